@@ -1,0 +1,2 @@
+cluster_name: large
+slurm_version: 24.05

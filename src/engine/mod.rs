@@ -1,0 +1,1 @@
+//! Plays, roles, tasks, handlers and variable precedence. Knows nothing of Slurm.

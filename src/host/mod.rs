@@ -1,0 +1,1 @@
+//! One host's shell: batched probes, their cache, and actions.

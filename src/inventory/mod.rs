@@ -1,0 +1,1 @@
+//! Ansible inventories: hosts, groups, their variables, and host patterns.

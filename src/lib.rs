@@ -1,0 +1,23 @@
+//! slurmforge turns an Ansible inventory into a working Slurm GPU cluster over plain SSH.
+//!
+//! `docs/architecture.md` is the map of these modules.
+
+pub mod cli;
+pub mod cluster;
+pub mod config;
+pub mod diagnostic;
+pub mod engine;
+pub mod event;
+pub mod files;
+pub mod host;
+pub mod inventory;
+pub mod modules;
+pub mod report;
+pub mod secret;
+pub mod slurm;
+pub mod ssh;
+pub mod template;
+pub mod testbed;
+pub mod value;
+pub mod vault;
+pub mod yaml;

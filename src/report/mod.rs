@@ -1,0 +1,1 @@
+//! Turns events into progress bars, lines or JSON. Nothing else prints.

@@ -1,0 +1,1 @@
+//! Slurm's formats and rules, with no I/O.

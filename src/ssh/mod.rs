@@ -1,0 +1,1 @@
+//! Connections, ssh_config, host keys and jump hosts.

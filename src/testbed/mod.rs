@@ -1,0 +1,1 @@
+//! One systemd container for each host of an inventory.

@@ -1,0 +1,1 @@
+//! YAML 1.1 as Ansible reads it, keeping each value's place and spelling.

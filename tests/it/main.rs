@@ -1,0 +1,1 @@
+//! Tests that run the binary. They are one program, so that it is linked once.
