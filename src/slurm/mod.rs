@@ -1,1 +1,3 @@
 //! Slurm's formats and rules, with no I/O.
+
+pub mod hostlist;
