@@ -1,0 +1,7 @@
+- name: Create slurmd's spool folder
+  file:
+    path: "{{ slurmforge.spool_dir }}"
+    state: directory
+    owner: root
+    group: root
+    mode: "0755"

@@ -1,0 +1,43 @@
+- name: Mount the shared state
+  mount:
+    src: "{{ slurmforge.state_share.server }}:{{ slurmforge.state_share.path }}"
+    path: "{{ slurmforge.state_dir }}"
+    fstype: nfs
+    # A standby controller must see the active one's latest files.
+    opts: hard,noac,_netdev
+    state: mounted
+  when: slurmforge.state_share is not none and not slurmforge.testbed
+
+- name: Give Slurm its state folder
+  file:
+    path: "{{ slurmforge.state_dir }}"
+    state: directory
+    owner: slurm
+    group: slurm
+    mode: "0755"
+
+- name: Create the folders for slurmctld's start-up check
+  file:
+    path: "{{ item }}"
+    state: directory
+    mode: "0755"
+  loop: [/usr/local/libexec, /etc/systemd/system/slurmctld.service.d]
+
+- name: Install slurmctld's start-up check
+  copy:
+    src: slurmforge-check-state.sh
+    dest: /usr/local/libexec/slurmforge-check-state
+    mode: "0755"
+
+- name: Make slurmctld wait for its state
+  copy:
+    dest: /etc/systemd/system/slurmctld.service.d/slurmforge.conf
+    mode: "0644"
+    content: |
+      # Managed by slurmforge.
+      [Unit]
+      RequiresMountsFor={{ slurmforge.state_dir }}
+
+      [Service]
+      ExecStartPre=/usr/local/libexec/slurmforge-check-state {{ slurmforge.state_dir }}
+  notify: Reload systemd

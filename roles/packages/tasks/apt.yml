@@ -1,0 +1,25 @@
+# Slurm's packages depend on each other's exact version, so the pin covers them all.
+- name: Pin Slurm's version
+  copy:
+    dest: /etc/apt/preferences.d/slurmforge-slurm
+    mode: "0644"
+    content: |
+      Explanation: Managed by slurmforge. Change slurm_version in the inventory.
+      Package: slurm* libslurm* libpam-slurm* sackd
+      Pin: version /^([0-9]+:)?{{ slurmforge.slurm_version | replace('.', '[.]') }}([^0-9].*)?$/
+      Pin-Priority: 990
+  when: slurmforge.slurm_jobs | length > 0
+
+# One transaction, with no daemon started: slurmforge starts them in order, once they have their files.
+- name: Install the packages
+  apt:
+    name: "{{ packages_of_slurm + packages_of_system }}"
+    install_recommends: false
+    update_cache: "{{ slurmforge.installs_slurm }}"
+    policy_rc_d: 101
+
+- name: Hold Slurm's packages
+  dpkg_selections:
+    name: "{{ item }}"
+    selection: hold
+  loop: "{{ packages_of_slurm }}"
