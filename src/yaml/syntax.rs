@@ -1,0 +1,116 @@
+//! The only contact with the YAML parser: its events in our terms, and its errors in plain words.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
+
+use super::MAX_DEPTH;
+use crate::diagnostic::{Diagnostic, Place, Source};
+
+pub(super) const QUOTE_HINT: &str = "a value that starts with `{{` needs quotes: \"{{ name }}\"";
+
+pub(super) enum Shape<'a> {
+    Scalar { text: Cow<'a, str>, is_plain: bool },
+    List,
+    Map,
+    Alias(usize),
+}
+
+/// The start of a node.
+pub(super) struct Start<'a> {
+    pub shape: Shape<'a>,
+    pub place: Place,
+    /// 0 for none.
+    pub anchor: usize,
+    /// In its short form: `!vault`, `!!str`.
+    pub tag: Option<String>,
+}
+
+pub(super) struct Reader<'a> {
+    source: &'a Arc<Source>,
+    parser: Parser<'a, StrInput<'a>>,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(source: &'a Arc<Source>) -> Self {
+        let options = granit_parser::options! {
+            block_scalar_eof_without_line_feed: true,
+            emit_comments: false,
+        };
+        Self { source, parser: Parser::new_from_str_with_options(source.text(), options) }
+    }
+
+    /// The next node, or `None` at the end of the current list, mapping or file.
+    pub fn next(&mut self) -> Result<Option<Start<'a>>, Diagnostic> {
+        for event in self.parser.by_ref() {
+            let (event, span) = event.map_err(|error| explain(&error, self.source))?;
+            let (anchor, tag) = (event.anchor_id().unwrap_or(0), event.tag().map(short_form));
+            let shape = match event {
+                Event::Scalar { style: ScalarStyle::Plain { implicit: true, .. }, .. } => {
+                    Shape::Scalar { text: "".into(), is_plain: true }
+                }
+                Event::Scalar { value, style, .. } => Shape::Scalar {
+                    text: value,
+                    is_plain: matches!(style, ScalarStyle::Plain { .. }),
+                },
+                Event::SequenceStart { .. } => Shape::List,
+                Event::MappingStart { .. } => Shape::Map,
+                Event::Alias { anchor_id, .. } => Shape::Alias(anchor_id),
+                Event::SequenceEnd { .. } | Event::MappingEnd { .. } => break,
+                _ => continue,
+            };
+            let place = self.source.at(span.byte_range().unwrap_or_default());
+            return Ok(Some(Start { shape, place, anchor, tag }));
+        }
+        Ok(None)
+    }
+}
+
+fn short_form(tag: &Tag) -> String {
+    format!("{}{}", tag.handle(), tag.suffix()).replace("tag:yaml.org,2002:", "!!")
+}
+
+pub(super) fn too_deep(place: &Place) -> Diagnostic {
+    let message = format!("lists and mappings nest deeper than the limit of {MAX_DEPTH}");
+    Diagnostic::unparsable(message).at(place)
+}
+
+fn explain(error: &ScanError, source: &Arc<Source>) -> Diagnostic {
+    let text = source.text();
+    let at = text.floor_char_boundary(error.marker().byte_offset().unwrap_or(0));
+    let place = source.at(at..at + 1);
+    let line = text[text[..at].rfind('\n').map_or(0, |end| end + 1)..].lines().next().unwrap_or("");
+    let indentation = &line[..line.len() - line.trim_start().len()];
+    let invalid = |why: &str| Diagnostic::unparsable(format!("invalid YAML: {why}")).at(&place);
+    let plain = invalid(&error.info());
+    match error.kind() {
+        ErrorKind::RecursionLimitExceeded => too_deep(&place),
+        _ if indentation.contains('\t') => {
+            invalid("this line is indented with a tab").with_hint("indent with spaces only")
+        }
+        _ if indentation.contains('\u{a0}') => no_break_space(&place),
+        _ if line.contains(": {{") || line.trim_start().starts_with("- {{") => {
+            plain.with_hint(QUOTE_HINT)
+        }
+        // The parser would quote the character, which may be part of a secret.
+        ErrorKind::UnexpectedCharacter { .. } => {
+            invalid("this character is not allowed here").with_hint("put the value in quotes")
+        }
+        ErrorKind::UnknownAnchor => invalid("this alias has no anchor before it")
+            .with_hint("if it is text that starts with `*`, put it in quotes"),
+        ErrorKind::MappingValueNotAllowed => {
+            plain.with_hint("check the indentation, and put a value that holds `: ` in quotes")
+        }
+        ErrorKind::UnknownQuotedScalarEscape => {
+            plain.with_hint("double the backslash, or use single quotes")
+        }
+        _ => plain,
+    }
+}
+
+pub(super) fn no_break_space(place: &Place) -> Diagnostic {
+    Diagnostic::unparsable("invalid YAML: this line is indented with a no-break space")
+        .at(place)
+        .with_hint("indent with ordinary spaces")
+}
