@@ -1,11 +1,14 @@
 //! One file per command: flags in, a call, output.
 
 pub mod flags;
+mod interrupt;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::{ArgAction, Parser, Subcommand};
+use tokio::signal::unix::SignalKind;
 
 use crate::report::{self, Reporter};
 
@@ -33,6 +36,11 @@ impl Command {
     async fn run(self, _reporter: &Arc<Reporter>) -> Result<u8> {
         match self {}
     }
+
+    /// Whether stopping halfway leaves nothing half done.
+    fn is_read_only(&self) -> bool {
+        false
+    }
 }
 
 /// Runs the command line of this process, and returns its exit code.
@@ -42,8 +50,25 @@ pub fn main() -> u8 {
         Err(error) => return report::usage(&error),
     };
     let reporter = Reporter::new(report::Options { json: cli.json, verbosity: cli.verbose });
-    let result = tokio::runtime::Runtime::new()
-        .map_err(anyhow::Error::from)
-        .and_then(|runtime| runtime.block_on(cli.command.run(&reporter)));
-    result.unwrap_or_else(|error| reporter.fail(&error))
+    let code = supervise(cli.command, &reporter).unwrap_or_else(|error| reporter.fail(&error));
+    report::restore_terminal();
+    reporter.finish(code)
+}
+
+/// Runs the command until it ends, is interrupted, or has only output to give and nobody to read it.
+fn supervise(command: Command, reporter: &Arc<Reporter>) -> Result<u8> {
+    let interrupted = interrupt::watch()?;
+    let runtime = tokio::runtime::Runtime::new()?;
+    let is_read_only = command.is_read_only();
+    let result = runtime.block_on(async {
+        tokio::select! {
+            biased;
+            Ok(code) = interrupted => Ok(code),
+            () = report::stdout_closed(), if is_read_only => Ok(interrupt::exit_code(SignalKind::pipe())),
+            result = command.run(reporter) => result,
+        }
+    });
+    // A thread that waits for an answer or for input would hold up an ordinary shutdown for ever.
+    runtime.shutdown_timeout(Duration::from_millis(100));
+    result
 }

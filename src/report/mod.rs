@@ -1,15 +1,31 @@
 //! Turns events into progress bars, lines or JSON. Nothing else prints.
+//!
+//! `lines` and `json` only make text. `screen` alone writes it.
 
+mod changes;
+mod diagnostics;
+mod hosts;
+mod json;
+mod lines;
+mod log;
+mod passwords;
 pub mod prompt;
+mod recap;
+mod screen;
+mod task;
+#[cfg(test)]
+mod tests;
+mod text;
 
-use std::io::{self, Write};
-use std::sync::{Arc, Mutex};
+use std::io::{self, IsTerminal};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::event::{Event, Sink};
-use crate::secret::redact;
+
+pub use screen::{restore_terminal, stdout_closed};
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
@@ -27,14 +43,66 @@ pub enum Style {
     Changes,
 }
 
+/// The choices that shape the text.
+#[derive(Default)]
+struct View {
+    style: Style,
+    /// Whether hosts with the same result share a line.
+    folded: bool,
+    diffs: bool,
+    verbose: bool,
+    colour: Colour,
+    all_hosts: hosts::Hosts,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Colour {
+    stdout: bool,
+    stderr: bool,
+}
+
+impl View {
+    fn shows_diffs(&self) -> bool {
+        self.diffs || self.style == Style::Changes
+    }
+
+    fn paint(&self, text: &str, style: console::Style) -> String {
+        style.force_styling(self.colour.stdout).apply_to(text).to_string()
+    }
+}
+
+/// Whole lines that are safe to show.
+#[derive(Default)]
+struct Printed {
+    stdout: String,
+    stderr: String,
+}
+
+#[derive(Default)]
+struct State {
+    view: View,
+    lines: lines::Lines,
+    json: json::Json,
+}
+
 pub struct Reporter {
     options: Options,
-    style: Mutex<Style>,
+    state: Mutex<State>,
 }
 
 impl Reporter {
     pub fn new(options: Options) -> Arc<Self> {
-        Arc::new(Self { options, style: Mutex::default() })
+        let view = View {
+            folded: io::stdout().is_terminal(),
+            verbose: options.verbosity > 0,
+            colour: Colour {
+                stdout: console::colors_enabled(),
+                stderr: console::colors_enabled_stderr(),
+            },
+            ..View::default()
+        };
+        log::start(options);
+        Arc::new(Self { options, state: Mutex::new(State { view, ..State::default() }) })
     }
 
     pub fn is_json(&self) -> bool {
@@ -46,49 +114,98 @@ impl Reporter {
     }
 
     pub fn set_style(&self, style: Style) {
-        *self.style.lock().unwrap_or_else(|e| e.into_inner()) = style;
+        self.flush();
+        self.state().view.style = style;
     }
 
-    /// Writes lines to stdout, redacted. A missing final newline is added; empty text prints nothing.
+    /// Makes [`Style::Playbook`] show changes with their diffs, as [`Style::Changes`] does.
+    pub fn show_diffs(&self) {
+        self.state().view.diffs = true;
+    }
+
+    /// Says which hosts "all 13 hosts" stands for.
+    pub fn set_hosts(&self, hosts: impl IntoIterator<Item = Arc<str>>) {
+        self.state().view.all_hosts = hosts.into_iter().collect();
+    }
+
+    /// Writes lines to stdout, with secrets masked and control characters escaped. A missing final
+    /// newline is added, and empty text prints nothing.
     pub fn print(&self, text: &str) {
-        for line in redact(text).lines() {
-            let _ = writeln!(io::stdout(), "{line}");
-        }
+        self.print_unredacted(text::lines(text).as_bytes());
     }
 
-    /// Writes one line of JSON to stdout, redacted.
+    /// As [`Self::print`], to stderr.
+    pub fn print_stderr(&self, text: &str) {
+        screen::write_stderr(&text::lines(text));
+    }
+
+    /// Writes one line of JSON to stdout, with secrets masked.
     pub fn print_json(&self, value: &impl Serialize) {
-        self.print(&serde_json::to_string(value).unwrap_or_default());
+        match serde_json::to_value(value) {
+            Ok(value) => self.print_unredacted(json::line(value).as_bytes()),
+            Err(error) => screen::give_up_stdout(error.into()),
+        }
     }
 
     /// Writes exactly these bytes. Only for where a secret is what was asked for.
     pub fn print_unredacted(&self, bytes: &[u8]) {
-        let _ = io::stdout().write_all(bytes);
+        screen::hide_progress();
+        screen::write_stdout(bytes);
     }
 
     /// Shows findings that do not end the run.
     pub fn warn(&self, found: &Diagnostics) {
-        for one in found.iter() {
-            let _ = writeln!(io::stderr(), "{}", redact(&one.to_string()));
-        }
+        found.iter().for_each(|one| self.emit(Event::Diagnostic(one.clone())));
     }
 
     /// Shows the error's diagnostics, and returns the exit code.
     pub fn fail(&self, error: &anyhow::Error) -> u8 {
         let found = Diagnostics::of(error);
+        self.flush();
         self.warn(&found);
         found.exit_code().max(1)
+    }
+
+    /// Shows what is still held back. Returns `code`, or 1 in place of 0 if output was lost.
+    pub fn finish(&self, code: u8) -> u8 {
+        self.flush();
+        match screen::take_stdout_error() {
+            Some(error) => {
+                let lost = Diagnostic::error(format!("cannot write the output: {error}"));
+                self.emit(Event::Diagnostic(lost));
+                code.max(1)
+            }
+            None => code,
+        }
+    }
+
+    fn flush(&self) {
+        screen::hide_progress();
+        let State { view, lines, .. } = &mut *self.state();
+        screen::write(&lines.render(Event::TaskFinished, view));
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Sink for Reporter {
     fn emit(&self, event: Event) {
-        self.print(&format!("{event:?}"));
+        // Held while writing, so that output keeps the order of the events.
+        let State { view, lines, json } = &mut *self.state();
+        if self.options.json {
+            return screen::write(&json.render(event, view));
+        }
+        let has_bar = screen::track_progress(&event);
+        if !(has_bar && matches!(event, Event::Progress { .. })) {
+            screen::write(&lines.render(event, view));
+        }
     }
 }
 
 /// Shows clap's help or complaint, and returns the exit code: never 2, which means a failed host.
 pub fn usage(error: &clap::Error) -> u8 {
-    let _ = error.print();
-    u8::from(error.use_stderr())
+    let is_lost = error.print().is_err_and(|error| error.kind() != io::ErrorKind::BrokenPipe);
+    u8::from(error.use_stderr() || is_lost)
 }

@@ -1,27 +1,70 @@
 //! Questions to the person at the terminal.
 
-use std::io::{self, IsTerminal, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, IsTerminal, Write};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
+use itertools::Itertools;
 
+use super::{screen, text};
+use crate::diagnostic::Diagnostic;
 use crate::secret::Secret;
 
+/// Whether somebody is there to answer a question that they did not ask for.
 pub fn is_interactive() -> bool {
-    io::stdin().is_terminal()
+    io::stdin().is_terminal() && open_terminal().is_ok()
 }
 
-/// Asks without echo. The question is shown as it is, followed by `: `.
+/// Asks without echo. It works while stdin is a pipe.
 pub fn secret(question: &str) -> Result<Secret> {
-    Ok(Secret::new(rpassword::prompt_password(format!("{question}: "))?))
+    let terminal = terminal_for(question)?;
+    let answer = screen::for_question(terminal, || {
+        let answer = rpassword::prompt_password(worded(question));
+        // rpassword has raised SIGINT, which ends the process. An error would race with it.
+        while answer.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {
+            std::thread::park();
+        }
+        answer
+    });
+    Ok(Secret::new(answer?))
 }
 
 /// Asks for yes or no. Anything but yes is no.
 pub fn confirm(question: &str) -> Result<bool> {
-    Ok(matches!(line(&format!("{question} [y/N]"))?.as_str(), "y" | "yes"))
+    let answer = line(&format!("{question} [y/N]"))?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 pub fn line(question: &str) -> Result<String> {
-    ensure!(is_interactive(), "there is no terminal to ask on");
-    write!(io::stderr(), "{question} ")?;
-    Ok(io::stdin().lines().next().transpose()?.unwrap_or_default())
+    let mut terminal = terminal_for(question)?;
+    let answer = screen::for_question(terminal.try_clone()?, || {
+        terminal.write_all(worded(question).as_bytes())?;
+        BufReader::new(&terminal).lines().next().transpose()
+    });
+    match answer? {
+        Some(answer) => Ok(answer),
+        None => bail!(Diagnostic::error(format!("no answer to \"{}\"", gist(question)))),
+    }
+}
+
+fn open_terminal() -> io::Result<File> {
+    File::options().read(true).write(true).open("/dev/tty")
+}
+
+fn terminal_for(question: &str) -> Result<File, Diagnostic> {
+    open_terminal().map_err(|_| {
+        Diagnostic::error(format!("cannot ask \"{}\": there is no terminal", gist(question)))
+            .with_hint("run this on a terminal, or give the answer in a file or a variable")
+    })
+}
+
+fn gist(question: &str) -> &str {
+    question.lines().last().unwrap_or_default().trim_end_matches([':', ' '])
+}
+
+fn worded(question: &str) -> String {
+    let question = text::lines(question).lines().join("\n");
+    let question = question.trim_end();
+    let colon = if question.ends_with([':', '?', ']']) { "" } else { ":" };
+    format!("{question}{colon} ")
 }
