@@ -2,6 +2,7 @@
 
 pub mod flags;
 mod interrupt;
+pub mod setup;
 
 use std::sync::Arc;
 use std::time::Duration;
