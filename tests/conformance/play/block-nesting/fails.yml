@@ -1,0 +1,2 @@
+- fail:
+  when: "'gpu' in inventory_hostname"

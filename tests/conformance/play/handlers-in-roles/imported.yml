@@ -1,0 +1,2 @@
+- name: imported
+  shell: echo "imported handler" >> {{ out }}/log

@@ -1,0 +1,2 @@
+- name: late handler
+  shell: echo "late {{ late_default }}" >> {{ out }}/log

@@ -1,0 +1,2 @@
+- name: restart
+  shell: echo "restart of {{ role_name }}" >> {{ out }}/log

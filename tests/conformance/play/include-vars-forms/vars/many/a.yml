@@ -1,0 +1,2 @@
+order: a
+table: {a: 1}

@@ -1,0 +1,1 @@
+- shell: echo "a {{ inventory_hostname }} {{ item }}" >> {{ out }}/log

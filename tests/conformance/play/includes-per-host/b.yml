@@ -1,0 +1,1 @@
+- shell: echo "b {{ inventory_hostname }} {{ item }}" >> {{ out }}/log

@@ -1,0 +1,1 @@
+- shell: echo "inner {{ inventory_hostname }}" >> {{ out }}/log

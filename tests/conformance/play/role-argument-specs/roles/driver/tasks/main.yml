@@ -1,0 +1,1 @@
+- shell: echo "{{ branch }} {{ open | default('not set by the specification') }}" >> {{ out }}/log

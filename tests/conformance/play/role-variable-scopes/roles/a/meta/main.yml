@@ -1,0 +1,1 @@
+dependencies: [{role: dep, dep_param: 2}]

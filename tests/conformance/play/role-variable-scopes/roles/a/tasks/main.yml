@@ -1,0 +1,2 @@
+- shell: echo "a {{ d }} {{ v }} {{ keyword }} {{ dep_param | default('-') }}" >> {{ out }}/log
+- include_role: {name: c}

@@ -1,0 +1,1 @@
+- shell: echo "again" >> {{ out }}/log

@@ -1,0 +1,1 @@
+- shell: echo "b {{ d }} {{ v }} {{ param | default('-') }}" >> {{ out }}/log

@@ -1,0 +1,1 @@
+c_default: 1

@@ -1,0 +1,1 @@
+- shell: echo "c {{ d }} {{ v }} {{ given }} {{ param | default('-') }} {{ ansible_parent_role_names | default('-') }}" >> {{ out }}/log

@@ -1,0 +1,1 @@
+- shell: echo "dep {{ d }} {{ v }} {{ param }} {{ dep_param }} {{ ansible_parent_role_names | default('-') }}" >> {{ out }}/log

@@ -1,0 +1,1 @@
+- shell: echo "plain" >> {{ out }}/log

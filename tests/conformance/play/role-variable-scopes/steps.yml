@@ -1,0 +1,2 @@
+- shell: echo "steps {{ given }}" >> {{ out }}/log
+  vars: {given: task}

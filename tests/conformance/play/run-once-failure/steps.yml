@@ -1,0 +1,1 @@
+- shell: echo "included {{ inventory_hostname }}" >> {{ out }}/log
