@@ -1,0 +1,12 @@
+#!/bin/sh
+# Runs in a shelf's image: copies it into a testbed's repository, and prints its version of Slurm.
+# Arguments: NAME
+set -eu
+
+shelf=/repository/$1
+if [ ! -d "$shelf" ]; then
+    rm -rf "$shelf.partial"
+    cp -a /shelf "$shelf.partial"
+    mv "$shelf.partial" "$shelf"
+fi
+sed -n '/^Package: slurmd$/,/^$/s/^Version: \([0-9.]*\).*/\1/p' /shelf/Packages
