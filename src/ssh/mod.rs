@@ -1,13 +1,29 @@
-//! Connections, ssh_config, host keys and jump hosts.
+//! Connections, ssh_config, host keys and jump hosts. No other layer sees russh.
+
+mod auth;
+mod client;
+mod connection;
+mod error;
+mod handshake;
+mod host_key;
+mod keyring;
+mod known_hosts;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod tokens;
+mod transport;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::diagnostic::{Diagnostic, Kind};
+pub use self::client::Client;
+pub use self::connection::{Connection, Process};
+pub use self::error::ConnectError;
+pub use self::host_key::{OfferedKey, RecordedKey};
 use crate::secret::Secret;
 
 /// Where to log in. What is left out comes from ssh_config.
@@ -49,97 +65,21 @@ impl Prompts for NoPrompts {
     }
 }
 
-/// A key that a host presented.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct OfferedKey {
-    /// As known_hosts spells it: `gpu01` or `[10.0.0.1]:2222`. It may be a jump host, so after
-    /// [`Client::trust`] the next attempt can meet another unknown key.
-    pub host: String,
-    /// Such as `ssh-ed25519`.
-    pub algorithm: String,
-    /// Such as `SHA256:uNiV...`.
-    pub fingerprint: String,
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The entry of known_hosts that a changed key contradicts.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RecordedKey {
-    pub fingerprint: String,
-    pub file: PathBuf,
-    pub line: usize,
-}
-
-#[derive(Clone, Debug)]
-pub enum ConnectError {
-    UnknownHostKey(OfferedKey),
-    /// Always the destination's own key: a jump host's is `Other`.
-    ChangedHostKey(OfferedKey, RecordedKey),
-    Other(Diagnostic),
-}
-
-impl ConnectError {
-    pub fn diagnostic(&self) -> Diagnostic {
-        match self {
-            Self::Other(diagnostic) => diagnostic.clone(),
-            _ => Diagnostic::new(Kind::Unreachable, "the host key is not trusted"),
-        }
+/// Runs work that reads files, computes for long or waits for the user.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop this task too.
+        Err(Err(_)) => std::future::pending().await,
     }
 }
 
-impl std::fmt::Display for ConnectError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.diagnostic().fmt(f)
-    }
-}
-
-impl std::error::Error for ConnectError {}
-
-/// One for a run: known_hosts, keys and pooled jump connections.
-#[derive(Clone)]
-pub struct Client;
-
-impl Client {
-    pub fn new(_prompts: Arc<dyn Prompts>) -> Self {
-        Self
-    }
-
-    /// Ansible's `host_key_checking = False`: accepts unknown keys, never changed or revoked ones.
-    pub fn accepting_unknown_keys(self, _accept: bool) -> Self {
-        self
-    }
-
-    pub async fn connect(&self, _to: &Destination) -> Result<Connection, ConnectError> {
-        Err(ConnectError::Other(Diagnostic::new(Kind::Unreachable, "SSH is not built yet")))
-    }
-
-    /// Appends the keys to known_hosts.
-    pub fn trust(&self, _keys: &[OfferedKey]) -> Result<()> {
-        bail!("SSH is not built yet")
-    }
-
-    /// Forgets the host's old keys, and records this one.
-    pub fn replace(&self, _key: &OfferedKey) -> Result<()> {
-        bail!("SSH is not built yet")
-    }
-}
-
-/// A login. It lasts until it is closed, or it and its processes are dropped.
-#[derive(Clone)]
-pub struct Connection;
-
-impl Connection {
-    /// Starts a command line in the user's login shell, without waiting for an answer.
-    pub async fn spawn(&self, _command: &str) -> Result<Process> {
-        bail!("SSH is not built yet")
-    }
-
-    pub async fn close(&self) {}
-}
-
-/// A command's streams. Shutting down or dropping `stdin` ends its input. A lost connection is an
-/// error of `stdout` that gives the reason. Read or drop both outputs: a full one stalls the other.
-pub struct Process {
-    pub stdin: Box<dyn AsyncWrite + Send + Unpin>,
-    pub stdout: Box<dyn AsyncRead + Send + Unpin>,
-    pub stderr: Box<dyn AsyncRead + Send + Unpin>,
+/// Text from a server or another program, as one line that cannot steer a terminal.
+fn printable(text: &str) -> String {
+    itertools::join(text.replace(char::is_control, " ").split_whitespace(), " ")
 }
