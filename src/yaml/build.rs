@@ -31,8 +31,9 @@ pub(super) fn documents(
     vault: &Vault,
     warnings: &mut Diagnostics,
 ) -> Result<Vec<Node>> {
+    let text = syntax::without_tight_comments(source.text());
     let mut builder = Builder {
-        reader: Reader::new(source),
+        reader: Reader::new(source, &text),
         dialect,
         vault,
         anchors: HashMap::new(),

@@ -10,6 +10,9 @@ use crate::diagnostic::{Diagnostic, Place, Source};
 
 pub(super) const QUOTE_HINT: &str = "a value that starts with `{{` needs quotes: \"{{ name }}\"";
 
+/// Each costs a pass over the file. The next one is an error that names the cause.
+const MAX_TIGHT_COMMENTS: usize = 32;
+
 pub(super) enum Shape<'a> {
     Scalar { text: Cow<'a, str>, is_plain: bool },
     List,
@@ -32,13 +35,35 @@ pub(super) struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
 }
 
+fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
+    let options = granit_parser::options! {
+        block_scalar_eof_without_line_feed: true,
+        emit_comments: false,
+    };
+    Parser::new_from_str_with_options(text, options)
+}
+
+/// Ansible allows a comment right after a quote or bracket (`"x"#why`) and the parser does not, so
+/// such comments become blanks of the same length.
+pub(super) fn without_tight_comments(text: &str) -> Cow<'_, str> {
+    let mut text = Cow::Borrowed(text);
+    if !["\"#", "'#", "]#", "}#"].iter().any(|tight| text.contains(tight)) {
+        return text;
+    }
+    for _ in 0..MAX_TIGHT_COMMENTS {
+        let error = parser(&text).find_map(Result::err);
+        let error = error.filter(|error| matches!(error.kind(), ErrorKind::CommentNotSeparated));
+        let Some(start) = error.and_then(|error| error.marker().byte_offset()) else { break };
+        let length = text[start..].find(['\n', '\r']).unwrap_or(text.len() - start);
+        text.to_mut().replace_range(start..start + length, &" ".repeat(length));
+    }
+    text
+}
+
 impl<'a> Reader<'a> {
-    pub fn new(source: &'a Arc<Source>) -> Self {
-        let options = granit_parser::options! {
-            block_scalar_eof_without_line_feed: true,
-            emit_comments: false,
-        };
-        Self { source, parser: Parser::new_from_str_with_options(source.text(), options) }
+    /// `text` is the source's, after [`without_tight_comments`].
+    pub fn new(source: &'a Arc<Source>, text: &'a str) -> Self {
+        Self { source, parser: parser(text) }
     }
 
     /// The next node, or `None` at the end of the current list, mapping or file.

@@ -1,0 +1,245 @@
+//! Host patterns: `gpu:&rack1:!drained`, wildcards, regular expressions and subscripts.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use indexmap::IndexSet;
+use itertools::Itertools;
+
+use super::{Inventory, names};
+use crate::diagnostic::Diagnostic;
+use crate::vault::Vault;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Selection {
+    pub hosts: Vec<Arc<str>>,
+    /// The parts of the pattern that name neither a host nor a group.
+    pub unmatched: Vec<String>,
+}
+
+/// What `gpu[01-04]` is.
+#[derive(Clone, Copy, PartialEq)]
+enum Brackets {
+    /// The second to fifth host of the group `gpu`, as in Ansible.
+    Subscript,
+    /// gpu01 to gpu04, if there are such hosts.
+    Hostlist,
+}
+
+/// `None` if a term names nothing, which is not the same as naming an empty group.
+type Matches<'a> = Option<Vec<&'a Arc<str>>>;
+
+impl Inventory {
+    /// The hosts of a pattern with Ansible's meaning, in a play's order.
+    pub fn select(&self, pattern: &str) -> Result<Selection> {
+        self.evaluate(&terms(pattern)?, Brackets::Subscript)
+    }
+
+    /// As [`Self::select`], for `--limit`: `@FILE` also stands for the lines of that file.
+    pub fn select_limit(&self, pattern: &str) -> Result<Selection> {
+        self.evaluate(&with_files(terms(pattern)?)?, Brackets::Subscript)
+    }
+
+    /// As [`Self::select_limit`], and Slurm's hostlists too: for where no playbook is involved.
+    pub fn select_nodes(&self, pattern: &str) -> Result<Selection> {
+        self.evaluate(&with_files(terms(pattern)?)?, Brackets::Hostlist)
+    }
+
+    /// Unions come first, then intersections and exclusions, whatever their order in the text.
+    fn evaluate(&self, terms: &[String], brackets: Brackets) -> Result<Selection> {
+        let mut unmatched = IndexSet::new();
+        let mut resolve = |term: &str, excludes| -> Result<Vec<&Arc<str>>> {
+            let found = self.resolve(term, brackets, excludes)?;
+            unmatched.extend(found.is_none().then(|| term.to_owned()));
+            Ok(found.unwrap_or_default())
+        };
+        let (filters, unions): (Vec<_>, Vec<_>) =
+            terms.iter().partition(|term| term.starts_with(['&', '!']));
+        let mut hosts = IndexSet::new();
+        if unions.is_empty() && !filters.is_empty() {
+            hosts.extend(self.members("all"));
+        }
+        for term in unions {
+            match self.hosts.get_key_value(term.as_str()) {
+                Some((host, _)) => hosts.extend([host]),
+                None => hosts.extend(resolve(term, false)?),
+            }
+        }
+        let mut excluded = HashSet::new();
+        for filter in filters {
+            match filter.split_at(1) {
+                (_, "") => {
+                    bail!(Diagnostic::error(format!("`{filter}` needs a name right after it")))
+                }
+                ("!", term) => excluded.extend(resolve(term, true)?),
+                (_, term) => {
+                    let common: HashSet<_> = resolve(term, false)?.into_iter().collect();
+                    hosts.retain(|host| common.contains(host));
+                }
+            }
+        }
+        let hosts = hosts.into_iter().filter(|host| !excluded.contains(host)).cloned().collect();
+        Ok(Selection { hosts, unmatched: unmatched.into_iter().collect() })
+    }
+
+    fn resolve(&self, term: &str, brackets: Brackets, excludes: bool) -> Result<Matches<'_>> {
+        let Some(listed) = self.hostlist(term) else { return self.subscripted(term) };
+        let in_ansible = self.subscripted(term);
+        // `gpu[0:1]` is Ansible's own notation, so a group `gpu` has the first claim to it.
+        let is_subscript = term.contains(':') && !matches!(in_ansible, Ok(None));
+        match (brackets, in_ansible) {
+            (_, found) if is_subscript => found,
+            (Brackets::Hostlist, _) => Ok(Some(listed)),
+            // Ansible's reading would work on hosts that the admin most likely meant to spare.
+            (_, Ok(found))
+                if found.as_ref().map_or(excludes, |found| is_padded(term) && *found != listed) =>
+            {
+                bail!(
+                    Diagnostic::error(format!(
+                        "`{term}` is a hostlist, which Ansible's patterns do not have"
+                    ))
+                    .with_hint(
+                        "name the hosts with commas, as `scontrol show hostnames` lists them"
+                    )
+                )
+            }
+            (_, found) => found,
+        }
+    }
+
+    /// The hosts that the term names if its brackets are ranges.
+    fn hostlist(&self, term: &str) -> Matches<'_> {
+        let names = term.contains('[').then(|| names::expand_ranges(term).ok())??;
+        let known =
+            names.iter().filter_map(|name| Some(self.hosts.get_key_value(name.as_str())?.0));
+        Some(known.collect_vec()).filter(|hosts| !hosts.is_empty())
+    }
+
+    fn subscripted(&self, term: &str) -> Result<Matches<'_>> {
+        let Some((name, subscript)) = Subscript::split(term) else { return self.matches(term) };
+        let Some(hosts) = self.matches(name)? else { return Ok(None) };
+        Ok(Some(match subscript {
+            Subscript::Span(first, last) => {
+                hosts.into_iter().take(last.saturating_add(1)).skip(first).collect()
+            }
+            Subscript::One(index) => {
+                let from_start = if index < 0 { index + hosts.len() as isize } else { index };
+                let Some(&host) = usize::try_from(from_start).ok().and_then(|at| hosts.get(at))
+                else {
+                    let count = hosts.len();
+                    bail!(Diagnostic::error(format!(
+                        "there is no `{term}`: `{name}` has {count} hosts"
+                    )));
+                };
+                vec![host]
+            }
+        }))
+    }
+
+    fn matches(&self, term: &str) -> Result<Matches<'_>> {
+        if !term.starts_with('~') && !term.contains(['*', '?', '[']) {
+            let host = self.host(term).map(|host| &host.name);
+            return Ok(match self.group(term) {
+                Some(_) => {
+                    let namesake = host.filter(|_| term.contains('.'));
+                    Some(self.members(term).iter().chain(namesake).collect())
+                }
+                None => host.map(|host| vec![host]),
+            });
+        }
+        let is_match = matcher(term)?;
+        let groups = self.groups.keys().filter(|name| is_match(name)).collect_vec();
+        let members = groups.iter().flat_map(|group| self.members(group));
+        let hosts = members.chain(self.hosts.keys().filter(|name| is_match(name))).collect_vec();
+        Ok((!groups.is_empty() || !hosts.is_empty()).then_some(hosts))
+    }
+}
+
+/// Whether a bracket opens with a zero that pads a number, which no one writes in a subscript.
+fn is_padded(term: &str) -> bool {
+    term.split("[0").skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+enum Subscript {
+    One(isize),
+    /// Both ends are included.
+    Span(usize, usize),
+}
+
+impl Subscript {
+    fn split(term: &str) -> Option<(&str, Self)> {
+        let (name, inside) = term.strip_suffix(']')?.rsplit_once('[')?;
+        (!name.is_empty() && !name.starts_with('~') && !inside.contains('+')).then_some(())?;
+        let subscript = match (inside.parse(), inside.split_once([':', '-'])) {
+            (Ok(index), _) => Self::One(index),
+            (_, Some((first, ""))) => Self::Span(first.parse().ok()?, usize::MAX),
+            (_, Some((first, last))) => Self::Span(first.parse().ok()?, last.parse().ok()?),
+            (_, None) => return None,
+        };
+        Some((name, subscript))
+    }
+}
+
+/// A regular expression matches from the start of a name, a wildcard all of it.
+fn matcher(term: &str) -> Result<impl Fn(&str) -> bool> {
+    let expression = match term.strip_prefix('~') {
+        Some(expression) => expression.to_owned(),
+        None => wildcard_as_regex(term),
+    };
+    let regex = fancy_regex::Regex::new(&expression)
+        .map_err(|error| Diagnostic::error(format!("`{term}` is not a valid pattern: {error}")))?;
+    Ok(move |name: &str| regex.find(name).ok().flatten().is_some_and(|found| found.start() == 0))
+}
+
+fn wildcard_as_regex(wildcard: &str) -> String {
+    let mut regex = String::from("^");
+    let mut characters = wildcard.chars();
+    while let Some(c) = characters.next() {
+        let class = characters.as_str().split_once(']').filter(|(class, _)| !class.is_empty());
+        match (c, class) {
+            ('*', _) => regex += ".*",
+            ('?', _) => regex += ".",
+            ('[', Some((class, rest))) => {
+                let (not, class) = class.strip_prefix('!').map_or(("", class), |rest| ("^", rest));
+                regex += &format!("[{not}{}]", class.split('-').map(regex::escape).join("-"));
+                characters = rest.chars();
+            }
+            _ => regex += &regex::escape(c.encode_utf8(&mut [0; 4])),
+        }
+    }
+    regex + "$"
+}
+
+/// Commas separate terms. Only in a pattern without any do colons and blanks.
+fn terms(pattern: &str) -> Result<Vec<String>> {
+    let by_comma = names::split(pattern, |c| c == ',').collect_vec();
+    let terms = match by_comma[..] {
+        [only] if only == pattern.trim() && !names::is_address(only) => {
+            names::split(only, |c| c == ':' || c.is_whitespace()).collect()
+        }
+        _ => by_comma,
+    };
+    // To Ansible it means every host, which is what an unset shell variable must never select.
+    if terms.is_empty() {
+        bail!(Diagnostic::error("the host pattern is empty").with_hint("`all` selects every host"));
+    }
+    Ok(terms.into_iter().map(String::from).collect())
+}
+
+fn with_files(terms: Vec<String>) -> Result<Vec<String>> {
+    let mut all = Vec::new();
+    for term in terms {
+        let Some(path) = term.strip_prefix('@') else {
+            all.push(term);
+            continue;
+        };
+        let source = Vault::default().read_source(Path::new(path))?;
+        let lines = source.text().trim_start_matches('\u{feff}').lines().map(str::trim);
+        all.extend(
+            lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(String::from),
+        );
+    }
+    Ok(all)
+}

@@ -1,0 +1,123 @@
+//! Reads group_vars and host_vars. As in Ansible, a file that applies to no host is not opened.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::sources::walk;
+use super::{ALL, Inventory, LOCAL_NAMES};
+use crate::diagnostic::Diagnostic;
+use crate::value::Vars;
+use crate::vault::Vault;
+use crate::{files, yaml};
+
+/// In the order in which a name is tried with them.
+const ENDINGS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
+
+#[derive(Clone, Debug)]
+pub(super) struct VarsFolder {
+    path: PathBuf,
+    pub groups: Shelf,
+    pub hosts: Shelf,
+}
+
+/// A group_vars or host_vars folder.
+#[derive(Clone, Debug)]
+pub(super) struct Shelf {
+    path: PathBuf,
+    entries: Arc<HashSet<String>>,
+    read: HashMap<Arc<str>, Arc<Vars>>,
+}
+
+impl Shelf {
+    fn open(path: PathBuf) -> Result<Self> {
+        let entries = if files::is_dir(&path) { files::list(&path)? } else { Vec::new() };
+        let names = entries.iter().filter_map(|entry| Some(entry.file_name()?.to_str()?.into()));
+        Ok(Self { path, entries: Arc::new(names.collect()), read: HashMap::new() })
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Vars> {
+        self.read.get(name).map(Arc::as_ref)
+    }
+
+    /// The entries for this name, unless they have been read.
+    fn unread(&self, name: &str) -> Vec<PathBuf> {
+        if self.entries.is_empty() || self.read.contains_key(name) {
+            return Vec::new();
+        }
+        let names = ENDINGS.iter().map(|ending| format!("{name}{ending}"));
+        names.filter(|name| self.entries.contains(name)).map(|name| self.path.join(name)).collect()
+    }
+}
+
+impl Inventory {
+    /// Adds the group_vars and host_vars beside a playbook, which outrank the inventory's.
+    pub fn add_playbook_vars(&mut self, playbook_dir: &Path, vault: &Vault) -> Result<()> {
+        self.vault = vault.clone();
+        self.add_vars_folder(playbook_dir)
+    }
+
+    pub(super) fn add_vars_folder(&mut self, path: &Path) -> Result<()> {
+        let (groups, hosts) = (path.join("group_vars"), path.join("host_vars"));
+        let path = path.canonicalize().unwrap_or_else(|_| path.into());
+        // A folder that comes again only rises to the top.
+        if let Some(known) = self.vars_folders.iter().position(|folder| folder.path == path) {
+            self.vars_folders[known..].rotate_left(1);
+            return Ok(());
+        }
+        let folder = VarsFolder { path, groups: Shelf::open(groups)?, hosts: Shelf::open(hosts)? };
+        if folder.groups.entries.is_empty() && folder.hosts.entries.is_empty() {
+            return Ok(());
+        }
+        self.vars_folders.push(folder);
+        let hosts: Vec<_> = self.hosts.keys().cloned().chain(LOCAL_NAMES.map(Arc::from)).collect();
+        hosts.iter().try_for_each(|host| self.read_vars_files(host))
+    }
+
+    /// Reads the files that apply to this host and have not been read.
+    pub(super) fn read_vars_files(&mut self, host: &str) -> Result<()> {
+        let Some(host) = self.host(host) else { return Ok(()) };
+        let groups = [&ALL].into_iter().chain(self.lineage(host));
+        let groups: Vec<_> = groups.map(|&id| Arc::clone(&self.groups[id].name)).collect();
+        let host = Arc::clone(&host.name);
+        for index in 0..self.vars_folders.len() {
+            for group in &groups {
+                if let Some(vars) =
+                    self.read_first(&self.vars_folders[index].groups.unread(group))?
+                {
+                    self.vars_folders[index].groups.read.insert(Arc::clone(group), vars);
+                }
+            }
+            if let Some(vars) = self.read_first(&self.vars_folders[index].hosts.unread(&host))? {
+                self.vars_folders[index].hosts.read.insert(Arc::clone(&host), vars);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_first(&mut self, entries: &[PathBuf]) -> Result<Option<Arc<Vars>>> {
+        let Some((first, hidden)) = entries.split_first() else { return Ok(None) };
+        for path in hidden {
+            let message = format!("{} is not read, because {} is", path.display(), first.display());
+            self.warn(Diagnostic::warning(message));
+        }
+        let mut vars = Vars::new();
+        for file in walk(first, &holds_vars)? {
+            let source = self.vault.read_source(&file)?;
+            vars.extend(yaml::vars_of(&self.parse_yaml(&source)?)?);
+        }
+        Ok(Some(Arc::new(vars)))
+    }
+}
+
+/// Whether an entry in a group's or a host's own folder is read.
+fn holds_vars(path: &Path) -> bool {
+    match path.extension() {
+        None => !path.as_os_str().as_encoded_bytes().ends_with(b"~"),
+        Some(extension) => {
+            ENDINGS.contains(&&*format!(".{}", extension.display())) && !files::is_dir(path)
+        }
+    }
+}
