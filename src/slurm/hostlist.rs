@@ -99,7 +99,7 @@ pub fn expand(list: &str) -> Result<Vec<String>> {
 }
 
 /// Splits at the commas and blanks outside brackets.
-pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
+fn items(list: &str) -> impl Iterator<Item = &str> {
     let mut inside = false;
     let is_separator = move |c: char| {
         inside = c == '[' || (inside && c != ']');

@@ -1,3 +1,22 @@
 //! Slurm's formats and rules, with no I/O.
 
+mod changes;
+mod conf;
+mod gres;
 pub mod hostlist;
+pub mod keys;
+mod lint;
+pub mod output;
+mod plugins;
+mod release;
+mod time;
+mod values;
+
+pub use changes::{Daemons, Difference, Effect, What, changes};
+pub use conf::{Conf, ConfSet, Controller, File, Hardware, Node, Partition, Record, Setting};
+pub use gres::Gres;
+pub use lint::{Finding, Subject, findings, lint};
+pub use output::NodeState;
+pub use plugins::{Plugin, plugin_files};
+pub use release::Release;
+pub use time::TimeLimit;

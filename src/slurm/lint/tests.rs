@@ -1,0 +1,108 @@
+use super::*;
+use crate::slurm::conf::tests::cluster;
+
+#[test]
+fn a_sound_cluster_passes_on_every_release() {
+    for release in Release::KNOWN {
+        assert_eq!(lint(&cluster(""), release).to_string(), "");
+    }
+    for edit in [
+        "CPUs=8 => CPUs=4",
+        "Name=gpu Type=a100 File=/dev/nvidia[0-1] => AutoDetect=nvml",
+        "Include nodes.conf\nPartitionName=more Nodes=elsewhere",
+        "Default=YES => OverTimeLimit=UNLIMITED MaxNodes=1k",
+        "Prolog=/a\nProlog=/b",
+    ] {
+        assert_eq!(lint(&cluster(edit), Release::V24_11).to_string(), "", "{edit}");
+    }
+}
+
+#[test]
+fn each_mistake_gives_one_finding_with_a_place_and_a_hint() {
+    for (edit, expected) in [
+        ("KillWiat=3", "did you mean `KillWait`?"),
+        ("ConstrainCores=yes => ConstrainKmemSpace=yes", "no longer accepts"),
+        ("ConstrainCores=yes => ConstrainDevices=yes", "jobs see every GPU"),
+        ("MaxTime=1", "a key of a PartitionName line"),
+        ("MetricsType=metrics/openmetrics", "until the cluster runs Slurm 25.11"),
+        ("AccountingStoreJobComment=yes", "AccountingStoreFlags=job_comment"),
+        ("PowerPlugin=x", "ignores `PowerPlugin`"),
+        ("cons_tres => cons_res", "use `select/cons_tres`"),
+        ("KillWait=1\nKillWait=2", "more than once"),
+        ("KillWait=1 WaitTime=2", "its own line"),
+        ("Prolog=", "has no value"),
+        ("PartitionName=p Nodes= Hidden=YES", "has no value"),
+        ("Prolog=\"/a#b\"", "does not close"),
+        ("Prolog=/a b", "expected `Key=value`"),
+        ("\u{feff}KillWait=1", "byte order mark"),
+        ("SlurmdTimeout=65534", "from 0 to 65533"),
+        ("WaitTime=010", "octal to Slurm, and means 8"),
+        ("JobRequeue=yes", "write 1 or 0"),
+        ("UsePAM=on", "not a boolean"),
+        ("DefMemPerCPU=4G", "MiB"),
+        ("DefMemPerCPU=1\nDefMemPerNode=2", "ignores `DefMemPerCPU`"),
+        ("StateSaveLocation=state", "absolute path"),
+        ("SrunPortRange=9-1", "range of ports"),
+        ("PreemptType=preempt/qos", "PreemptMode=OFF"),
+        ("PreemptMode=REQUEUE", "needs a `PreemptType`"),
+        ("AccountingStorageEnforce=limits", "needs an accounting database"),
+        ("=lab => =my.lab", "cannot be a cluster's name"),
+        ("SlurmctldHost=ctl1 => #", "names no controller"),
+        ("SlurmctldHost=ctl1", "listed twice"),
+        ("NodeName=g[4-5]", "g4: defined twice"),
+        ("NodeName=all", "reserved"),
+        ("NodeName=c[1:2]", "not `:`"),
+        ("NodeName=c[1-2] NodeAddr=10.0.0.1", "too few entries"),
+        ("NodeName=c1 NodeHostname=g1", "same host"),
+        ("CPUs=8 => CPUs=7", "g[1-4]: 7 CPUs do not match 2 sockets x 2 cores x 2 threads"),
+        ("RealMemory=900 => RealMemory=900 MemSpecLimit=900", "no memory for jobs"),
+        ("PartitionName=train", "partition train: defined twice"),
+        ("PartitionName=default Nodes=g1", "reserved"),
+        ("PartitionName=a,b", "cannot have this name"),
+        ("PartitionName=p Nodes=g[3-6]", "no NodeName line defines g[5-6]"),
+        ("PartitionName=p Default=yes", "train is already the default"),
+        ("PartitionName=p Alternate=trian", "did you mean `train`?"),
+        ("PartitionName=p MinNodes=3 MaxNodes=2", "MinNodes is over MaxNodes"),
+        ("PartitionName=p State=open", "one of up, down"),
+        ("Default=YES => DefaultTime=2-0", "is over MaxTime"),
+        ("24:00:00 => 24:00", "write `24:00:00` for hours"),
+        ("24:00:00 => 1d", "not a time"),
+        ("GresTypes=gpu => #", "g[1-4]: `GresTypes` does not list `gpu`"),
+        ("a100:2 => a100:4", "declares 4 of `gpu:a100`, but gres.conf has 2"),
+        ("a100:2 => a100:two", "not a generic resource"),
+        ("a100:2 => a100:1,gpu:1", "with and without a type"),
+        ("Type=a100 => Type=h100", "gres.conf has 0"),
+        ("g[1-4] Name => g[1-2] Name", "g[3-4]: gres.conf names no device files"),
+        ("g[1-4] Name => g[1-5] Name", "g5: in gres.conf, but not in slurm.conf"),
+        ("[0-1] => [0,0]", "lists /dev/nvidia0 twice"),
+        ("[0-1] => [0-2] Count=2", "`File` names 3 devices"),
+        ("[topology.conf]\nSwitchName=s Nodes=g[1-5]", "no line defines g5"),
+    ] {
+        let found = lint(&cluster(edit), Release::V24_11);
+        let [one] = found.iter().as_slice() else { panic!("{edit}: [{found}]") };
+        let text = format!("{} / {}", one.message, one.hint.as_ref().unwrap());
+        assert!(one.place.is_some() && text.contains(expected), "{edit}: {text}");
+    }
+}
+
+#[test]
+fn findings_name_their_subject_and_fold_across_lines() {
+    let files = cluster("NodeName=c1 wieght=1\nNodeName=c2 wieght=1 && 24:00:00 => 24:00");
+    let found = findings(&files, Release::V24_11);
+    let subjects: Vec<_> = found.into_iter().map(|finding| finding.subject).collect();
+    let nodes = Subject::nodes(File::Slurm, vec!["c1".into(), "c2".into()]);
+    let expected = [
+        Subject { key: Some("MaxTime".into()), ..Subject::partition("train") },
+        Subject { key: Some("wieght".into()), ..nodes },
+    ];
+    assert_eq!(subjects, expected);
+}
+
+#[test]
+fn no_part_of_a_misread_password_is_shown() {
+    for password in ["a hunter2", "a hunter2=b", "\"hunter2"] {
+        let found = lint(&cluster(&format!("hunter2 => {password}")), Release::V24_11);
+        assert!(found.has_errors() && !format!("{found:?}").contains("hunter2"));
+        assert!(found.iter().all(|it| it.place.as_ref().unwrap().source().is_secret()));
+    }
+}

@@ -1,0 +1,30 @@
+//! Parsers for what Slurm's commands print, each beside the command line that prints it.
+//!
+//! They read text, since the JSON schemas change with every release and 22.05 mostly lacks them.
+//! Output that they do not understand is an error: it must never pass for an empty cluster. For
+//! the same reason, callers check the exit code first, since a failed command prints nothing.
+
+mod jobs;
+mod nodes;
+mod ping;
+#[cfg(test)]
+mod tests;
+
+use jiff::Timestamp;
+
+pub use self::jobs::{JOBS_COMMAND, Job, JobState, parse_jobs};
+pub use self::nodes::{BaseState, NODES_COMMAND, NodeRow, NodeState, parse_nodes};
+pub use self::ping::{PING_COMMAND, Ping, parse_ping};
+use crate::diagnostic::Diagnostic;
+
+/// Makes commands print seconds since 1970, which depend on no time zone.
+const EPOCH_TIMES: &str = "SLURM_TIME_FORMAT=%s";
+
+/// `None` for the words that stand for no time: `None`, `Unknown`, `N/A`.
+fn time(text: &str) -> Option<Timestamp> {
+    Timestamp::from_second(text.parse().ok()?).ok()
+}
+
+fn unexpected(command: &str, line: &str) -> anyhow::Error {
+    Diagnostic::error(format!("cannot read this output of {command}: {line}")).into()
+}

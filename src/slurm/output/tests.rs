@@ -1,0 +1,83 @@
+use super::*;
+
+/// `g2` and `h1` are from Slurm 22.05, shortened; `g3` adds the fields of a registered node.
+const NODES: &str = "\
+NodeName=g2 CoresPerSocket=1
+   Gres=gpu:a100:2
+   State=IDLE+DRAIN ThreadsPerCore=1 TmpDisk=0 Weight=1 Owner=N/A MCS_label=N/A
+   Partitions=p,q
+   BootTime=None SlurmdStartTime=None
+   Reason=bad | Version=1 [x@y] fan [root@1798751981]
+          second line
+   Comment=hi State=DOWN
+
+NodeName=g3 Arch=x86_64 CoresPerSocket=1
+   Gres=gpu:a100:4(S:0,2),shard:8
+   NodeAddr=127.0.0.3 NodeHostName=g3 Version=24.11.5
+   OS=Linux 6.1.0 #1 SMP State=odd
+   State=MIXED+NOVELTY ThreadsPerCore=1
+   BootTime=1798750000 SlurmdStartTime=1798751000
+
+NodeName=h1 CoresPerSocket=1
+   Gres=(null)
+   State=UNKNOWN ThreadsPerCore=1 TmpDisk=0 Weight=1 Owner=N/A MCS_label=N/A
+";
+
+#[test]
+fn a_reason_cannot_pass_for_other_fields() {
+    let node = &parse_nodes(NODES).unwrap()[0];
+    assert_eq!(node.reason.as_deref(), Some("bad | Version=1 [x@y] fan\nsecond line"));
+    assert_eq!((node.reason_by.as_deref(), node.reason_time), (Some("root"), time("1798751981")));
+    assert_eq!((node.state.to_string(), &node.version), ("IDLE+DRAIN".into(), &None));
+    assert_eq!(node.partitions, ["p", "q"]);
+}
+
+#[test]
+fn nodes_are_read_with_unknown_flags_and_without_partitions() {
+    let nodes = parse_nodes(NODES).unwrap();
+    assert!(nodes[1].state.is_in_service() && nodes[1].state.is_busy());
+    assert_eq!(itertools::join(&nodes[1].gres, ","), "gpu:a100:4,shard:8");
+    assert_eq!(nodes[1].version.as_deref(), Some("24.11.5"));
+    assert_eq!(nodes[1].slurmd_start_time, time("1798751000"));
+    assert!(nodes[2].partitions.is_empty() && !nodes[2].state.is_responding());
+}
+
+#[test]
+fn only_some_states_can_be_resumed() {
+    for (state, expected) in
+        [("IDLE", false), ("MIXED+DRAIN", true), ("DOWN", true), ("DOWN+DRAIN+INVALID_REG", false)]
+    {
+        assert_eq!(NodeState::parse(state).can_resume(), expected, "{state}");
+    }
+}
+
+#[test]
+fn every_unfinished_job_is_listed() {
+    let jobs = parse_jobs(
+        "2_[1-5]|PENDING|p||||N/A|root|JobHeldUser\n\
+         3|RUNNING|p|g3|g3||1798752281|root|None\n\
+         1|PENDING|p,q||g1|g[2-3]|N/A|root|JobHeldUser\n\
+         4|COMPLETED|p|g1|||1798752000|root|None\n\
+         5|STAGE_OUT|p|g1|||NONE|root|a|b\n",
+    )
+    .unwrap();
+    assert_eq!(itertools::join(jobs.iter().map(|job| &job.id), " "), "2_[1-5] 3 1 5");
+    assert!(jobs[1].is_on("g3") && jobs[1].end_time.is_some());
+    assert!(jobs[2].names_node("g2") && jobs[2].names_partition("q") && !jobs[2].is_on("g1"));
+}
+
+#[test]
+fn the_banner_of_a_ping_is_skipped() {
+    let output = "Slurmctld(primary) at a is DOWN\nSlurmctld(backup) at b is UP\n*****\n";
+    let pings = parse_ping(output).unwrap();
+    let seen: Vec<_> = pings.iter().map(|it| (&*it.host, it.is_primary, it.is_up)).collect();
+    assert_eq!(seen, [("a", true, false), ("b", false, true)]);
+}
+
+#[test]
+fn an_error_is_not_an_empty_cluster() {
+    let error = "slurm_load_jobs error: Unable to contact slurm controller";
+    assert!(
+        parse_jobs(error).is_err() && parse_nodes(error).is_err() && parse_ping(error).is_err()
+    );
+}

@@ -1,0 +1,200 @@
+//! What values mean: their kinds, their defaults, and one spelling for each meaning.
+//!
+//! A key that `slurm-conf-values.tsv` does not list is plain text with no known default.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+
+use super::keys::Section;
+use super::{File, Release, TimeLimit, hostlist};
+use crate::diagnostic::Diagnostic;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Bool,
+    Number {
+        min: u64,
+        max: u64,
+    },
+    Decimal,
+    Time,
+    /// A list in which neither order nor case counts.
+    Words,
+    /// A list in which case counts.
+    Names,
+    Hosts,
+    Path,
+    /// Plugins of this type, which may be left out of their names.
+    Plugins(&'static str),
+    /// Words separated by `|`.
+    OneOf(&'static str),
+    Text,
+}
+
+impl Kind {
+    fn named(name: &'static str) -> Option<Self> {
+        Some(match name {
+            "bool" => Self::Bool,
+            "number" => Self::Number { min: 0, max: u64::MAX },
+            "decimal" => Self::Decimal,
+            "time" => Self::Time,
+            "words" => Self::Words,
+            "names" => Self::Names,
+            "hosts" => Self::Hosts,
+            "path" => Self::Path,
+            "text" => Self::Text,
+            _ if name.contains('|') => Self::OneOf(name),
+            _ if name.ends_with('/') => Self::Plugins(name.trim_end_matches('/')),
+            _ => {
+                let (min, max) = name.split_once("..")?;
+                Self::Number { min: min.parse().ok()?, max: max.parse().ok()? }
+            }
+        })
+    }
+}
+
+type Table = HashMap<(Section, &'static str), (Kind, Option<&'static str>)>;
+
+static VALUES: LazyLock<Table> = LazyLock::new(|| {
+    let read = |row: &'static str| {
+        let mut cells = row.split('\t');
+        let key = (Section::named(cells.next()?)?, cells.next()?);
+        Some((key, (Kind::named(cells.next()?)?, cells.next())))
+    };
+    let rows = include_str!("slurm-conf-values.tsv").lines().skip(1);
+    rows.map(|row| read(row).expect("a row has a file, a key and a kind")).collect()
+});
+
+pub(super) fn kind(section: Section, key: &str) -> Kind {
+    VALUES.get(&(section, key)).map_or(Kind::Text, |&(kind, _)| kind)
+}
+
+fn default<'a>(section: Section, key: &'a str, release: Release) -> Option<&'a str> {
+    let before_23_11 = section == File::Slurm.into() && release < Release::V23_11;
+    match key {
+        "SelectType" if before_23_11 => Some("linear"),
+        "PriorityType" if before_23_11 => Some("basic"),
+        "TreeWidth" if before_23_11 => Some("50"),
+        _ => VALUES.get(&(section, key))?.1,
+    }
+}
+
+/// The same text for all values that mean the same, a missing one included. Empty means unset.
+pub(super) fn meaning(
+    section: Section,
+    key: &str,
+    value: Option<&str>,
+    release: Release,
+) -> String {
+    let Some(value) = value.or_else(|| default(section, key, release)) else {
+        return String::new();
+    };
+    let list = |text: &str| text.split(',').filter(|it| !it.is_empty()).sorted().dedup().join(",");
+    let spelled = match kind(section, key) {
+        Kind::Bool => boolean(value).map(|yes| yes.to_string()),
+        Kind::Number { .. } => number(value).map(|number| number.to_string()),
+        Kind::Decimal => value.parse().ok().map(|number: f64| number.to_string()),
+        Kind::Time => value.parse().ok().map(|time: TimeLimit| time.to_string()),
+        Kind::Words | Kind::OneOf(_) => Some(list(&value.to_lowercase())),
+        Kind::Names => Some(list(value)),
+        Kind::Hosts => hostlist::expand(value).ok().map(hostlist::fold),
+        Kind::Path => {
+            let path = value.split('/').filter(|part| !part.is_empty()).join("/");
+            let root = if value.starts_with('/') { "/" } else { "" };
+            let unlinked = path.strip_prefix("var/").filter(|rest| rest.starts_with("run/"));
+            Some(format!("{root}{}", unlinked.unwrap_or(&path)))
+        }
+        // Filters run in the order given.
+        Kind::Plugins("job_submit" | "cli_filter") => Some(plugins(value).join(",")),
+        Kind::Plugins(_) => Some(plugins(value).sorted().join(",")),
+        Kind::Text => None,
+    };
+    spelled.unwrap_or_else(|| value.to_owned())
+}
+
+/// The plugins of a list, without their type. `*/none` is no plugin.
+pub(super) fn plugins(list: &str) -> impl Iterator<Item = &str> {
+    let names = list.split(',').map(|name| name.split_once('/').map_or(name, |(_, name)| name));
+    names.filter(|name| !matches!(*name, "" | "none"))
+}
+
+pub(super) fn boolean(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "yes" | "true" | "up" | "1" => Some(true),
+        "no" | "false" | "down" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+const UNLIMITED: u64 = u64::MAX;
+
+/// Reads a number as Slurm does: `010` is 8, `0x10` is 16 and `1k` is 1024.
+pub(super) fn number(text: &str) -> Option<u64> {
+    let text = text.to_ascii_lowercase();
+    let (digits, unit) = text.strip_suffix('k').map_or((&*text, 1), |digits| (digits, 1024));
+    let number = match digits.strip_prefix("0x") {
+        _ if text == "unlimited" || text == "infinite" => return Some(UNLIMITED),
+        Some(hex) => u64::from_str_radix(hex, 16),
+        None if digits.starts_with('0') => u64::from_str_radix(digits, 8),
+        None => digits.parse(),
+    };
+    number.ok()?.checked_mul(unit)
+}
+
+/// Why Slurm would reject or misread a value.
+pub(super) fn problem(section: Section, key: &str, value: &str) -> Option<Diagnostic> {
+    let wrong = |what: &str, hint: &str| {
+        Some(Diagnostic::error(format!("`{key}={value}` {what}")).with_hint(hint))
+    };
+    match kind(section, key) {
+        Kind::Bool if boolean(value).is_none() => wrong("is not a boolean", "write `YES` or `NO`"),
+        Kind::Number { min, max } => match number(value) {
+            // 16-bit numbers take no suffix.
+            found if found.is_none() || (max <= 65_535 && value.ends_with(['k', 'K'])) => {
+                let hint = match key {
+                    _ if key.contains("Mem") => "write a whole number of MiB, with no unit",
+                    _ if max == 1 => "write 1 or 0",
+                    _ => "write a whole number, with no unit",
+                };
+                wrong("is not a number that Slurm reads", hint)
+            }
+            Some(n) if value.starts_with('0') && value.parse().is_ok_and(|m: u64| m != n) => {
+                wrong(&format!("is octal to Slurm, and means {n}"), "remove the leading zero")
+            }
+            Some(UNLIMITED) if min == 0 && max >= 65_533 => None,
+            Some(n) if (min..=max).contains(&n) => None,
+            _ => wrong("is out of range", &format!("write a number from {min} to {max}")),
+        },
+        Kind::Decimal if value.parse::<f64>().is_err() => {
+            wrong("is not a number", "write a percentage, with no `%`")
+        }
+        Kind::Time => TimeLimit::parse_unambiguous(value).err().map(|mut found| {
+            found.message.insert_str(0, &format!("{key}: "));
+            found
+        }),
+        Kind::Hosts => hostlist::expand(value).err().and_then(|error| error.downcast().ok()),
+        Kind::Path if !value.starts_with('/') => {
+            wrong("is not an absolute path", "start it with `/`")
+        }
+        Kind::OneOf(words) if !words.split('|').any(|word| word.eq_ignore_ascii_case(value)) => {
+            wrong("is not a known value", &format!("write one of {}", words.replace('|', ", ")))
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::slurm::keys;
+
+    #[test]
+    fn the_table_has_real_keys_and_valid_defaults() {
+        for (&(section, key), &(_, default)) in VALUES.iter() {
+            assert_eq!(keys::canonical(section, key), Some(key));
+            assert_eq!(default.and_then(|value| problem(section, key, value)), None);
+        }
+    }
+}
