@@ -92,7 +92,11 @@ impl Client {
     pub async fn connect(&self, to: &Destination) -> Result<Connection, ConnectError> {
         let settings = self.settings(to).await?;
         let hops = self.hops(&settings).await?;
-        self.open(&settings, &hops, false).await.map(Connection::new)
+        let link = self.open(&settings, &hops, false).await?;
+        if let Some(socket) = settings.credentials.forwarded_agent {
+            link.forward_agent(socket);
+        }
+        Ok(Connection::new(link))
     }
 
     /// Appends the keys to known_hosts.

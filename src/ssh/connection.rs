@@ -52,7 +52,11 @@ impl Connection {
             Ok(Err(_)) => return Err(unreachable(link.why_lost()).into()),
             Err(_) => return Err(unreachable("the host did not open a session in time").into()),
         };
-        channel.exec(true, command).await.map_err(|_| unreachable(link.why_lost()))?;
+        let lost = |_| unreachable(link.why_lost());
+        if link.forwards_agent() {
+            channel.agent_forward(false).await.map_err(lost)?;
+        }
+        channel.exec(true, command).await.map_err(lost)?;
 
         let (in_use, abandoned) = oneshot::channel();
         let (in_use, failure) = (Arc::new(in_use), Arc::new(OnceLock::new()));

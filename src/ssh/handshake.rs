@@ -1,12 +1,15 @@
 //! The key exchange: which algorithms, and the check of the host's key.
 
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use itertools::Itertools;
-use russh::client::{Config, DisconnectReason, Handle, Handler};
+use russh::client::{ChannelOpenHandle, Config, DisconnectReason, Handle, Handler, Msg, Session};
+use russh::keys::agent::AgentSessionBinding;
+use russh::keys::agent::client::AgentClient;
 use russh::keys::{Algorithm, EcdsaCurve, HashAlg, PublicKeyOrCertificate};
-use russh::{Preferred, SshId, cipher, compression, kex};
+use russh::{Channel, Preferred, SshId, cipher, compression, kex};
 
 use super::error::{Failure, unreachable};
 use super::host_key::Expected;
@@ -53,9 +56,37 @@ const HOST_KEYS: [Algorithm; 6] = [
 pub(super) struct Link {
     pub handle: Handle<Watcher>,
     ended: Arc<OnceLock<String>>,
+    forwarded: Arc<OnceLock<ForwardedAgent>>,
+}
+
+#[derive(Clone)]
+struct ForwardedAgent {
+    socket: PathBuf,
+    binding: AgentSessionBinding,
+}
+
+impl ForwardedAgent {
+    async fn serve(self, channel: Channel<Msg>) {
+        let mut remote = channel.into_stream();
+        if let Ok(mut agent) = AgentClient::connect_uds(self.socket).await {
+            // Tells the agent who is asking, so that the limits of `ssh-add -h` hold.
+            let _ = agent.bind_session(&self.binding, true).await;
+            let _ = tokio::io::copy_bidirectional(&mut remote, &mut agent.into_inner()).await;
+        }
+    }
 }
 
 impl Link {
+    pub fn forward_agent(&self, socket: PathBuf) {
+        if let Some(binding) = self.handle.agent_session_binding().cloned() {
+            let _ = self.forwarded.set(ForwardedAgent { socket, binding });
+        }
+    }
+
+    pub fn forwards_agent(&self) -> bool {
+        self.forwarded.get().is_some()
+    }
+
     pub fn why_lost(&self) -> String {
         match self.ended.get() {
             Some(why) => format!("the connection was lost: {why}"),
@@ -72,12 +103,14 @@ pub(super) async fn shake_hands(
 ) -> Result<(Link, Option<OfferedKey>), Failure> {
     let config = Arc::new(config(to, &expected));
     let (ended, unknown) = (Arc::new(OnceLock::new()), Arc::new(OnceLock::new()));
+    let forwarded = Arc::new(OnceLock::new());
     let exchange = async {
         let Transport { stream, carrier, proxy_errors } = transport::open(to, jump).await?;
         let watcher = Watcher {
             expected: Some(expected),
             unknown: unknown.clone(),
             ended: ended.clone(),
+            forwarded: forwarded.clone(),
             _carrier: carrier,
         };
         match (russh::client::connect_stream(config, stream, watcher).await, proxy_errors) {
@@ -93,7 +126,7 @@ pub(super) async fn shake_hands(
         unreachable(format!("no answer from SSH within {:?}", to.timeout))
             .with_hint("if the host is up but slow, raise ConnectTimeout or Ansible's `timeout`")
     })??;
-    Ok((Link { handle, ended }, unknown.get().cloned()))
+    Ok((Link { handle, ended, forwarded }, unknown.get().cloned()))
 }
 
 fn config(to: &Settings, expected: &Expected) -> Config {
@@ -129,6 +162,7 @@ pub(super) struct Watcher {
     expected: Option<Expected>,
     unknown: Arc<OnceLock<OfferedKey>>,
     ended: Arc<OnceLock<String>>,
+    forwarded: Arc<OnceLock<ForwardedAgent>>,
     _carrier: Carrier,
 }
 
@@ -154,6 +188,19 @@ impl Handler for Watcher {
             Err(ConnectError::UnknownHostKey(key)) => Ok(self.unknown.set(key).is_ok()),
             Err(error) => Err(Ending::Untrusted(error)),
         }
+    }
+
+    async fn server_channel_open_agent_forward(
+        &mut self,
+        channel: Channel<Msg>,
+        reply: ChannelOpenHandle,
+        _: &mut Session,
+    ) -> Result<(), Ending> {
+        if let Some(agent) = self.forwarded.get().cloned() {
+            reply.accept().await;
+            tokio::spawn(agent.serve(channel));
+        }
+        Ok(())
     }
 
     async fn disconnected(&mut self, reason: DisconnectReason<Ending>) -> Result<(), Ending> {

@@ -96,6 +96,8 @@ pub(super) struct Credentials {
     pub default_keys: Vec<PathBuf>,
     pub certificates: Vec<PathBuf>,
     pub agent: Option<PathBuf>,
+    /// The agent that the host's commands may use.
+    pub forwarded_agent: Option<PathBuf>,
     pub identities_only: bool,
     pub batch_mode: bool,
 }
@@ -252,10 +254,12 @@ impl Credentials {
         let agent = match dump.0.get("identityagent").and_then(|values| values.first()) {
             None | Some(&"SSH_AUTH_SOCK") => std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from),
             Some(&"none") => None,
-            Some(path) => match path.strip_prefix('$') {
-                Some(variable) => std::env::var_os(variable).map(PathBuf::from),
-                None => Some(path.into()),
-            },
+            Some(path) => agent_socket(path),
+        };
+        let forwarded_agent = match dump.get("forwardagent") {
+            None | Some("no") => None,
+            Some("yes") => agent.clone(),
+            Some(path) => agent_socket(path),
         };
         Ok(Self {
             user: tokens.get('r').into(),
@@ -265,9 +269,17 @@ impl Credentials {
             default_keys: paths(defaults)?,
             certificates: paths(dump.all("certificatefile"))?,
             agent,
+            forwarded_agent,
             identities_only: dump.is_on("identitiesonly"),
             batch_mode: dump.is_on("batchmode"),
         })
+    }
+}
+
+fn agent_socket(path_or_variable: &str) -> Option<PathBuf> {
+    match path_or_variable.strip_prefix('$') {
+        Some(variable) => std::env::var_os(variable).map(PathBuf::from),
+        None => Some(path_or_variable.into()),
     }
 }
 

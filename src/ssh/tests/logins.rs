@@ -1,6 +1,6 @@
 use futures::future::try_join_all;
 
-use super::lab::{Lab, Replies, works};
+use super::lab::{Lab, Replies, client, output, works};
 use crate::ssh::Client;
 
 #[tokio::test]
@@ -84,6 +84,17 @@ async fn user_certificates_come_from_files_and_from_the_agent() {
     lab.run("ssh-add rsa");
     assert!(lab.connect("IdentityAgent $LAB/agent").await.is_err());
     lab.connect("IdentityAgent $LAB/agent\nCertificateFile $LAB/elsewhere").await.unwrap();
+}
+
+#[tokio::test]
+async fn the_agent_is_forwarded_only_on_request() {
+    let mut lab = Lab::new("");
+    lab.agent("user");
+    for (setting, is_listed) in [("no", false), ("yes", true)] {
+        let to = lab.to(&format!("IdentityAgent $LAB/agent\nForwardAgent {setting}"));
+        let listed = output(&client().connect(&to).await.unwrap(), "ssh-add -l").await;
+        assert_eq!(listed.contains(&lab.fingerprint("user")), is_listed, "{listed}");
+    }
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use crate::ssh::{Destination, Process};
 #[tokio::test]
 async fn more_than_a_window_passes_both_ways_and_stderr_stays_apart() {
     let lab = Lab::new("");
-    let connection = client().connect(&lab.to("")).await.unwrap();
+    let connection = client().connect(&lab.to("Host node\nProxyJump gate")).await.unwrap();
     let Process { mut stdin, mut stdout, mut stderr } =
         connection.spawn("cat; echo end >&2").await.unwrap();
     drop(connection);
