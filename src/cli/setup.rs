@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use super::flags::{InventoryFlags, VaultFlags};
 use crate::config::Config;
 use crate::diagnostic::Diagnostic;
+use crate::inventory::Inventory;
 use crate::report::{Reporter, prompt};
 use crate::vault::Vault;
 
@@ -33,4 +34,23 @@ pub fn inventory_sources(flags: &InventoryFlags, config: &Config) -> Result<Vec<
         )),
         ([], sources) | (sources, _) => sources.to_vec(),
     })
+}
+
+/// What the admin wrote, read with no connection.
+pub struct Inputs {
+    pub config: Config,
+    pub vault: Vault,
+    pub sources: Vec<PathBuf>,
+    pub inventory: Inventory,
+}
+
+impl Inputs {
+    pub fn load(flags: &InventoryFlags, reporter: &Reporter) -> Result<Self> {
+        let config = config(reporter)?;
+        let sources = inventory_sources(flags, &config)?;
+        let vault = vault(&flags.vault, &config)?;
+        let inventory = Inventory::load_with(&sources, &vault, &config)?;
+        reporter.warn(inventory.warnings());
+        Ok(Self { config, vault, sources, inventory })
+    }
 }
