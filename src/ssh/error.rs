@@ -9,7 +9,7 @@ use crate::diagnostic::{Diagnostic, Kind};
 pub enum ConnectError {
     UnknownHostKey(OfferedKey),
     /// Always the destination's own key: a jump host's is `Other`.
-    ChangedHostKey(OfferedKey, RecordedKey),
+    ChangedHostKey(OfferedKey, Box<RecordedKey>),
     Other(Diagnostic),
 }
 

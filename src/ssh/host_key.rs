@@ -168,7 +168,7 @@ impl Expected {
                 let (fingerprint, file) = (fingerprint(&old.key), old.file.to_path_buf());
                 ConnectError::ChangedHostKey(
                     offered,
-                    RecordedKey { fingerprint, file, line: old.line },
+                    Box::new(RecordedKey { fingerprint, file, line: old.line }),
                 )
             }
         })
