@@ -3,6 +3,7 @@
 pub mod flags;
 mod interrupt;
 pub mod setup;
+mod testbed;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -31,11 +32,15 @@ pub struct Cli {
 
 // A variant has no doc comment: its help is the doc comment of its `Args`.
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Testbed(testbed::Args),
+}
 
 impl Command {
-    async fn run(self, _reporter: &Arc<Reporter>) -> Result<u8> {
-        match self {}
+    async fn run(self, reporter: &Arc<Reporter>) -> Result<u8> {
+        match self {
+            Self::Testbed(args) => testbed::run(args, reporter).await,
+        }
     }
 
     /// Whether stopping halfway leaves nothing half done.

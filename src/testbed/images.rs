@@ -14,6 +14,7 @@ use super::record::Record;
 use super::{OWNER_LABEL, digest};
 use crate::diagnostic::Diagnostic;
 use crate::event::{Event, Events};
+use crate::slurm::Release;
 
 const BOOTSTRAP: &str = include_str!("scripts/bootstrap.sh");
 const BUILD: &str = include_str!("scripts/build.sh");
@@ -23,7 +24,7 @@ const UPLINK: &str = include_str!("scripts/uplink.sh");
 const SUITE: &str = "trixie";
 const NEXT_SUITE: &str = "forky";
 /// The release of Slurm in [`SUITE`].
-pub const DEFAULT_SLURM: [u32; 2] = [24, 11];
+pub const DEFAULT_SLURM: Release = Release::V24_11;
 
 const REPOSITORY: &str = "slurmforge-testbed";
 const BASE_VARIABLE: &str = "SLURMFORGE_TESTBED_BASE";

@@ -5,6 +5,7 @@
 
 mod access;
 mod containers;
+mod declared;
 mod engine;
 mod images;
 mod layout;
