@@ -1,0 +1,38 @@
+//! Parameters, facts and decisions that several modules share.
+
+mod attributes;
+mod folders;
+mod identity;
+mod mode;
+mod path;
+mod source;
+mod write;
+
+pub use attributes::Attributes;
+pub use folders::{create_folder, create_folders};
+pub use identity::{AccountId, Environment, Identity, User};
+pub use mode::FileMode;
+pub use path::{HostPath, expand, file_name, join, parent};
+pub use source::{Source, find_local};
+pub use write::{Write, WriteOptions, diff};
+
+use crate::host::Output;
+use crate::value::{Map, Value};
+
+/// For `#[serde(default = "yes")]`.
+pub fn yes() -> bool {
+    true
+}
+
+/// `rc`, `stdout`, `stdout_lines`, `stderr` and `stderr_lines`.
+pub fn output_data(output: &Output, strip_empty_ends: bool) -> Map {
+    let mut data = Map::new().with("rc", output.code);
+    for (name, text) in [("stdout", output.text()), ("stderr", output.error_text())] {
+        let text = if strip_empty_ends { text.trim_end_matches(['\r', '\n']) } else { &text };
+        data.set(name, text);
+        // As in Python, a lone carriage return ends a line too.
+        let lines = text.replace("\r\n", "\n");
+        data.set(format!("{name}_lines"), lines.split_terminator(['\n', '\r']).collect::<Value>());
+    }
+    data
+}

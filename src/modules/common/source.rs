@@ -1,0 +1,87 @@
+//! Files on the laptop that are sent to hosts.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Read;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::time::SystemTime;
+
+use anyhow::{Context, Result};
+use sha1::{Digest, Sha1};
+
+use super::write::MAX_DIFF_BYTES;
+use crate::diagnostic::Diagnostic;
+use crate::host::Body;
+use crate::modules::Laptop;
+use crate::{files, template, vault};
+
+/// Finds a file or folder where Ansible would: `folder` is `files` or `templates`.
+pub fn find_local(laptop: &dyn Laptop, folder: &str, name: &str) -> Result<PathBuf, Diagnostic> {
+    let search_path = laptop.scope().search_path();
+    template::find_file(&search_path, folder, name).ok_or_else(|| {
+        let error = Diagnostic::error(format!("could not find `{name}` on this machine"));
+        if Path::new(name).is_absolute() {
+            return error;
+        }
+        let places = search_path.iter().flat_map(|base| [base.join(folder), base.clone()]);
+        let places = itertools::join(places.map(|place| place.display().to_string()), ", ");
+        error.with_hint(format!("searched in {places}"))
+    })
+}
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub body: Body,
+    /// It came out of a vault.
+    pub secret: bool,
+    pub mode: u32,
+}
+
+impl Source {
+    /// A large file is not held in memory, unless it has to be decrypted.
+    pub fn read(laptop: &dyn Laptop, path: &Path, decrypt: bool) -> Result<Self> {
+        let cannot = || format!("cannot read {}", path.display());
+        let mode = Self::mode_of(path);
+        let large = fs::metadata(path).ok().filter(|file| file.len() > MAX_DIFF_BYTES);
+        if let Some(file) = large
+            && !(decrypt && is_vault(path).with_context(cannot)?)
+        {
+            let checksum = checksum(path, file.modified()?).with_context(cannot)?;
+            let body = Body::Laptop { path: path.to_owned(), size: file.len(), checksum };
+            return Ok(Self { body, secret: false, mode });
+        }
+        if !decrypt {
+            return Ok(Self { body: files::read(path)?.into(), secret: false, mode });
+        }
+        let plain = laptop.vault().read(path)?;
+        Ok(Self { body: plain.bytes.as_slice().into(), secret: plain.was_encrypted, mode })
+    }
+
+    /// An embedded file has no mode of its own.
+    pub fn mode_of(path: &Path) -> u32 {
+        fs::metadata(path).map_or(0o644, |file| file.permissions().mode() & 0o7777)
+    }
+}
+
+fn is_vault(path: &Path) -> std::io::Result<bool> {
+    let mut start = Vec::new();
+    fs::File::open(path)?.take(256).read_to_end(&mut start)?;
+    Ok(vault::is_encrypted(&start))
+}
+
+/// Computed once for all hosts.
+fn checksum(path: &Path, modified: SystemTime) -> std::io::Result<String> {
+    static KNOWN: Mutex<BTreeMap<(PathBuf, SystemTime), String>> = Mutex::new(BTreeMap::new());
+    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = (path.to_owned(), modified);
+    if let Some(checksum) = known.get(&key) {
+        return Ok(checksum.clone());
+    }
+    let (mut file, mut hasher, mut chunk) = (fs::File::open(path)?, Sha1::new(), vec![0; 1 << 16]);
+    while let length @ 1.. = file.read(&mut chunk)? {
+        hasher.update(&chunk[..length]);
+    }
+    Ok(known.entry(key).or_insert(hex::encode(hasher.finalize())).clone())
+}

@@ -1,0 +1,5 @@
+//! Modules for MariaDB and MySQL.
+
+use super::Spec;
+
+pub const MODULES: &[Spec] = &[];

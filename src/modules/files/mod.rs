@@ -1,0 +1,5 @@
+//! Modules that edit, find, fetch and unpack files.
+
+use super::Spec;
+
+pub const MODULES: &[Spec] = &[];

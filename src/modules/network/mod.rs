@@ -1,0 +1,5 @@
+//! Modules that download, call and wait.
+
+use super::Spec;
+
+pub const MODULES: &[Spec] = &[];

@@ -1,0 +1,5 @@
+//! Modules for packages and their repositories.
+
+use super::Spec;
+
+pub const MODULES: &[Spec] = &[];
