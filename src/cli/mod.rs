@@ -2,8 +2,10 @@
 
 pub mod flags;
 mod interrupt;
+mod inventory;
 pub mod setup;
 mod testbed;
+mod vault;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,18 +36,22 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Testbed(testbed::Args),
+    Inventory(inventory::Args),
+    Vault(vault::Args),
 }
 
 impl Command {
     async fn run(self, reporter: &Arc<Reporter>) -> Result<u8> {
         match self {
             Self::Testbed(args) => testbed::run(args, reporter).await,
+            Self::Inventory(args) => inventory::run(args, reporter).await,
+            Self::Vault(args) => vault::run(args, reporter).await,
         }
     }
 
     /// Whether stopping halfway leaves nothing half done.
     fn is_read_only(&self) -> bool {
-        false
+        matches!(self, Self::Inventory(_))
     }
 }
 

@@ -12,6 +12,8 @@ use super::{Inventory, names};
 use crate::diagnostic::Diagnostic;
 use crate::vault::Vault;
 
+const HOSTLIST_HINT: &str = "Ansible's patterns have no ranges: use commas, or a wildcard";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selection {
     pub hosts: Vec<Arc<str>>,
@@ -45,6 +47,16 @@ impl Inventory {
     /// As [`Self::select_limit`], and Slurm's hostlists too: for where no playbook is involved.
     pub fn select_nodes(&self, pattern: &str) -> Result<Selection> {
         self.evaluate(&with_files(terms(pattern)?)?, Brackets::Hostlist)
+    }
+
+    /// What to tell the admin about one of [`Selection::unmatched`].
+    pub fn unmatched_warning(&self, term: &str) -> Diagnostic {
+        let warning = Diagnostic::warning(format!("`{term}` matches no host or group"));
+        match self.hostlist(term) {
+            Some(_) => warning.with_hint(HOSTLIST_HINT),
+            None => warning
+                .suggesting(term, self.groups.keys().chain(self.hosts.keys()).map(|name| &**name)),
+        }
     }
 
     /// Unions come first, then intersections and exclusions, whatever their order in the text.
@@ -88,7 +100,8 @@ impl Inventory {
         let Some(listed) = self.hostlist(term) else { return self.subscripted(term) };
         let in_ansible = self.subscripted(term);
         // `gpu[0:1]` is Ansible's own notation, so a group `gpu` has the first claim to it.
-        let is_subscript = term.contains(':') && !matches!(in_ansible, Ok(None));
+        let is_subscript =
+            term.contains(':') && !is_padded(term) && !matches!(in_ansible, Ok(None));
         match (brackets, in_ansible) {
             (_, found) if is_subscript => found,
             (Brackets::Hostlist, _) => Ok(Some(listed)),
@@ -98,11 +111,9 @@ impl Inventory {
             {
                 bail!(
                     Diagnostic::error(format!(
-                        "`{term}` is a hostlist, which Ansible's patterns do not have"
+                        "to Ansible, `{term}` does not mean the hosts of that range"
                     ))
-                    .with_hint(
-                        "name the hosts with commas, as `scontrol show hostnames` lists them"
-                    )
+                    .with_hint(HOSTLIST_HINT)
                 )
             }
             (_, found) => found,

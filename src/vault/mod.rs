@@ -1,7 +1,9 @@
 //! Ansible Vault: encrypted files and values, and the passwords that open them.
 
+mod edit;
 mod envelope;
 mod password;
+mod store;
 #[cfg(test)]
 mod tests;
 
@@ -15,10 +17,12 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Kind, Place, Source};
 use crate::files;
 use crate::secret::Secret;
 use crate::value::Sealed;
+pub use edit::Draft;
 use envelope::Envelope;
 pub use envelope::is_encrypted;
 pub(crate) use password::is_program;
 pub use password::{Ask, DEFAULT_LABEL, Origin, Password, PasswordSource};
+pub use store::Staged;
 
 /// The run's passwords. Cheap to clone.
 #[derive(Clone, Debug, Default)]

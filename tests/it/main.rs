@@ -1,4 +1,6 @@
 //! Tests that run the binary. They are one program, so that it is linked once.
 
 mod cli;
+mod inventory;
 pub mod support;
+mod vault;
