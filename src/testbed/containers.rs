@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde_json::Value as Json;
 
-use super::engine::CONTAINER;
+use super::engine::{CONTAINER, owned_by};
 use super::network::Network;
 use super::{HostSpec, OWNER_LABEL, Testbed, digest};
 
@@ -63,7 +63,6 @@ pub struct Admission {
 }
 
 impl Container {
-    /// `None` for a container that is no host, such as an image's build.
     fn parse(inspected: &Json, network: &str) -> Option<Self> {
         let label = |name| inspected["Config"]["Labels"][name].as_str();
         Some(Self {
@@ -92,7 +91,9 @@ fn hardware(host: &HostSpec) -> String {
 
 impl Testbed {
     pub(super) async fn containers(&self) -> Result<Vec<Container>> {
-        let ids = self.engine.owned(CONTAINER, &self.name).await?;
+        // Not the builder's containers, which may be gone before they are inspected.
+        let is_host = format!("label={HOST_LABEL}");
+        let ids = self.engine.list(CONTAINER, &[&owned_by(&self.name), &is_host]).await?;
         let inspected = self.engine.inspect(CONTAINER, &ids).await?;
         Ok(inspected.iter().filter_map(|one| Container::parse(one, &self.name)).collect())
     }

@@ -91,11 +91,12 @@ impl Engine {
 
     /// The ids of a testbed's objects.
     pub async fn owned(&self, kind: Kind, testbed: &str) -> Result<Vec<String>> {
-        self.list(kind, &format!("label={OWNER_LABEL}={testbed}")).await
+        self.list(kind, &[&owned_by(testbed)]).await
     }
 
-    pub async fn list(&self, kind: Kind, filter: &str) -> Result<Vec<String>> {
-        let args = [&[kind.noun], kind.list, &["--quiet", "--filter", filter]].concat();
+    pub async fn list(&self, kind: Kind, filters: &[&str]) -> Result<Vec<String>> {
+        let mut args = [&[kind.noun], kind.list, &["--quiet"]].concat();
+        args.extend(filters.iter().flat_map(|filter| ["--filter", filter]));
         Ok(self.run(&args).await?.lines().map(String::from).collect())
     }
 
@@ -122,6 +123,11 @@ impl Engine {
     ) -> impl Future<Output = Vec<F::Output>> {
         futures::stream::iter(jobs.collect_vec()).buffered(PARALLEL).collect()
     }
+}
+
+/// The filter for a testbed's objects.
+pub fn owned_by(testbed: &str) -> String {
+    format!("label={OWNER_LABEL}={testbed}")
 }
 
 /// Runs a program to its end. Its error holds the last lines of the program's complaint.

@@ -149,7 +149,7 @@ impl Builder<'_> {
 
     async fn remove_leftover(&self, container: &str) -> Result<()> {
         let found =
-            self.engine.list(CONTAINER, &format!("name={}", regex::escape(container))).await?;
+            self.engine.list(CONTAINER, &[&format!("name={}", regex::escape(container))]).await?;
         self.engine.remove(CONTAINER, &found).await
     }
 

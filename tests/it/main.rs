@@ -4,3 +4,4 @@ mod cli;
 mod inventory;
 pub mod support;
 mod vault;
+pub mod testbed;

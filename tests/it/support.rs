@@ -71,7 +71,8 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.current_dir(&self.root).stdin(Stdio::null()).env_clear();
         command.env("HOME", self.home()).env("LC_ALL", "C.UTF-8");
-        for name in ["PATH", "DOCKER_HOST"] {
+        for name in ["PATH", "DOCKER_HOST", "SLURMFORGE_TESTBED_BASE", "http_proxy", "https_proxy"]
+        {
             command.envs(env::var_os(name).map(|value| (name, value)));
         }
         command

@@ -84,15 +84,27 @@ END
         systemd-binfmt.service systemd-modules-load.service systemd-pstore.service \
         apt-daily.timer apt-daily-upgrade.timer fstrim.timer
 
-    # The clock is the machine's. Debian's chrony then runs without adjusting it.
+    # The clock is the machine's. With -x, chrony runs without adjusting it.
     mkdir -p /etc/systemd/system/chrony.service.d
-    printf '[Unit]\nConditionCapability=\n' >/etc/systemd/system/chrony.service.d/testbed.conf
+    cat >/etc/systemd/system/chrony.service.d/testbed.conf <<'END'
+[Unit]
+ConditionCapability=
+[Service]
+ExecStart=
+ExecStart=!/usr/sbin/chronyd -x $DAEMON_OPTS
+END
 }
 
 # Arguments: PACKAGE...
 with_packages() {
     go_online
     add_packages "$@"
+}
+
+# Arguments: OPTION... PACKAGE...
+download() {
+    # Without the option, a name with a dot in it that no package has would be a pattern.
+    apt-get -qy --download-only -o APT::Cmd::Pattern-Only=true install "$@"
 }
 
 # Turns what apt has downloaded into a flat repository in /shelf.
@@ -108,9 +120,9 @@ index_shelf() {
 # Arguments: PACKAGE...
 shelf() {
     go_online
-    # One by one, as they may conflict with each other.
-    for package; do
-        apt-get -qy --download-only -o APT::Cmd::Pattern-Only=true install "$package"
+    # Packages that conflict with each other can only be fetched one by one.
+    download "$@" 2>/dev/null || for package; do
+        download "$package"
     done
     index_shelf
 }
@@ -138,7 +150,7 @@ END
         shift
         set -- "$@" "$package=$(apt-cache policy "$package" | sed -n 's/^ *Candidate: //p')"
     done
-    apt-get -qy --download-only --solver 3.0 --no-strict-pinning install "$@"
+    download --solver 3.0 --no-strict-pinning "$@"
     index_shelf
 }
 

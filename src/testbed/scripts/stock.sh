@@ -3,6 +3,10 @@
 # Arguments: NAME
 set -eu
 
+# The container of an `up` that was killed may still be copying.
+exec 9>/repository/.lock
+flock 9
+
 shelf=/repository/$1
 if [ ! -d "$shelf" ]; then
     rm -rf "$shelf.partial"
