@@ -34,6 +34,9 @@ impl Inventory {
         }
         let mut inventory = loader.inventory;
         inventory.settle();
+        if inventory.hosts.is_empty() && !sources.is_empty() {
+            inventory.warn(Diagnostic::warning("the inventory has no hosts"));
+        }
         for folder in inventory.folders.clone() {
             inventory.add_vars_folder(&folder)?;
         }
@@ -108,8 +111,9 @@ impl Loader<'_> {
             return self.script(path);
         }
         let source = self.inventory.vault.read_source(path)?;
-        let extension = path.extension().map(|extension| extension.to_str().unwrap_or_default());
-        let result = match extension {
+        let extension =
+            path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+        let result = match extension.as_deref() {
             Some("toml") => bail!(
                 Diagnostic::unparsable("TOML inventories are not supported")
                     .at(&source.at_line(1))

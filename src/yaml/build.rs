@@ -18,6 +18,7 @@ use crate::vault::Vault;
 const MAX_WARNINGS: usize = 20;
 
 type Result<T> = std::result::Result<T, Diagnostic>;
+type Entries = Vec<(Key, Entry)>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Dialect {
@@ -37,6 +38,7 @@ pub(super) fn documents(
         dialect,
         vault,
         anchors: HashMap::new(),
+        histories: HashMap::new(),
         aliased: 0,
         warnings: Vec::new(),
     };
@@ -69,6 +71,9 @@ struct Builder<'a> {
     dialect: Dialect,
     vault: &'a Vault,
     anchors: HashMap<usize, (Node, Size)>,
+    /// For each mapping with a `<<`, all its entries, the overridden ones too. Holding the node
+    /// keeps its id unique.
+    histories: HashMap<usize, (Node, Entries)>,
     aliased: usize,
     warnings: Vec<Diagnostic>,
 }
@@ -85,6 +90,7 @@ impl<'a> Builder<'a> {
 
     fn node(&mut self, start: Start<'a>, depth: usize) -> Result<(Node, Size)> {
         let Start { shape, place, anchor, tag } = start;
+        let mut history = Vec::new();
         let (data, size) = match (shape, tag.as_deref()) {
             _ if depth > MAX_DEPTH => return Err(syntax::too_deep(&place)),
             (Shape::Alias(anchor), _) => return self.alias(anchor, &place, depth),
@@ -93,10 +99,17 @@ impl<'a> Builder<'a> {
                 (self.scalar(&text, is_plain, tag, &place)?, size)
             }
             (Shape::List, None | Some("!" | "!!seq" | "!unsafe")) => self.list(depth)?,
-            (Shape::Map, None | Some("!" | "!!map" | "!unsafe")) => self.map(depth)?,
+            (Shape::Map, None | Some("!" | "!!map" | "!unsafe")) => {
+                let (data, size, entries) = self.map(depth)?;
+                history = entries;
+                (data, size)
+            }
             (_, Some(tag)) => return Err(unsupported(tag, &place)),
         };
         let mut node = Node::new(data, place);
+        if !history.is_empty() {
+            self.histories.insert(node.id(), (node.clone(), history));
+        }
         if tag.as_deref() == Some("!unsafe") {
             node = inert(&node);
         }
@@ -165,36 +178,48 @@ impl<'a> Builder<'a> {
         Ok((Data::List(items), size))
     }
 
-    fn map(&mut self, depth: usize) -> Result<(Data, Size)> {
-        let (mut merged, mut own, mut size) = (IndexMap::new(), IndexMap::new(), Size::ONE);
+    /// If it has a `<<`, also returns its history.
+    fn map(&mut self, depth: usize) -> Result<(Data, Size, Entries)> {
+        let (mut own, mut merge, mut size) = (IndexMap::new(), None, Size::ONE);
         while let Some(start) = self.reader.next()? {
             let key_place = start.place.clone();
-            let plain = match &start.shape {
-                Shape::Scalar { text, is_plain: true } => text,
-                _ => "",
-            };
-            // The parser takes it for part of the name, and so misreads the nesting in silence.
-            if plain.starts_with('\u{a0}') {
-                return Err(syntax::no_break_space(&key_place));
-            }
-            let is_merge = plain == "<<";
+            let is_merge =
+                matches!(&start.shape, Shape::Scalar { text, is_plain: true } if text == "<<");
             let (key, key_size) = self.node(start, depth + 1)?;
             let key = key_of(&key, &key_place)?;
             let Some(start) = self.reader.next()? else { break };
             let (value, value_size) = self.value(start, depth + 1)?;
             size.contain(key_size);
             size.contain(value_size);
-            if is_merge {
-                merge(&mut merged, &value)?;
-            } else if let Some(old) = own.insert(key.clone(), Entry { key_place, value }) {
-                self.warn_of_duplicate(&key, &old, &own[&key]);
+            let entry = Entry { key_place: key_place.clone(), value };
+            let old = if is_merge { merge.replace(entry) } else { own.insert(key.clone(), entry) };
+            if let Some(old) = old {
+                self.warn_of_duplicate(&key, &old.key_place, &key_place);
             }
         }
-        if let Some(data) = self.json_wrapper(&own) {
-            return Ok((data, size));
+        let Some(merge) = merge else {
+            return Ok((self.json_wrapper(&own).unwrap_or(Data::Map(own)), size, Vec::new()));
+        };
+        let mut history = self.merged(&merge.value)?;
+        history.extend(own);
+        Ok((Data::Map(history.iter().cloned().collect()), size, history))
+    }
+
+    /// The entries of `<<: value`, the winning one last. In a list earlier mappings win, but PyYAML
+    /// takes each entry only once: so in `[*base, *derived]`, what `derived` overrides stays so.
+    fn merged(&self, value: &Node) -> Result<Entries> {
+        let mut entries = Vec::new();
+        for part in value.as_list().unwrap_or(std::slice::from_ref(value)).iter().rev() {
+            match (self.histories.get(&part.id()), part.as_map()) {
+                (Some((_, history)), _) => entries.extend(history.iter().cloned()),
+                (None, Some(own)) => entries.extend(own.clone()),
+                (None, None) => {
+                    let message = format!("`<<` merges mappings, but found {}", part.describe());
+                    return Err(Diagnostic::unparsable(message).at(part.place()));
+                }
+            }
         }
-        merged.extend(own);
-        Ok((Data::Map(merged), size))
+        Ok(entries.into_iter().unique_by(|(_, entry)| entry.key_place.span().start).collect())
     }
 
     /// JSON has no tags, so Ansible writes `{"__ansible_vault": ...}` in their place.
@@ -209,15 +234,15 @@ impl<'a> Builder<'a> {
         }
     }
 
-    fn warn_of_duplicate(&mut self, key: &Key, old: &Entry, new: &Entry) {
+    fn warn_of_duplicate(&mut self, key: &Key, old: &Place, new: &Place) {
         if self.warnings.len() < MAX_WARNINGS {
-            let line = old.key_place.line();
-            let name = match new.key_place.source().is_secret() {
+            let line = old.line();
+            let name = match new.source().is_secret() {
                 true => "this key".to_owned(),
                 false => format!("`{key}`"),
             };
             let message = format!("{name} is also set on line {line}; only the last value is used");
-            self.warnings.push(Diagnostic::warning(message).at(&new.key_place));
+            self.warnings.push(Diagnostic::warning(message).at(new));
         }
     }
 }
@@ -237,18 +262,6 @@ fn key_of(node: &Node, place: &Place) -> Result<Key> {
         }
         Diagnostic::unparsable("a key must be plain text or a number").at(place)
     })
-}
-
-/// Applies `<<: value`. In a list, earlier mappings win.
-fn merge(entries: &mut IndexMap<Key, Entry>, value: &Node) -> Result<()> {
-    for part in value.as_list().unwrap_or(std::slice::from_ref(value)).iter().rev() {
-        let Some(more) = part.as_map() else {
-            let message = format!("`<<` merges mappings, but found {}", part.describe());
-            return Err(Diagnostic::unparsable(message).at(part.place()));
-        };
-        entries.extend(more.clone());
-    }
-    Ok(())
 }
 
 /// The node with no text in it left to evaluate.

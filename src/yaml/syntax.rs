@@ -86,6 +86,17 @@ impl<'a> Reader<'a> {
                 _ => continue,
             };
             let place = self.source.at(span.byte_range().unwrap_or_default());
+            // The parser takes it for part of the text, and so would misread the line in silence.
+            if let Shape::Scalar { text, is_plain: true } = &shape
+                && has_false_space(text)
+                && self.source.text()[..place.span().start]
+                    .trim_end_matches(' ')
+                    .chars()
+                    .next_back()
+                    .is_none_or(|c| c == '\n')
+            {
+                return Err(false_space(&place));
+            }
             return Ok(Some(Start { shape, place, anchor, tag }));
         }
         Ok(None)
@@ -114,7 +125,7 @@ fn explain(error: &ScanError, source: &Arc<Source>) -> Diagnostic {
         _ if indentation.contains('\t') => {
             invalid("this line is indented with a tab").with_hint("indent with spaces only")
         }
-        _ if indentation.contains('\u{a0}') => no_break_space(&place),
+        _ if has_false_space(line) => false_space(&place),
         _ if line.contains(": {{") || line.trim_start().starts_with("- {{") => {
             plain.with_hint(QUOTE_HINT)
         }
@@ -134,8 +145,14 @@ fn explain(error: &ScanError, source: &Arc<Source>) -> Diagnostic {
     }
 }
 
-pub(super) fn no_break_space(place: &Place) -> Diagnostic {
-    Diagnostic::unparsable("invalid YAML: this line is indented with a no-break space")
+/// Whether a line has a no-break space where YAML needs a real one: before its key, or after it.
+fn has_false_space(line: &str) -> bool {
+    let first_word = line.trim_start_matches(' ').split(' ').next().unwrap_or_default();
+    first_word.starts_with('\u{a0}') || first_word.contains(":\u{a0}")
+}
+
+fn false_space(place: &Place) -> Diagnostic {
+    Diagnostic::unparsable("invalid YAML: this line has a no-break space (U+00A0)")
         .at(place)
-        .with_hint("indent with ordinary spaces")
+        .with_hint("replace it with an ordinary space")
 }

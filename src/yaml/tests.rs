@@ -69,6 +69,11 @@ fn tags_anchors_and_json() {
             "- &a {p: 1, q: 2}\n- &b {q: 3, r: 4}\n- {s: 0, <<: [*a, *b], p: 9}",
             "[{'p': 1, 'q': 2}, {'q': 3, 'r': 4}, {'q': 2, 'r': 4, 'p': 9, 's': 0}]",
         ),
+        (
+            "- &a {t: a}\n- &h {t: h, <<: *a}\n- {<<: [*a, *h]}",
+            "[{'t': 'a'}, {'t': 'h'}, {'t': 'h'}]",
+        ),
+        ("{<<: {p: 1}, <<: {q: 2}}", "{'q': 2}"),
         ("'<<': {p: 1}", "{'<<': {'p': 1}}"),
         ("\u{feff}{\n\t\"a\":\t1e3,\n\t\"b\"\n: \"\\ud83d\\ude00\"}", "{'a': 1000.0, 'b': '😀'}"),
         (r#"{"a": {"__ansible_unsafe": "{{x}}"}}"#, "{'a': '{{x}}'}"),
@@ -92,7 +97,9 @@ fn files_read_the_same_however_they_were_saved() {
 fn errors_name_their_place_and_cause() {
     check(&[
         ("a:\n\t- b", "f.yml:2:2: invalid YAML: this line is indented with a tab"),
-        ("a:\n\u{a0}\u{a0}b: 1", "f.yml:2:1: invalid YAML: this line is indented with a no-break"),
+        ("a:\n\u{a0}\u{a0}b: 1", "f.yml:2:1: invalid YAML: this line has a no-break space"),
+        ("a:\n  b:\u{a0}1", "f.yml:2:3: invalid YAML: this line has a no-break space"),
+        ("a: 1\nb:\u{a0}1\nc: 1", "f.yml:2:1: invalid YAML: this line has a no-break space"),
         ("a: {{ x }}", "f.yml:1:4: invalid YAML: a template without quotes"),
         ("a: 1\n---\nb: 2", "f.yml:3:1: expected one YAML document"),
         ("a: &x [*x]", "f.yml:1:8: this alias is inside"),
