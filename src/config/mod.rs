@@ -84,13 +84,11 @@ pub enum Gathering {
     Smart,
 }
 
+/// Ansible's defaults, with no folders of this machine to search.
 impl Default for Config {
     fn default() -> Self {
-        Self {
-            roles_path: Vec::new(),
-            collections_paths: Vec::new(),
-            ..Self::of(&Settings::default())
-        }
+        let unset = Self::of(&Settings::default());
+        Self { roles_path: Vec::new(), collections_paths: Vec::new(), ..unset }
     }
 }
 
