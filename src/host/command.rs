@@ -213,6 +213,19 @@ impl Output {
         said[said.ceil_char_boundary(start.max(said.len().saturating_sub(4000)))..].to_owned()
     }
 
+    /// Why the program never started: it, or the folder to run it in, is missing or closed.
+    pub fn start_failure(&self) -> Option<String> {
+        let errors = self.error_text();
+        // The session's shell goes by this name, and puts a line number after it.
+        let said =
+            errors.strip_prefix("slurmforge: ").filter(|_| matches!(self.code, 126 | 127))?;
+        let words = said.trim().split(": ").skip_while(|part| {
+            matches!(*part, "exec" | "cd" | "eval")
+                || part.trim_start_matches("line ").parse::<u32>().is_ok()
+        });
+        Some(itertools::join(words, ": "))
+    }
+
     /// The complaint as an error, unless the command succeeded.
     pub fn check(&self) -> Result<&Self> {
         if self.succeeded() { Ok(self) } else { Err(failed(self.complaint()).into()) }

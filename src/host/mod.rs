@@ -17,6 +17,8 @@ mod replies;
 mod session;
 mod shell;
 mod sudo;
+#[cfg(test)]
+mod tests;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -24,7 +26,7 @@ pub use command::{Command, Output};
 pub use fleet::{ConfirmKeys, Fleet, FleetOptions};
 pub use observed::{Observed, Task, Unknowable};
 pub use overlay::{Doubt, Effect};
-pub use paths::{Checksum, Content, FileKind, Found, Metadata, Stat, Symlink};
+pub use paths::{CHECKSUM_PATIENCE, Checksum, Content, FileKind, Found, Metadata, Stat, Symlink};
 pub use probe::{Fact, Probe};
 pub use put::{Body, Conflict, FileWrite, Precondition, Written};
 pub use session::Session;

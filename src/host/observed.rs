@@ -35,6 +35,8 @@ pub struct Task {
     pub environment: Vec<(String, String)>,
     /// The results of the named actions that the task has run so far.
     pub outputs: HashMap<&'static str, Output>,
+    /// When the last of them started and ended, by the laptop's clock.
+    pub acted: std::ops::Range<jiff::Timestamp>,
 }
 
 /// Answers to probes. Reading a fact that was not asked for is an error which, in a module, means
@@ -114,6 +116,11 @@ impl Observed {
     /// Whether an earlier task of the plan would put a secret into this file.
     pub fn is_secret(&self, path: &str) -> bool {
         self.overlay.secrets.iter().any(|secret| secret == path)
+    }
+
+    /// Whether an earlier task of the plan would write a file in this folder.
+    pub fn is_planned_in(&self, folder: &str) -> bool {
+        self.overlay.writes_in(folder)
     }
 
     /// The result of one of this task's earlier actions, by its name.

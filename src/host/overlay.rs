@@ -124,6 +124,11 @@ impl Overlay {
         }
     }
 
+    pub fn writes_in(&self, folder: &str) -> bool {
+        let mut written = self.answers.keys().filter_map(Probe::downcast::<Content>);
+        written.any(|Content(path)| Path::new(path).starts_with(folder))
+    }
+
     /// `None` if the plan has not touched it, and `Some(None)` if it is unknown.
     pub fn get(&self, probe: &Probe) -> Option<Option<Answer>> {
         let removed = || self.removed.iter().find_map(|tree| absent_under(probe, tree)).map(Some);

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use super::{Command, Fact, MAX_OUTPUT_BYTES, Output};
 
 /// Enough for a few hundred gigabytes.
-const CHECKSUM_PATIENCE: Duration = Duration::from_secs(15 * 60);
+pub const CHECKSUM_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
 /// What is at a path.
 #[derive(Clone, Debug, PartialEq)]

@@ -25,7 +25,7 @@ const CHUNK: usize = 1 << 16;
 type Writer = Box<dyn AsyncWrite + Send + Unpin>;
 
 pub struct Request {
-    text: String,
+    pub text: String,
     timeout: Option<Duration>,
     patience: Option<Duration>,
 }

@@ -246,6 +246,7 @@ impl Run<'_> {
         let (session, Context { environment, timeout, .. }) = (self.session, self.context);
         let inheriting =
             |command: &host::Command| command.clone().inheriting(environment, *timeout);
+        let started = jiff::Timestamp::now();
         let output = match &action.step {
             Step::Run(command) => session.run(&inheriting(command)).await?,
             Step::Query(command) => session.query(&inheriting(command)).await?,
@@ -263,6 +264,7 @@ impl Run<'_> {
         };
         if let Some(name) = action.name {
             self.task.outputs.insert(name, output);
+            self.task.acted = started..jiff::Timestamp::now();
         } else if !output.succeeded() {
             self.outcome.data.extend(output_data(&output, true));
             let subject = action.change.as_ref().map(|change| format!("{}: ", change.subject));

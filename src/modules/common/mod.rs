@@ -1,6 +1,7 @@
 //! Parameters, facts and decisions that several modules share.
 
 mod attributes;
+mod execution;
 mod folders;
 mod identity;
 mod mode;
@@ -9,6 +10,7 @@ mod source;
 mod write;
 
 pub use attributes::Attributes;
+pub use execution::{Execution, Input, Invocation, shell_command};
 pub use folders::{create_folder, create_folders};
 pub use identity::{AccountId, Environment, Identity, User};
 pub use mode::FileMode;

@@ -1,9 +1,10 @@
 //! Files on the laptop that are sent to hosts.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::fs;
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
@@ -40,16 +41,29 @@ pub struct Source {
 }
 
 impl Source {
-    /// A large file is not held in memory, unless it has to be decrypted.
+    /// Each version of a file is read, decrypted and summed once for all hosts.
     pub fn read(laptop: &dyn Laptop, path: &Path, decrypt: bool) -> Result<Self> {
+        type Version = (PathBuf, Option<(SystemTime, u64, u32)>, bool);
+        static KNOWN: Mutex<BTreeMap<Version, Source>> = Mutex::new(BTreeMap::new());
+        let file = fs::metadata(path).ok();
+        let state = file.and_then(|file| Some((file.modified().ok()?, file.len(), file.mode())));
+        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        Ok(match known.entry((path.to_owned(), state, decrypt)) {
+            Entry::Occupied(entry) => entry.get().clone(),
+            Entry::Vacant(entry) => {
+                let size = state.map_or(0, |(_, size, _)| size);
+                entry.insert(Self::load(laptop, path, size, decrypt)?).clone()
+            }
+        })
+    }
+
+    /// A large file is not held in memory, unless it has to be decrypted.
+    fn load(laptop: &dyn Laptop, path: &Path, size: u64, decrypt: bool) -> Result<Self> {
         let cannot = || format!("cannot read {}", path.display());
         let mode = Self::mode_of(path);
-        let large = fs::metadata(path).ok().filter(|file| file.len() > MAX_DIFF_BYTES);
-        if let Some(file) = large
-            && !(decrypt && is_vault(path).with_context(cannot)?)
-        {
-            let checksum = checksum(path, file.modified()?).with_context(cannot)?;
-            let body = Body::Laptop { path: path.to_owned(), size: file.len(), checksum };
+        if size > MAX_DIFF_BYTES && !(decrypt && is_vault(path).with_context(cannot)?) {
+            let checksum = checksum(path).with_context(cannot)?;
+            let body = Body::Laptop { path: path.to_owned(), size, checksum };
             return Ok(Self { body, secret: false, mode });
         }
         if !decrypt {
@@ -61,7 +75,7 @@ impl Source {
 
     /// An embedded file has no mode of its own.
     pub fn mode_of(path: &Path) -> u32 {
-        fs::metadata(path).map_or(0o644, |file| file.permissions().mode() & 0o7777)
+        fs::metadata(path).map_or(0o644, |file| file.mode() & 0o7777)
     }
 }
 
@@ -71,17 +85,10 @@ fn is_vault(path: &Path) -> std::io::Result<bool> {
     Ok(vault::is_encrypted(&start))
 }
 
-/// Computed once for all hosts.
-fn checksum(path: &Path, modified: SystemTime) -> std::io::Result<String> {
-    static KNOWN: Mutex<BTreeMap<(PathBuf, SystemTime), String>> = Mutex::new(BTreeMap::new());
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-    let key = (path.to_owned(), modified);
-    if let Some(checksum) = known.get(&key) {
-        return Ok(checksum.clone());
-    }
+fn checksum(path: &Path) -> std::io::Result<String> {
     let (mut file, mut hasher, mut chunk) = (fs::File::open(path)?, Sha1::new(), vec![0; 1 << 16]);
     while let length @ 1.. = file.read(&mut chunk)? {
         hasher.update(&chunk[..length]);
     }
-    Ok(known.entry(key).or_insert(hex::encode(hasher.finalize())).clone())
+    Ok(hex::encode(hasher.finalize()))
 }

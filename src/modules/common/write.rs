@@ -26,6 +26,10 @@ pub struct WriteOptions {
 }
 
 impl WriteOptions {
+    pub fn check(&self) -> Result<()> {
+        self.validation().map(drop)
+    }
+
     fn validation(&self) -> Result<Vec<String>> {
         let Some(line) = self.validate.as_deref().filter(|line| !line.is_empty()) else {
             return Ok(Vec::new());
@@ -107,7 +111,8 @@ impl<'a> Write<'a> {
                 (self.folder(seen, parent(&target))?, attributes.created(seen, FileKind::File)?)
             }
         };
-        let next = Metadata { size: self.body.as_ref().map_or(0, Body::size), links: 1, ..next };
+        let size = self.body.as_ref().map_or(0, Body::size);
+        let next = Metadata { size, links: 1, inode: 0, ..next };
         let mut change = match (old, &current) {
             (Some(old), _) => Change {
                 details: Attributes::differences(old, &next),

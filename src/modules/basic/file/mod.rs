@@ -15,6 +15,8 @@ use crate::host::{Body, Command, Effect, FileKind, Metadata, Mode, Observed, Pro
 use crate::modules::common::{Attributes, HostPath, create_folders, file_name, parent, yes};
 use crate::modules::{Action, Decision, Module};
 
+pub use links::make_symlink;
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct File {
