@@ -162,11 +162,11 @@ impl Fleet {
         Ok(session)
     }
 
-    /// Outdates every host's cache if anything changed or ran since the last call.
-    pub fn next_task(&self) {
-        if self.0.run.dirty.swap(false, Ordering::SeqCst) {
-            self.0.run.epoch.fetch_add(1, Ordering::SeqCst);
-        }
+    /// Outdates every host's cache if anything changed or ran since the last call, and says so.
+    pub fn next_task(&self) -> bool {
+        let is_outdated = self.0.run.dirty.swap(false, Ordering::SeqCst);
+        self.0.run.epoch.fetch_add(u64::from(is_outdated), Ordering::SeqCst);
+        is_outdated
     }
 
     /// The exchanges with a host so far, after login.

@@ -78,6 +78,11 @@ impl Session {
         lock(&self.0.cache).expect(probes);
     }
 
+    /// Withdraws the look-ahead, which is otherwise asked again after every change.
+    pub fn expect_nothing(&self) {
+        lock(&self.0.cache).drop_hints();
+    }
+
     /// One round trip for all the probes that are not cached, and none if all are.
     pub async fn observe(&self, probes: &[Probe]) -> Result<Observed> {
         let _looking = self.0.looking.lock().await;
