@@ -1,1 +1,272 @@
 //! Plays, roles, tasks, handlers and variable precedence. Knows nothing of Slurm.
+//!
+//! `load` turns files into a [`Playbook`], and refuses what could not run. `run` takes hosts
+//! through it in lockstep, and `job` is one task on one host. Jobs read a snapshot of the `world`
+//! through a `scope`, and hand back the changes that they want made to it.
+
+mod actions;
+mod frame;
+mod job;
+mod load;
+mod login;
+mod options;
+mod playbook;
+mod run;
+mod scope;
+mod tags;
+mod words;
+mod world;
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+pub use actions::{ACTIONS, ActionDoc};
+use anyhow::Result;
+pub use load::{RolePlay, RoleUse};
+pub use options::{Options, Questions, extra_vars};
+pub use playbook::Playbook;
+
+use crate::config::Config;
+use crate::diagnostic::{Diagnostic, Kind};
+use crate::event::{Events, Recap};
+use crate::host::{Fleet, Login, Mode};
+use crate::inventory::Inventory;
+use crate::template::{self, Scope, Templar};
+use crate::value::{Map, Node, Vars};
+use crate::vault::Vault;
+use crate::yaml;
+use load::Loader;
+use scope::View;
+use tags::TagFilter;
+use world::{Effect, World};
+
+/// Runs playbooks. Facts, failures and counts carry over from one run to the next.
+pub struct Engine {
+    shared: Arc<Shared>,
+    world: Arc<World>,
+    recap: Recap,
+    failed: HashSet<Arc<str>>,
+    unreachable: HashSet<Arc<str>>,
+    excluded: HashSet<Arc<str>>,
+}
+
+/// What stays the same for the engine's life.
+struct Shared {
+    config: Config,
+    options: Options,
+    vault: Vault,
+    fleet: Fleet,
+    events: Events,
+    templar: Templar,
+    /// For guesses: it runs no command and makes no password.
+    quiet_templar: Templar,
+    tags: TagFilter,
+    /// The playbooks, roles and task files that have been read.
+    files: Mutex<HashMap<PathBuf, Node>>,
+    vars_files: Mutex<HashMap<PathBuf, (Vec<u8>, Arc<Vars>)>>,
+}
+
+impl Engine {
+    pub fn new(
+        inventory: Inventory,
+        config: Config,
+        vault: Vault,
+        mut options: Options,
+        fleet: Fleet,
+        events: Events,
+    ) -> Result<Self> {
+        options.diff |= config.diff_always;
+        options.forks = options.forks.or(config.forks);
+        if let Some(name) = options.connection.as_ref().or(config.connection.as_ref()) {
+            login::check_keyword(frame::Keyword::Connection, name)?;
+        }
+        let templar = Templar::new(
+            vault.clone(),
+            template::Options {
+                dry: options.mode == Mode::Plan,
+                ansible_managed: Some(config.ansible_managed.clone()),
+            },
+        );
+        let tags = TagFilter::new(
+            config.tags.iter().chain(&options.tags).cloned(),
+            config.skip_tags.iter().chain(&options.skip_tags).cloned(),
+        );
+        let quiet_templar = templar.without_effects();
+        let (files, vars_files) = Default::default();
+        let shared = Arc::new(Shared {
+            config,
+            options,
+            vault,
+            fleet,
+            events,
+            templar,
+            quiet_templar,
+            tags,
+            files,
+            vars_files,
+        });
+        let world = Arc::new(World::new(inventory, &shared));
+        let (recap, failed, unreachable, excluded) = Default::default();
+        let engine = Self { shared, world, recap, failed, unreachable, excluded };
+        engine.check_limit()?;
+        Ok(engine)
+    }
+
+    /// Reads a playbook. The error has everything that would stop it from running.
+    pub fn load(&mut self, playbook: &Path) -> Result<Playbook> {
+        self.enter_folder(playbook.parent().unwrap_or(Path::new("")))?;
+        Loader::new(&self.shared, &self.world).playbook(playbook)
+    }
+
+    /// As [`Self::load`], for plays that are only roles.
+    pub fn load_roles(&self, plays: &[RolePlay]) -> Result<Playbook> {
+        Loader::new(&self.shared, &self.world).role_plays(plays)
+    }
+
+    /// Runs the plays. A host's failure is no error: it shows in the recap and the exit code.
+    pub async fn run(&mut self, playbook: &Playbook) -> Result<()> {
+        run::playbook(self, playbook).await
+    }
+
+    pub fn recap(&self) -> &Recap {
+        &self.recap
+    }
+
+    pub fn recap_mut(&mut self) -> &mut Recap {
+        &mut self.recap
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        match (self.unreachable.is_empty(), self.failed.is_empty()) {
+            (false, _) => Kind::Unreachable.exit_code(),
+            (_, false) => Kind::HostFailed.exit_code(),
+            _ => 0,
+        }
+    }
+
+    /// Whether the host failed or was unreachable, so that later plays leave it out.
+    pub fn has_failed(&self, host: &str) -> bool {
+        self.failed.contains(host) || self.unreachable.contains(host)
+    }
+
+    /// Makes later plays leave the host out, without counting that as a failure.
+    pub fn exclude(&mut self, host: &str) {
+        self.excluded.insert(host.into());
+    }
+
+    pub fn inventory(&self) -> &Inventory {
+        self.world.inventory()
+    }
+
+    pub fn templar(&self) -> &Templar {
+        &self.shared.templar
+    }
+
+    pub fn fleet(&self) -> &Fleet {
+        &self.shared.fleet
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.shared.options
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.shared.config
+    }
+
+    pub fn vault(&self) -> &Vault {
+        &self.shared.vault
+    }
+
+    pub fn events(&self) -> &Events {
+        &self.shared.events
+    }
+
+    /// The hosts that `--limit` admits, in the inventory's order.
+    pub fn limited_hosts(&self) -> Vec<Arc<str>> {
+        // `new` has refused a limit that does not parse.
+        self.within_limit(self.inventory().members("all").to_vec()).unwrap_or_default()
+    }
+
+    /// A host's variables outside any play: the inventory's, facts, extra and magic variables.
+    pub fn scope(&self, host: &str) -> Arc<dyn Scope> {
+        View::outside(&self.world).of(&host.into())
+    }
+
+    /// How to reach a host, by its variables, the flags and the configuration.
+    pub fn login(&self, host: &str, as_root: bool) -> Result<Login> {
+        let scope = View::outside(&self.world).of(&host.into());
+        login::Resolver::new(&self.shared, &self.shared.templar, &scope, &scope).outside(as_root)
+    }
+
+    /// Sets variables as `set_fact` would.
+    pub fn set_host_vars(&mut self, host: &str, vars: Map) {
+        self.world_mut().state_mut(host).apply(&Effect::SetFacts { vars, cacheable: false });
+    }
+
+    /// The facts that have been gathered from a host: its `ansible_facts`.
+    pub fn facts(&self, host: &str) -> Arc<Map> {
+        Arc::clone(&self.world.state(host).facts)
+    }
+
+    fn world_mut(&mut self) -> &mut World {
+        World::edit(&mut self.world)
+    }
+
+    /// Makes this the playbook's folder, whose group_vars and host_vars count.
+    fn enter_folder(&mut self, folder: &Path) -> Result<()> {
+        let (folder, shared) = (frame::absolute(folder), Arc::clone(&self.shared));
+        if !crate::files::is_built_in(&folder) {
+            shared.fleet.set_local_folder(&folder);
+        }
+        self.world_mut().enter_folder(&folder, &shared.vault)
+    }
+
+    fn within_limit(&self, mut hosts: Vec<Arc<str>>) -> Result<Vec<Arc<str>>> {
+        if let Some(limit) = &self.options().limit {
+            let admitted: HashSet<_> =
+                self.inventory().select_limit(limit)?.hosts.into_iter().collect();
+            hosts.retain(|host| admitted.contains(host));
+        }
+        Ok(hosts)
+    }
+
+    fn check_limit(&self) -> Result<()> {
+        let Some(limit) = &self.options().limit else { return Ok(()) };
+        let selection = self.inventory().select_limit(limit)?;
+        if selection.hosts.is_empty() {
+            return Err(Diagnostic::error(format!("--limit {limit} matches no host")).into());
+        }
+        for part in selection.unmatched {
+            self.shared.warn(Diagnostic::warning(format!("`{part}` in --limit matches no host")));
+        }
+        Ok(())
+    }
+}
+
+impl Shared {
+    fn warn(&self, warning: Diagnostic) {
+        self.events.emit(crate::event::Event::Diagnostic(warning.with_kind(Kind::Warning)));
+    }
+
+    /// A file of variables, parsed once for all hosts, and again if a task has rewritten it.
+    fn vars_file(&self, path: &Path) -> Result<Arc<Vars>> {
+        let bytes = crate::files::read(path)?;
+        if let Some((_, vars)) = lock(&self.vars_files).get(path).filter(|(old, _)| *old == bytes) {
+            return Ok(Arc::clone(vars));
+        }
+        let vars = Arc::new(yaml::load_vars(path, &self.vault)?);
+        lock(&self.vars_files).insert(path.into(), (bytes, Arc::clone(&vars)));
+        Ok(vars)
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|c| c.is_alphanumeric() || c == '_')
+}
