@@ -3,5 +3,5 @@
 mod cli;
 mod inventory;
 pub mod support;
-mod vault;
 pub mod testbed;
+mod vault;

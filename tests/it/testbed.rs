@@ -269,11 +269,15 @@ fn a_running_testbed_gains_packages_and_remembers_them() {
 
     sandbox.write("hosts", "a slurm_version=99.05");
     testbed.run("up", &["--with-python"]).success();
-    testbed.sh("a", "python3 -c 'import apt'; apt-get install -qy make; apt-get install -s slurmd");
-    let versions = testbed.sh("a", "apt-cache madison slurmd | cut -d '|' -f 2");
-    assert!(
-        matches!(versions.split_whitespace().collect::<Vec<_>>()[..], [_, old] if old.starts_with("24.11."))
-    );
+    testbed.sh("a", "python3 -c 'import apt'; apt-get install -qy make");
+
+    // The default release still installs beside the newer one's libraries, and then upgrades.
+    testbed.sh("a", "ln -s /dev/null /etc/systemd/system/slurmd.service");
+    let pin = r"printf 'Package: src:slurm-wlm\nPin: version 24.11*\nPin-Priority: 990\n'";
+    let install = "apt-get install -qy slurmd >&2; slurmd -V";
+    let old = testbed.sh("a", &format!("{pin} >/etc/apt/preferences; {install}"));
+    let new = testbed.sh("a", &format!("rm /etc/apt/preferences; {install}"));
+    assert!(old.contains(" 24.11.") && new > old, "{old}, then {new}");
 }
 
 #[test]

@@ -101,7 +101,7 @@ with_packages() {
     add_packages "$@"
 }
 
-# Arguments: OPTION... PACKAGE...
+# Arguments: PACKAGE...
 download() {
     # Without the option, a name with a dot in it that no package has would be a pattern.
     apt-get -qy --download-only -o APT::Cmd::Pattern-Only=true install "$@"
@@ -133,6 +133,9 @@ newer_slurm_shelf() {
     suite=$1
     shift
     go_online
+    # What this suite's Slurm needs must stay installable beside the newer libraries.
+    needed=$(apt-get --simulate install "$@" |
+        awk '$1 == "Inst" && $2 !~ /slurm/ { print $2 }' | paste -sd ,)
     # shellcheck disable=SC2016 # apt expands it.
     mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
     echo "deb $mirror $suite main" >"$scratch/sources/newer.list"
@@ -147,10 +150,9 @@ Pin-Priority: 100
 END
     apt-get -q update
     for package; do
-        shift
-        set -- "$@" "$package=$(apt-cache policy "$package" | sed -n 's/^ *Candidate: //p')"
+        needed="$needed, $package (= $(apt-cache policy "$package" | sed -n 's/^ *Candidate: //p'))"
     done
-    download --solver 3.0 --no-strict-pinning "$@"
+    apt-get -qy --download-only --solver 3.0 --no-strict-pinning satisfy "$needed"
     index_shelf
 }
 
