@@ -3,6 +3,9 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use crate::engine::Options;
+use crate::host::Mode;
+
 /// Where vault passwords come from, besides ansible.cfg.
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Vault", about = None, long_about = None)]
@@ -112,4 +115,17 @@ pub struct TaskFlags {
     /// Run notified handlers even on hosts that have failed
     #[arg(long)]
     pub force_handlers: bool,
+}
+
+impl TaskFlags {
+    pub fn options(&self, mode: Mode) -> Options {
+        let trimmed = |tags: &[String]| tags.iter().map(|tag| tag.trim().into()).collect();
+        Options {
+            mode,
+            tags: trimmed(&self.tags),
+            skip_tags: trimmed(&self.skip_tags),
+            force_handlers: self.force_handlers,
+            ..Options::default()
+        }
+    }
 }

@@ -1,10 +1,14 @@
 //! One file per command: flags in, a call, output.
 
+mod apply;
+mod exec;
 pub mod flags;
 mod interrupt;
 mod inventory;
+mod plan;
 pub mod setup;
 mod testbed;
+mod validate;
 mod vault;
 
 use std::sync::Arc;
@@ -35,6 +39,10 @@ pub struct Cli {
 // A variant has no doc comment: its help is the doc comment of its `Args`.
 #[derive(Subcommand)]
 enum Command {
+    Validate(validate::Args),
+    Plan(plan::Args),
+    Apply(apply::Args),
+    Exec(exec::Args),
     Testbed(testbed::Args),
     Inventory(inventory::Args),
     Vault(vault::Args),
@@ -43,6 +51,10 @@ enum Command {
 impl Command {
     async fn run(self, reporter: &Arc<Reporter>) -> Result<u8> {
         match self {
+            Self::Validate(args) => validate::run(args, reporter).await,
+            Self::Plan(args) => plan::run(args, reporter).await,
+            Self::Apply(args) => apply::run(args, reporter).await,
+            Self::Exec(args) => exec::run(args, reporter).await,
             Self::Testbed(args) => testbed::run(args, reporter).await,
             Self::Inventory(args) => inventory::run(args, reporter).await,
             Self::Vault(args) => vault::run(args, reporter).await,
@@ -51,7 +63,7 @@ impl Command {
 
     /// Whether stopping halfway leaves nothing half done.
     fn is_read_only(&self) -> bool {
-        matches!(self, Self::Inventory(_))
+        matches!(self, Self::Validate(_) | Self::Plan(_) | Self::Inventory(_))
     }
 }
 

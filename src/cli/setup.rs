@@ -1,14 +1,25 @@
 //! From flags to what a command works with, in steps, so that each takes only those that it needs.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 
-use super::flags::{InventoryFlags, VaultFlags};
+use super::flags::{InventoryFlags, RunFlags, VaultFlags};
 use crate::config::Config;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::engine::{self, Engine, Options, Playbook};
+use crate::event::{Event, Sink};
+use crate::host::{Fleet, FleetOptions, Route};
 use crate::inventory::Inventory;
 use crate::report::{Reporter, prompt};
+use crate::secret::Secret;
+use crate::slurm::hostlist;
+use crate::ssh::{self, OfferedKey};
+use crate::testbed::{Running, Testbed};
+use crate::value::Node;
 use crate::vault::Vault;
 
 const DEFAULT_INVENTORY: &str = "inventory";
@@ -52,5 +63,188 @@ impl Inputs {
         let inventory = Inventory::load_with(&sources, &vault, &config)?;
         reporter.warn(inventory.warnings());
         Ok(Self { config, vault, sources, inventory })
+    }
+}
+
+/// An engine that is ready to run, and has connected to nothing yet.
+pub struct Setup {
+    pub engine: Engine,
+    pub sources: Vec<PathBuf>,
+    /// With `--testbed`. The hosts that it leaves out are gone from the engine's inventory.
+    pub testbed: Option<Running>,
+}
+
+impl Setup {
+    /// `options` are the command's own, such as its mode. The flags fill in the rest.
+    pub async fn new(flags: &RunFlags, options: Options, reporter: &Arc<Reporter>) -> Result<Self> {
+        Self::from_inputs(Inputs::load(&flags.inventory, reporter)?, flags, options, reporter).await
+    }
+
+    pub async fn from_inputs(
+        mut inputs: Inputs,
+        flags: &RunFlags,
+        options: Options,
+        reporter: &Arc<Reporter>,
+    ) -> Result<Self> {
+        let replace_keys = replaced_hosts(&flags.connection.replace, &inputs.inventory)?;
+        let mut testbed = None;
+        if flags.testbed {
+            let running = Testbed::of(&inputs.sources)?.running().await?;
+            inputs.inventory.retain_hosts(|host| !running.left_out.contains(host));
+            testbed = Some(running);
+        }
+        let options = with_flags(options, flags, &inputs, reporter)?;
+        let fleet = fleet(&options, replace_keys, testbed.as_ref());
+        if options.diff {
+            reporter.show_diffs();
+        }
+        let Inputs { config, vault, sources, inventory } = inputs;
+        let engine = Engine::new(inventory, config, vault, options, fleet, reporter.clone())?;
+        if testbed.is_some() {
+            refuse_local_hosts(&engine)?;
+        }
+        reporter.set_hosts(engine.limited_hosts());
+        Ok(Self { engine, sources, testbed })
+    }
+
+    /// Reads them all, so that a mistake in the last shows before the first runs.
+    pub fn load_playbooks(
+        &mut self,
+        paths: &[PathBuf],
+        reporter: &Reporter,
+    ) -> Result<Vec<Playbook>> {
+        let mut found = Diagnostics::default();
+        let playbooks =
+            paths.iter().filter_map(|path| found.keep(self.engine.load(path))).collect_vec();
+        reporter.warn(self.engine.inventory().warnings());
+        playbooks.iter().for_each(|playbook| reporter.warn(playbook.warnings()));
+        found.into_result()?;
+        Ok(playbooks)
+    }
+
+    /// Runs them and shows the recap. Returns the exit code.
+    pub async fn run_playbooks(&mut self, paths: &[PathBuf], reporter: &Reporter) -> Result<u8> {
+        let mut result = Ok(());
+        for playbook in self.load_playbooks(paths, reporter)? {
+            result = self.engine.run(&playbook).await;
+            // As in Ansible, a playbook in which a host failed is the last.
+            if result.is_err() || self.engine.exit_code() != 0 {
+                break;
+            }
+        }
+        reporter.emit(Event::Recap(self.engine.recap().clone()));
+        self.engine.fleet().close().await;
+        result.map(|()| self.engine.exit_code())
+    }
+}
+
+fn with_flags(
+    own: Options,
+    flags: &RunFlags,
+    inputs: &Inputs,
+    reporter: &Reporter,
+) -> Result<Options> {
+    let (connection, config) = (&flags.connection, &inputs.config);
+    let extra_vars = engine::extra_vars(&flags.extra_vars, &inputs.vault)?;
+    // The testbed needs no password, so it is not worth typing a real one.
+    let ask = |is_wanted: bool, question| {
+        (is_wanted && !flags.testbed).then(|| prompt::secret(question)).transpose()
+    };
+    let ssh_password = ask(connection.ask_pass || config.ask_pass, "SSH password")?;
+    let question = match ssh_password {
+        Some(_) => "sudo password (empty for the SSH password)",
+        None => "sudo password",
+    };
+    let become_password = ask(connection.ask_become_pass || config.become_ask_pass, question)?
+        .and_then(
+            |typed| if typed.expose().is_empty() { ssh_password.clone() } else { Some(typed) },
+        );
+    Ok(Options {
+        diff: own.diff || config.diff_always,
+        limit: flags.limit.clone(),
+        extra_vars,
+        forks: connection.forks.map(usize::from).or(config.forks),
+        connection: connection.connection.clone(),
+        remote_user: connection.user.clone(),
+        private_key: connection.private_key.clone(),
+        ssh_password,
+        r#become: connection.r#become,
+        become_user: connection.become_user.clone(),
+        become_password,
+        verbosity: reporter.verbosity(),
+        questions: prompt::is_interactive().then(|| Arc::new(Terminal) as _),
+        ..own
+    })
+}
+
+fn fleet(options: &Options, replace_keys: HashSet<Arc<str>>, testbed: Option<&Running>) -> Fleet {
+    let defaults = FleetOptions::new(options.mode);
+    Fleet::new(FleetOptions {
+        client: ssh::Client::new(Arc::new(Terminal)),
+        forks: options.forks.unwrap_or(defaults.forks),
+        confirm_keys: prompt::is_interactive().then(|| Arc::new(confirm_keys) as _),
+        replace_keys,
+        testbed: testbed.map(|running| running.destinations.clone()),
+        ..defaults
+    })
+}
+
+/// Names and hostlists, but no patterns: `all` must not turn the check of host keys off.
+fn replaced_hosts(lists: &[String], inventory: &Inventory) -> Result<HashSet<Arc<str>>> {
+    let names: Vec<_> =
+        lists.iter().map(|list| hostlist::expand(list)).flatten_ok().try_collect()?;
+    let find = |name: &String| {
+        inventory.host(name).map(|host| host.name.clone()).ok_or_else(|| {
+            Diagnostic::error(format!("--replace {name}: the inventory has no such host"))
+                .suggesting(name, inventory.hosts().map(|host| &*host.name))
+        })
+    };
+    Ok(names.iter().map(find).try_collect()?)
+}
+
+/// A server that manages itself has a local connection, and a trial run must not change it. A
+/// localhost that is in no group is only where local tasks run.
+fn refuse_local_hosts(engine: &Engine) -> Result<(), Diagnostic> {
+    let inventory = engine.inventory();
+    let is_laptop = |host: &str| {
+        matches!(host, "localhost" | "127.0.0.1" | "::1")
+            && inventory.group_names(host).iter().all(|group| &**group == "ungrouped")
+    };
+    let is_local = |host| engine.login(host, false).is_ok_and(|login| login.route == Route::Local);
+    let hosts = inventory.members("all").iter();
+    let local = hosts.filter(|host| !is_laptop(host) && is_local(host)).collect_vec();
+    let Some(first) = local.first() else { return Ok(()) };
+    let hosts = hostlist::fold(&local);
+    Err(Diagnostic::error(format!("{hosts} would be this machine itself, not a container"))
+        .at(inventory.var(first, "ansible_connection").map(Node::place))
+        .with_hint("with --testbed, add `-e ansible_connection=ssh`"))
+}
+
+fn confirm_keys(keys: &[OfferedKey]) -> bool {
+    let width = keys.iter().map(|key| key.host.len()).max().unwrap_or(0);
+    let list = (keys.iter().sorted_by(|a, b| hostlist::natural_order(&a.host, &b.host)))
+        .map(|key| format!("  {:width$}  {} {}", key.host, key.algorithm, key.fingerprint))
+        .join("\n");
+    let question =
+        format!("These host keys are not in known_hosts:\n{list}\nTrust and record them?");
+    prompt::confirm(&question).unwrap_or(false)
+}
+
+/// Puts the lower layers' questions to the user.
+struct Terminal;
+
+impl ssh::Prompts for Terminal {
+    fn secret(&self, question: &str) -> Result<Secret> {
+        prompt::secret(question)
+    }
+}
+
+impl engine::Questions for Terminal {
+    fn line(&self, question: &str) -> Result<String> {
+        prompt::line(question)
+    }
+
+    fn secret(&self, question: &str) -> Result<Secret> {
+        prompt::secret(question)
     }
 }

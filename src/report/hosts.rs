@@ -1,9 +1,13 @@
-//! Names a set of hosts in little room.
+//! Groups hosts by what they have in common, and names a group in little room.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::{View, text};
+use crate::diagnostic::Diagnostic;
 use crate::slurm::hostlist;
 
 pub type Hosts = BTreeSet<Arc<str>>;
@@ -30,5 +34,44 @@ pub fn brief(hosts: &Hosts, view: &View) -> String {
     match list.char_indices().nth(LONGEST_BRIEF) {
         Some((end, _)) => format!("{}... ({} hosts)", &list[..end], hosts.len()),
         None => list,
+    }
+}
+
+/// Hosts by what they have in common, in an order that does not depend on who answered first.
+pub struct Groups<K> {
+    /// Each group has the latest position that it has in any of its hosts' own sequences.
+    groups: HashMap<K, (usize, Hosts)>,
+    added: HashMap<Arc<str>, usize>,
+}
+
+impl<K> Default for Groups<K> {
+    fn default() -> Self {
+        Self { groups: HashMap::new(), added: HashMap::new() }
+    }
+}
+
+impl<K: Hash + Eq> Groups<K> {
+    pub fn add(&mut self, key: K, host: &Arc<str>) {
+        let (position, hosts) = self.groups.entry(key).or_default();
+        if hosts.insert(host.clone()) {
+            let added = self.added.entry(host.clone()).or_default();
+            *added += 1;
+            *position = (*position).max(*added);
+        }
+    }
+
+    pub fn into_sorted(self) -> Vec<(K, Hosts)> {
+        let groups = self.groups.into_iter().sorted_by(|(_, a), (_, b)| a.cmp(b));
+        groups.map(|(key, (_, hosts))| (key, hosts)).collect()
+    }
+}
+
+/// A diagnostic as the key of a group.
+#[derive(PartialEq, Eq)]
+pub struct Failure(pub Diagnostic);
+
+impl Hash for Failure {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.message.hash(state);
     }
 }

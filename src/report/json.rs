@@ -68,7 +68,7 @@ impl Json {
     }
 }
 
-fn diagnostic(found: &Diagnostic) -> Data {
+pub fn diagnostic(found: &Diagnostic) -> Data {
     let found = diagnostics::without_secrets(found);
     let place = found.place.as_ref();
     without_empty(json!({

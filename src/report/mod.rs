@@ -2,6 +2,7 @@
 //!
 //! `lines` and `json` only make text. `screen` alone writes it.
 
+mod answers;
 mod changes;
 mod diagnostics;
 mod hosts;
@@ -25,6 +26,7 @@ use serde::Serialize;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::event::{Event, Sink};
 
+pub use answers::Answers;
 pub use screen::{restore_terminal, stdout_closed};
 
 #[derive(Clone, Copy, Default)]
@@ -151,6 +153,13 @@ impl Reporter {
     pub fn print_unredacted(&self, bytes: &[u8]) {
         screen::hide_progress();
         screen::write_stdout(bytes);
+    }
+
+    /// Progress that is worth a spinner on a terminal, and no line in a log.
+    pub fn show_progress(&self, message: String) {
+        if !self.options.json {
+            screen::track_progress(&Event::Progress { message });
+        }
     }
 
     /// Shows findings that do not end the run.

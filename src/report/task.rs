@@ -1,14 +1,12 @@
 //! One task's results, gathered so that hosts with the same result are shown once.
 
 use std::collections::HashMap;
-use std::hash::Hash;
 use std::sync::Arc;
 
 use console::Style as Ink;
-use itertools::Itertools;
 
 use super::changes::{self, INDENT, Planned};
-use super::hosts::{self, Hosts};
+use super::hosts::{self, Failure, Groups};
 use super::{Printed, Style, View, diagnostics, json, text};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::event::{Change, HostResult, Status, Verb};
@@ -37,15 +35,6 @@ struct Row {
     delegated_to: Option<Arc<str>>,
     /// The message and, with `-v`, the data, as indented lines.
     body: String,
-}
-
-#[derive(PartialEq, Eq)]
-struct Failure(Diagnostic);
-
-impl Hash for Failure {
-    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.0.message.hash(state);
-    }
 }
 
 impl Task {
@@ -182,34 +171,5 @@ fn label(status: Status) -> (&'static str, Ink) {
         Status::Failed => ("failed", Ink::new().red()),
         Status::Ignored => ("failed, ignored", Ink::new().cyan()),
         Status::Unreachable => ("unreachable", Ink::new().red()),
-    }
-}
-
-/// Hosts by what they have in common, in an order that does not depend on who answered first.
-struct Groups<K> {
-    /// Each group has the latest position that it has in any of its hosts' own sequences.
-    groups: HashMap<K, (usize, Hosts)>,
-    added: HashMap<Arc<str>, usize>,
-}
-
-impl<K> Default for Groups<K> {
-    fn default() -> Self {
-        Self { groups: HashMap::new(), added: HashMap::new() }
-    }
-}
-
-impl<K: Hash + Eq> Groups<K> {
-    fn add(&mut self, key: K, host: &Arc<str>) {
-        let (position, hosts) = self.groups.entry(key).or_default();
-        if hosts.insert(host.clone()) {
-            let added = self.added.entry(host.clone()).or_default();
-            *added += 1;
-            *position = (*position).max(*added);
-        }
-    }
-
-    fn into_sorted(self) -> Vec<(K, Hosts)> {
-        let groups = self.groups.into_iter().sorted_by(|(_, a), (_, b)| a.cmp(b));
-        groups.map(|(key, (_, hosts))| (key, hosts)).collect()
     }
 }

@@ -1,0 +1,51 @@
+//! `slurmforge plan`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::flags::{RunFlags, TaskFlags};
+use super::setup::Setup;
+use crate::engine::Options;
+use crate::event::{Event, Sink};
+use crate::host::Mode;
+use crate::report::{Reporter, Style};
+
+const HAS_CHANGES: u8 = 3;
+
+/// Show what apply would change, and change nothing
+///
+/// Each line is a change and its hosts: `+` adds, `~` modifies, `-` removes and `!` runs something.
+/// A plan runs no command, so `?` marks what may change, depending on one.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  slurmforge plan site.yml -i inventory
+  slurmforge plan site.yml --fail-on-changes")]
+pub struct Args {
+    /// The playbook to plan
+    playbook: PathBuf,
+
+    /// Exit with 3 if anything would or may change
+    #[arg(long)]
+    fail_on_changes: bool,
+
+    #[command(flatten)]
+    tasks: TaskFlags,
+
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
+    reporter.set_style(Style::Changes);
+    let options = Options { diff: true, ..args.tasks.options(Mode::Plan) };
+    let mut setup = Setup::new(&args.run, options, reporter).await?;
+    let code = setup.run_playbooks(&[args.playbook], reporter).await?;
+    let has_changes = setup.engine.recap().has_changes();
+    if code == 0 && !has_changes {
+        reporter.emit(Event::Note { message: "Nothing would change.".into() });
+    }
+    Ok(if code == 0 && has_changes && args.fail_on_changes { HAS_CHANGES } else { code })
+}
