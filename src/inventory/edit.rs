@@ -28,6 +28,7 @@ impl Default for Inventory {
             implicit: LOCAL_NAMES.map(implicit).into(),
             folders: Vec::new(),
             vars_folders: Vec::new(),
+            own_vars_folders: None,
             vault: Vault::default(),
             warnings: Diagnostics::default(),
         };

@@ -43,6 +43,8 @@ pub struct Inventory {
     folders: Vec<PathBuf>,
     /// In rising precedence: the inventory's, then the playbook's.
     vars_folders: Vec<VarsFolder>,
+    /// How many of them are the inventory's, once there is a playbook.
+    own_vars_folders: Option<usize>,
     vault: Vault,
     warnings: Diagnostics,
 }

@@ -54,9 +54,15 @@ impl Shelf {
 
 impl Inventory {
     /// Adds the group_vars and host_vars beside a playbook, which outrank the inventory's.
+    /// They replace those of the playbook before.
     pub fn add_playbook_vars(&mut self, playbook_dir: &Path, vault: &Vault) -> Result<()> {
         self.vault = vault.clone();
-        self.add_vars_folder(playbook_dir)
+        let own = *self.own_vars_folders.get_or_insert(self.vars_folders.len());
+        self.vars_folders.truncate(own);
+        let path = playbook_dir.canonicalize().unwrap_or_else(|_| playbook_dir.into());
+        let known = self.vars_folders.iter().find(|folder| folder.path == path).cloned();
+        self.vars_folders.extend(known);
+        if self.vars_folders.len() > own { Ok(()) } else { self.add_vars_folder(playbook_dir) }
     }
 
     pub(super) fn add_vars_folder(&mut self, path: &Path) -> Result<()> {
