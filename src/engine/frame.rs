@@ -75,6 +75,8 @@ impl Keyword {
 #[derive(Clone, Default)]
 pub struct Frame {
     pub keywords: Vec<(Keyword, Node)>,
+    /// Keywords such as `listen` that only a task has, and that an import hands to its tasks.
+    pub imported: Vars,
     pub when: Vec<Node>,
     pub tags: Vec<Node>,
     pub environment: Vec<Node>,
@@ -123,19 +125,19 @@ impl Frame {
         roles.chain(own).chain(folders).map(absolute).unique().collect()
     }
 
-    /// Where an included file of tasks is looked for.
-    pub fn include_path(&self) -> Vec<PathBuf> {
-        let includers =
-            self.files.iter().rev().filter_map(|file| file.parent().map(Path::to_owned));
-        let role =
-            self.role().into_iter().flat_map(|role| ["tasks", ""].map(|d| role.path.join(d)));
-        let playbook = ["", "tasks"].map(|folder| self.playbook_dir().join(folder));
-        let mut folders: Vec<_> = includers.collect();
-        // The role comes before the files that led to it.
-        let inside =
-            |folder: &PathBuf| self.role().is_none_or(|role| folder.starts_with(&role.path));
-        let inner = folders.iter().take_while(|folder| inside(folder)).count();
-        folders.splice(inner..inner, role);
+    /// Where a file of tasks is looked for.
+    pub fn include_path(&self, is_import: bool) -> Vec<PathBuf> {
+        let mut folders: Vec<_> =
+            self.files.iter().rev().filter_map(|file| file.parent()).map(Path::to_owned).collect();
+        if let Some(role) = self.role() {
+            let inside = folders.iter().take_while(|folder| folder.starts_with(&role.path)).count();
+            // An include starts at the role's `tasks` or `handlers`, an import beside its own file.
+            if !is_import {
+                folders[..inside].rotate_right(inside.min(1));
+            }
+            folders.splice(inside..inside, [role.path.join("tasks"), role.path.clone()]);
+        }
+        let playbook = [self.playbook_dir().to_owned(), self.playbook_dir().join("tasks")];
         folders.into_iter().chain(playbook).unique().collect()
     }
 

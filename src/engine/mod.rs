@@ -115,8 +115,12 @@ impl Engine {
 
     /// Reads a playbook. The error has everything that would stop it from running.
     pub fn load(&mut self, playbook: &Path) -> Result<Playbook> {
-        self.enter_folder(playbook.parent().unwrap_or(Path::new("")))?;
-        Loader::new(&self.shared, &self.world).playbook(playbook)
+        let playbook = Loader::new(&self.shared, &self.world).playbook(playbook)?;
+        // What is wrong in any play's group_vars shows now, and the first play's stay in force.
+        for play in playbook.plays.iter().rev() {
+            self.enter_folder(play.frame.playbook_dir())?;
+        }
+        Ok(playbook)
     }
 
     /// As [`Self::load`], for plays that are only roles.
@@ -214,13 +218,17 @@ impl Engine {
         World::edit(&mut self.world)
     }
 
-    /// Makes this the playbook's folder, whose group_vars and host_vars count.
-    fn enter_folder(&mut self, folder: &Path) -> Result<()> {
+    /// Makes this the playbook's folder, whose group_vars and host_vars count. True if it is new.
+    fn enter_folder(&mut self, folder: &Path) -> Result<bool> {
         let (folder, shared) = (frame::absolute(folder), Arc::clone(&self.shared));
+        if self.world.outside.folders.first() == Some(&folder) {
+            return Ok(false);
+        }
         if !crate::files::is_built_in(&folder) {
             shared.fleet.set_local_folder(&folder);
         }
-        self.world_mut().enter_folder(&folder, &shared.vault)
+        self.world_mut().enter_folder(&folder, &shared.vault)?;
+        Ok(true)
     }
 
     fn within_limit(&self, mut hosts: Vec<Arc<str>>) -> Result<Vec<Arc<str>>> {
@@ -248,6 +256,23 @@ impl Engine {
 impl Shared {
     fn warn(&self, warning: Diagnostic) {
         self.events.emit(crate::event::Event::Diagnostic(warning.with_kind(Kind::Warning)));
+    }
+
+    /// Hosts move on meanwhile, so what was seen of them no longer counts.
+    async fn wait(&self, seconds: f64) {
+        tokio::time::sleep(std::time::Duration::from_secs_f64(seconds)).await;
+        self.fleet.note_wait();
+    }
+
+    /// The user's answer, or `None` if there is nobody to ask.
+    async fn ask(&self, question: String, hidden: bool) -> Result<Option<String>> {
+        let Some(questions) = self.options.questions.clone() else { return Ok(None) };
+        self.fleet.note_wait();
+        let ask = move || match hidden {
+            true => Ok(questions.secret(&question)?.expose().to_owned()),
+            false => questions.line(&question),
+        };
+        tokio::task::spawn_blocking(ask).await?.map(Some)
     }
 
     /// A file of variables, parsed once for all hosts, and again if a task has rewritten it.

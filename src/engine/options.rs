@@ -43,18 +43,6 @@ pub trait Questions: Send + Sync {
     fn secret(&self, question: &str) -> Result<Secret>;
 }
 
-impl Options {
-    /// The user's answer, or `None` if there is nobody to ask.
-    pub(super) async fn ask(&self, question: String, hidden: bool) -> Result<Option<String>> {
-        let Some(questions) = self.questions.clone() else { return Ok(None) };
-        let ask = move || match hidden {
-            true => Ok(questions.secret(&question)?.expose().to_owned()),
-            false => questions.line(&question),
-        };
-        tokio::task::spawn_blocking(ask).await?.map(Some)
-    }
-}
-
 /// The variables of all `-e` flags: `@FILE`, inline YAML or JSON, or `name=value` pairs.
 pub fn extra_vars(arguments: &[String], vault: &Vault) -> Result<Vars> {
     let mut vars = Vars::new();

@@ -191,7 +191,11 @@ impl HostScope {
             "inventory_dir" => path_value(file()?.parent()?),
             "playbook_dir" => path_value(frame.playbook_dir()),
             "ansible_search_path" => frame.search_path().iter().map(|p| path_value(p)).collect(),
-            "role_name" => Arc::clone(&frame.role()?.name).into(),
+            "role_name" => frame
+                .role()
+                .map(|role| if role.collection.is_some() { &role.name } else { &role.asked })?
+                .clone()
+                .into(),
             "role_path" => path_value(&frame.role()?.path),
             "ansible_role_name" => frame.role()?.qualified_name().into(),
             "ansible_collection_name" => frame.role()?.collection.clone().into(),

@@ -184,9 +184,6 @@ impl World {
     }
 
     pub fn enter_folder(&mut self, folder: &Path, vault: &Vault) -> Result<()> {
-        if self.outside.folders.first().is_some_and(|current| current == folder) {
-            return Ok(());
-        }
         self.outside =
             Arc::new(Frame { folders: [PathBuf::from(folder)].into(), ..<_>::default() });
         Arc::make_mut(&mut self.inventory).add_playbook_vars(folder, vault)

@@ -169,6 +169,11 @@ impl Fleet {
         is_outdated
     }
 
+    /// Makes [`Self::next_task`] outdate the caches, because the run has waited for something.
+    pub fn note_wait(&self) {
+        self.0.run.dirty.store(true, Ordering::SeqCst);
+    }
+
     /// The exchanges with a host so far, after login.
     pub fn round_trips(&self, host: &str) -> usize {
         let registry = lock(&self.0.registry);

@@ -1,7 +1,5 @@
 //! `pause`.
 
-use std::time::Duration;
-
 use anyhow::Result;
 
 use super::Call;
@@ -28,12 +26,12 @@ pub async fn run(call: &Call<'_>) -> Result<Attempt> {
             let said = prompt.filter(|_| !turn.is_hidden());
             let message = said.unwrap_or_else(|| format!("Pausing for {seconds} s"));
             shared.events.emit(Event::Progress { message });
-            tokio::time::sleep(Duration::from_secs_f64(seconds)).await;
+            shared.wait(seconds).await;
             "".into()
         }
         None => {
             let question = prompt.unwrap_or_else(|| "Press Enter to go on".into());
-            let answer = shared.options.ask(question, !echo).await?;
+            let answer = shared.ask(question, !echo).await?;
             if answer.is_none() {
                 let warning = Diagnostic::warning("there is no terminal, so `pause` does not wait");
                 shared.warn(warning.at(Some(&turn.task.place).filter(|_| !turn.is_hidden())));

@@ -247,7 +247,7 @@ impl<'a> Walk<'a> {
                 drop(turn);
                 // A file that includes itself ends by a condition that a guess never meets.
                 if let (Ok(Some(target)), Some(play)) = (target, &view.play)
-                    && !load::is_circular(&target, &include.frame)
+                    && !load::is_circular(&target, false, &include.frame)
                 {
                     let included =
                         load::included(self.shared, &view.world, play, task, include, &target);

@@ -7,7 +7,6 @@ mod module;
 mod turn;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 pub use ahead::{Agenda, Cursor, LaterPlay, Lookout};
 use anyhow::Result;
@@ -23,7 +22,7 @@ use super::world::{Effect, HostState};
 use super::{Shared, load};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 use crate::event::{Event, Status};
-use crate::host::Unknowable;
+use crate::host::{self, Unknowable};
 use crate::template::is_undefined;
 use crate::value::{Map, Value};
 
@@ -87,9 +86,7 @@ impl Job {
             Some(repeat) => self.repeat(repeat).await,
             None => self.pass(&Map::new(), false).await,
         };
-        if task.control.repeat.is_some() && result.data.get("results").is_none() {
-            self.consider(&self.view.clone(), &result);
-        }
+
         self.show(&result, None, self.done.is_hidden);
         Finished { host: self.host, result, done: self.done, lookout: self.lookout }
     }
@@ -118,6 +115,7 @@ impl Job {
                         if self.is_unsure || matches!(verdict, Ok(Verdict::Unknown)) {
                             attempt.doubt(self.can_change());
                         }
+                        self.consider(&self.view.clone(), &attempt);
                         attempt
                     }
                 };
@@ -147,6 +145,10 @@ impl Job {
             are_all_ignored &= !pass.is_failure() || self.done.is_ignored;
             is_unsure |= matches!(stop, Ok(Some(Verdict::Unknown)));
             let is_lost = pass.status == Status::Unreachable && !self.done.is_ignored;
+            // A list that grows with each item would otherwise be kept at every length.
+            if self.task.control.register.is_none() && !pass.is_failure() {
+                pass.data.clear();
+            }
             passes.push(pass);
             if is_lost || matches!(stop, Ok(Some(Verdict::Holds)) | Err(_)) {
                 break;
@@ -159,7 +161,7 @@ impl Job {
     async fn pause(&self, repeat: &Loop, view: &View, index: usize) -> Result<()> {
         let seconds = self.turn(view).number(repeat.control.get("pause"))?;
         if let Some(seconds) = seconds.filter(|_| index > 0 && !self.turn(view).is_plan()) {
-            tokio::time::sleep(Duration::from_secs_f64(seconds)).await;
+            self.shared.wait(seconds).await;
         }
         Ok(())
     }
@@ -226,7 +228,13 @@ impl Job {
             if owner.is_none() {
                 Arc::make_mut(&mut self.state).apply(&effect);
             }
-            self.done.effects.push((owner.clone(), effect));
+            match (self.done.effects.last_mut(), effect) {
+                (
+                    Some((last, Effect::SetFacts { vars, cacheable: false })),
+                    Effect::SetFacts { vars: more, cacheable: false },
+                ) if *last == owner => vars.extend(more),
+                (_, effect) => self.done.effects.push((owner.clone(), effect)),
+            }
         }
         Ok(())
     }
@@ -247,7 +255,7 @@ impl Job {
         let (retries, is_plan) = (retries as u32, turn.is_plan());
         drop(turn);
         for count in 1.. {
-            let mut attempt = self.act(view, count > 1 || retries > 0 && !is_plan).await?;
+            let mut attempt = self.act(view, count > 1).await?;
             if attempt.status == Status::Unreachable {
                 return Ok(attempt);
             }
@@ -283,7 +291,7 @@ impl Job {
             }
             let message = format!("{}: trying again ({count} of {retries})", self.host);
             self.shared.events.emit(Event::Progress { message });
-            tokio::time::sleep(Duration::from_secs_f64(delay)).await;
+            self.shared.wait(delay).await;
         }
         unreachable!("the retries run out")
     }
@@ -376,6 +384,12 @@ impl Job {
     fn of_error(&self, error: &anyhow::Error) -> Attempt {
         if !error.is::<Unknowable>() && !(self.state.has_unseen_vars && is_undefined(error)) {
             return Attempt::of_error(error);
+        }
+        if self.can_change()
+            && let Ok(login) = self.turn(&self.view).login(None)
+            && let Ok(session) = self.shared.fleet.unopened(&login)
+        {
+            session.foresee([host::Effect::unforeseeable()]);
         }
         let status = if self.can_change() { Status::MayChange } else { Status::Ok };
         let attempt = Attempt { status, ..Attempt::opaque() };

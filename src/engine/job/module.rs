@@ -12,7 +12,7 @@ use crate::engine::frame::Keyword;
 use crate::engine::playbook::Action;
 use crate::engine::scope::View;
 use crate::engine::world::Effect;
-use crate::event::Status;
+use crate::event::{Event, Events, Sink, Status};
 use crate::host::{Mode, Unknowable};
 use crate::modules::{self, Context, FREE_FORM_KEY, Laptop, Prepared, Spec};
 use crate::template::{Scope, Templar, is_undefined};
@@ -91,6 +91,9 @@ pub async fn run(
         Ok(outcome) => outcome,
         Err(lost) => return Ok(Attempt::of_error(&lost)),
     };
+    if spec.name.starts_with("wait_for") && context.mode == Mode::Apply {
+        fleet.note_wait();
+    }
     if outcome.status == Status::Changed && context.mode == Mode::Apply {
         lookout.note_change(&session);
     }
@@ -106,15 +109,24 @@ pub async fn run(
     Ok(attempt)
 }
 
+/// Takes what a module says on its way, under `no_log`.
+struct Silence;
+
+impl Sink for Silence {
+    fn emit(&self, _: Event) {}
+}
+
 fn context(turn: &Turn, spec: &Spec) -> Result<Context> {
     let changed_when = turn.task.control.changed_when.as_ref();
     let changed_when = changed_when.and_then(|node| node.to_value().ok()?.to_flag());
+    let events: Events =
+        if turn.is_hidden() { Arc::new(Silence) } else { Arc::clone(&turn.shared.events) };
     Ok(Context {
         diff: turn.keyword_flag(Keyword::Diff)?.unwrap_or(turn.shared.options.diff),
         environment: environment(turn, spec)?,
         timeout: turn.time_limit()?,
         claims_no_change: changed_when == Some(false),
-        ..Context::new(turn.mode()?, Arc::clone(&turn.shared.events))
+        ..Context::new(turn.mode()?, events)
     })
 }
 

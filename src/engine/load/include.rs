@@ -116,7 +116,7 @@ impl Loader<'_> {
         let target = target(&call.arguments, is_role, &call.place, &self.shared.templar, &scope)
             .map_err(|error| error.context("an import sees no variable of a host"));
         match self.found.keep(target).flatten() {
-            Some(target) if is_circular(&target, frame) => {
+            Some(target) if is_circular(&target, true, frame) => {
                 self.refuse("this imports itself, without end", &call.place);
                 Vec::new()
             }
@@ -167,7 +167,7 @@ impl Loader<'_> {
         let templar = &self.shared.templar;
         let target = target(&task.arguments, include.is_role, &task.place, templar, &scope);
         let Some(target) = self.found.keep(target).flatten() else { return };
-        if is_circular(&target, &include.frame) {
+        if is_circular(&target, false, &include.frame) {
             return;
         }
         let (included, off_limits) = self.load_include(task, include, &target);
@@ -192,7 +192,7 @@ impl Loader<'_> {
     fn check_candidates(&mut self, task: &Task, include: &Include) {
         let name = task.arguments.main(&["file"]).filter(|_| !include.is_role);
         let Some(pattern) = name.and_then(Node::spelled) else { return };
-        for path in super::check::matching(pattern, &include.frame.include_path()) {
+        for path in super::check::matching(pattern, &include.frame.include_path(false)) {
             let is_open = include.frame.files.iter().any(|file| absolute(file) == absolute(&path));
             if is_open || !self.guessed.insert(absolute(&path)) || !self.holds_tasks(&path) {
                 continue;
@@ -252,7 +252,7 @@ impl Loader<'_> {
         place: &Place,
     ) -> Vec<Step> {
         match target {
-            Target::File(name) => match find_tasks(name, frame) {
+            Target::File(name) => match find_tasks(name, is_import, frame) {
                 Some(path) => self.file(&path, frame, place),
                 None => {
                     let message = format!("cannot find the file of tasks `{name}`");
@@ -284,14 +284,14 @@ impl Loader<'_> {
 
 type OffLimits = Vec<(Arc<Task>, Diagnostics)>;
 
-fn find_tasks(name: &str, frame: &Frame) -> Option<PathBuf> {
-    find_file(&frame.include_path(), "", name).filter(|path| files::is_file(path))
+fn find_tasks(name: &str, is_import: bool, frame: &Frame) -> Option<PathBuf> {
+    find_file(&frame.include_path(is_import), "", name).filter(|path| files::is_file(path))
 }
 
 /// Whether the target is one of the files that lead to it.
-pub fn is_circular(target: &Target, frame: &Frame) -> bool {
+pub fn is_circular(target: &Target, is_import: bool, frame: &Frame) -> bool {
     let path = match target {
-        Target::File(name) => find_tasks(name, frame),
+        Target::File(name) => find_tasks(name, is_import, frame),
         Target::Role(role) => {
             let open = frame.roles.iter().find(|open| *open.asked == role.name);
             let file = role.tasks_from.as_deref().unwrap_or("main");

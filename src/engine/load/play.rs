@@ -211,8 +211,7 @@ impl Loader<'_> {
         let gather = Arc::new(Task {
             name: Some(constant("Gathering Facts", place)),
             action_name: "gather_facts".into(),
-            action: modules::find("setup")
-                .map_or_else(|| Action::Templated(constant("setup", place)), Action::Module),
+            action: Action::Module(modules::find("setup").expect("`setup` is a module")),
             arguments: Arguments { named: gathering.collect(), ..Arguments::default() },
             place: place.clone(),
             frame: Arc::new(gather_frame),

@@ -22,7 +22,14 @@ impl Runner<'_> {
         );
         let (mut sure, mut unsure) = (Vec::new(), Vec::new());
         for host in if is_for_all { &hosts[..1] } else { hosts } {
-            match self.turn(task, host).when()? {
+            let turn = self.turn(task, host);
+            let verdict = match turn.when() {
+                Err(_) if turn.own.state.has_unseen_vars || self.unsure.contains(host) => {
+                    Verdict::Unknown
+                }
+                verdict => verdict?,
+            };
+            match verdict {
                 Verdict::Fails(_) => {}
                 Verdict::Holds if !self.unsure.contains(host) => sure.push(Arc::clone(host)),
                 Verdict::Holds | Verdict::Unknown => unsure.push(Arc::clone(host)),

@@ -21,6 +21,7 @@ use super::{Engine, Shared};
 use crate::config::Gathering;
 use crate::diagnostic::Diagnostic;
 use crate::event::Event;
+use crate::host::{Login, Route};
 use crate::template::Templar;
 use crate::value::{Map, Node, Value};
 use handlers::HandlerTable;
@@ -101,6 +102,8 @@ pub async fn playbook(engine: &mut Engine, playbook: &Playbook) -> Result<()> {
             break;
         }
     }
+    // For whoever uses the sessions next.
+    engine.fleet().next_task();
     Ok(())
 }
 
@@ -111,8 +114,10 @@ async fn run_play(
     later: Arc<[LaterPlay]>,
 ) -> Result<Option<Stop>> {
     let shared = Arc::clone(&engine.shared);
-    if matches!(play.hosts, Hosts::Pattern(_)) {
-        engine.enter_folder(play.frame.playbook_dir())?;
+    if matches!(play.hosts, Hosts::Pattern(_)) && engine.enter_folder(play.frame.playbook_dir())? {
+        // Local tasks start in their playbook's folder.
+        let laptop = Login { host: "localhost".into(), route: Route::Local, r#become: None };
+        shared.fleet.unopened(&laptop)?.disconnect().await;
     }
     let mut vars = play.vars.clone();
     vars::prompt(engine, play, &mut vars).await?;

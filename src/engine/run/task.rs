@@ -41,9 +41,9 @@ impl Runner<'_> {
             hosts: acting.len(),
             handler: self.in_handler,
         });
+        self.progress.epoch += u64::from(self.shared.fleet.next_task());
         let finished = self.jobs(task, acting, manner.at_once).await;
         self.shared.events.emit(Event::TaskFinished);
-        self.progress.epoch += u64::from(self.shared.fleet.next_task());
 
         let (mut failed, mut inclusions) = (Vec::new(), Vec::new());
         let lost_before = self.lost;
@@ -79,7 +79,10 @@ impl Runner<'_> {
             name.map_or_else(|| node.spelled().unwrap_or_default().into(), |name| name.to_string())
         });
         match task.frame.role() {
-            Some(role) => format!("{} : {name}", role.qualified_name()),
+            Some(role) if role.collection.is_some() => {
+                format!("{} : {name}", role.qualified_name())
+            }
+            Some(role) => format!("{} : {name}", role.name),
             None => name,
         }
     }

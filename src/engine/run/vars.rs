@@ -80,7 +80,7 @@ pub async fn prompt(engine: &Engine, play: &Play, vars: &mut PlayVars) -> Result
             (question, Some(default)) if !is_private => format!("{question} [{default}]"),
             (question, _) => question,
         };
-        let ask = |question| engine.options().ask(question, is_private);
+        let ask = |question| engine.shared.ask(question, is_private);
         let mut answer = ask(question.clone()).await?;
         while flag("confirm")? == Some(true) && ask(format!("Again: {question}")).await? != answer {
             answer = ask(format!("The answers differ. {question}")).await?;

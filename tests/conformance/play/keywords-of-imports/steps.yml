@@ -1,0 +1,1 @@
+- shell: echo "step" >> {{ out }}/log

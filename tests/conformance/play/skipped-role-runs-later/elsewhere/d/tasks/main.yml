@@ -1,0 +1,1 @@
+- shell: echo "{{ role_name | basename }} {{ ansible_host }} {{ ansible_connection }} {{ ansible_user is defined }}" >> {{ out }}/log

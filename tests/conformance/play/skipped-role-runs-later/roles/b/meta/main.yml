@@ -1,0 +1,1 @@
+dependencies: [base, {role: twice}, {role: twice}]

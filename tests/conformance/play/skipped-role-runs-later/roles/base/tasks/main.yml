@@ -1,0 +1,1 @@
+- shell: echo "base" >> {{ out }}/log

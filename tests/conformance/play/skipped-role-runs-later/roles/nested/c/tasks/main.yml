@@ -1,0 +1,2 @@
+- shell: echo "{{ role_name }} {{ ansible_role_name }} {{ value }}" >> {{ out }}/log
+- include_tasks: sub/one.yml

@@ -1,0 +1,2 @@
+- include_tasks: two.yml
+- include_tasks: sub/two.yml

@@ -1,0 +1,1 @@
+- shell: echo "outer two" >> {{ out }}/log

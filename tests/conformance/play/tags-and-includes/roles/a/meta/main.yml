@@ -1,0 +1,1 @@
+dependencies: [{role: b, tags: wanted}]

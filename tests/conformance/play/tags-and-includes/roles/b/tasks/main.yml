@@ -1,0 +1,1 @@
+- shell: echo "dependency" >> {{ out }}/log

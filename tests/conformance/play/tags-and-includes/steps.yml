@@ -1,0 +1,1 @@
+- shell: echo "untagged {{ ansible_kernel is defined }}" >> {{ out }}/log
