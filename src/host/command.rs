@@ -217,8 +217,11 @@ impl Output {
     pub fn start_failure(&self) -> Option<String> {
         let errors = self.error_text();
         // The session's shell goes by this name, and puts a line number after it.
-        let said =
-            errors.strip_prefix("slurmforge: ").filter(|_| matches!(self.code, 126 | 127))?;
+        let said = errors
+            .lines()
+            .next_back()?
+            .strip_prefix("slurmforge: ")
+            .filter(|_| matches!(self.code, 126 | 127))?;
         let words = said.trim().split(": ").skip_while(|part| {
             matches!(*part, "exec" | "cd" | "eval")
                 || part.trim_start_matches("line ").parse::<u32>().is_ok()

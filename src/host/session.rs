@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
@@ -21,6 +21,9 @@ use super::{
     Command, Effect, Fact, FileWrite, Mode, Observed, Output, Probe, Written, failed, is_lost, lock,
 };
 use crate::diagnostic::Diagnostic;
+
+/// How long a query without a timeout of its own may take.
+const QUERY_PATIENCE: Duration = Duration::from_secs(10 * 60);
 
 /// Cheap to clone, and safe to use from many tasks at once. After an error for which
 /// [`is_lost`] holds, the next call logs in again.
@@ -117,7 +120,8 @@ impl Session {
 
     /// Runs a command that changes nothing. It is never cached, and is allowed in a plan.
     pub async fn query(&self, command: &Command) -> Result<Output> {
-        self.execute(command).await
+        let patience = command.patience.unwrap_or(QUERY_PATIENCE);
+        self.execute(&command.clone().patience(patience)).await
     }
 
     /// Runs an action. An exit code other than 0 is no error.

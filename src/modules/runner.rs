@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use super::common::output_data;
 use super::{Action, Decision, Forecast, Module, Spec, Step};
@@ -62,48 +62,56 @@ impl<M: Module> AnyModule for M {
     }
 }
 
-/// Stands in for a module whose arguments a plan cannot know.
-struct Undecidable(Decision);
-
-impl AnyModule for Undecidable {
-    fn probes(&self) -> Vec<Probe> {
-        Vec::new()
-    }
-
-    fn decide(&self, seen: &Observed) -> Result<Decision> {
-        ensure!(seen.is_plan(), Unknowable);
-        Ok(self.0.clone())
-    }
-}
-
 /// A module with its arguments.
 #[derive(Clone)]
 pub struct Prepared {
     spec: &'static Spec,
-    module: Arc<dyn AnyModule>,
+    subject: Subject,
+    /// `None` if a plan cannot know the arguments.
+    module: Option<Arc<dyn AnyModule>>,
+}
+
+/// What a task is about, for when a plan cannot tell what it will do.
+#[derive(Clone)]
+pub(super) enum Subject {
+    Path(Arc<str>),
+    Name(Value),
+}
+
+impl Subject {
+    pub fn of(arguments: &Map) -> Self {
+        match arguments.get("dest").or_else(|| arguments.get("path")) {
+            Some(Value::Str(path)) => Self::Path(Arc::clone(path)),
+            _ => Self::Name(arguments.get("name").cloned().unwrap_or(Value::Unknown)),
+        }
+    }
 }
 
 impl Prepared {
-    pub(super) fn new(spec: &'static Spec, module: Arc<dyn AnyModule>) -> Self {
-        Self { spec, module }
-    }
-
-    pub(super) fn unknown(spec: &'static Spec, arguments: &Map) -> Self {
-        let text = |key: &str| arguments.get(key)?.as_str();
-        let mention = |subject| Action::mention(Change::new(Verb::Modify, subject));
-        let action = match (text("dest").or_else(|| text("path")), text("name")) {
-            _ if spec.read_only => Action::new(None, Step::Nothing),
-            (Some(path), _) => mention(path.to_owned()).with_effect(Effect::unknown_path(path)),
-            (None, name) => {
-                mention(format!("{} {}", spec.name, name.unwrap_or("(known at apply)")))
-                    .with_effect(Effect::unforeseeable())
-            }
-        };
-        Self::new(spec, Arc::new(Undecidable(Decision::of([action]).forecast(Forecast::Uncertain))))
+    pub(super) fn new(
+        spec: &'static Spec,
+        subject: Subject,
+        module: Option<Arc<dyn AnyModule>>,
+    ) -> Self {
+        Self { spec, subject, module }
     }
 
     pub fn probes(&self) -> Vec<Probe> {
-        self.module.probes()
+        self.module.as_ref().map(|module| module.probes()).unwrap_or_default()
+    }
+
+    fn may_change(&self) -> Decision {
+        let mention = |subject| Action::mention(Change::new(Verb::Modify, subject));
+        let action = match &self.subject {
+            _ if self.spec.read_only => Action::new(None, Step::Nothing),
+            Subject::Path(path) => {
+                mention(path.to_string()).with_effect(Effect::unknown_path(path))
+            }
+            Subject::Name(name) => {
+                mention(format!("{} {name}", self.spec.name)).with_effect(Effect::unforeseeable())
+            }
+        };
+        Decision::of([action]).forecast(Forecast::Uncertain)
     }
 
     /// `Err` only for a lost connection.
@@ -169,7 +177,9 @@ impl Run<'_> {
         loop {
             let mut seen = self.session.observe(&self.probes).await?;
             seen.task = self.task.clone();
-            let decision = self.prepared.module.decide(&seen);
+            let module = self.prepared.module.as_ref();
+            let decision =
+                module.map_or_else(|| Err(Unknowable.into()), |module| module.decide(&seen));
             let missed = seen.take_missed();
             if !missed.is_empty() {
                 self.probes.extend(missed);
@@ -178,9 +188,7 @@ impl Run<'_> {
             let fails = decision.as_ref().map_or(true, |decision| decision.failure.is_some());
             let is_unknowable = decision.as_ref().is_err_and(|error| error.is::<Unknowable>());
             if seen.is_plan() && (is_unknowable || fails && seen.doubt() > Doubt::None) {
-                let doubt = if self.prepared.spec.read_only { Doubt::None } else { Doubt::Slight };
-                let action = Action::new(None, Step::Nothing).with_effect(Effect::raises(doubt));
-                return Ok((Decision::of([action]).forecast(Forecast::Uncertain), seen.doubt()));
+                return Ok((self.prepared.may_change(), seen.doubt()));
             }
             return Ok((decision?, seen.doubt()));
         }

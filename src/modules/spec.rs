@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::runner::Prepared;
+use super::runner::{AnyModule, Prepared, Subject};
 use super::{Laptop, Module, arguments};
 use crate::diagnostic::Diagnostic;
 use crate::value::{Map, Value};
@@ -19,6 +19,8 @@ pub enum FreeForm {
     CommandLine,
 }
 
+type Build = fn(Map, &dyn Laptop) -> Result<Arc<dyn AnyModule>>;
+
 pub struct Spec {
     pub name: &'static str,
     pub qualified_names: &'static [&'static str],
@@ -30,7 +32,7 @@ pub struct Spec {
     pub read_only: bool,
     parameters: fn() -> Vec<&'static str>,
     check: fn(Map) -> Result<()>,
-    build: fn(Map, &dyn Laptop) -> Result<Arc<dyn super::runner::AnyModule>>,
+    build: Build,
 }
 
 impl Spec {
@@ -94,10 +96,10 @@ impl Spec {
     /// Reads the arguments, renders templates and finds local files.
     pub fn prepare(&'static self, arguments: Map, laptop: &dyn Laptop) -> Result<Prepared> {
         self.check_names(&arguments)?;
-        if arguments.values().any(Value::has_unknown) {
-            return Ok(Prepared::unknown(self, &arguments));
-        }
-        Ok(Prepared::new(self, (self.build)(arguments, laptop)?))
+        let subject = Subject::of(&arguments);
+        let is_known = !arguments.values().any(Value::has_unknown);
+        let module = is_known.then(|| (self.build)(arguments, laptop)).transpose()?;
+        Ok(Prepared::new(self, subject, module))
     }
 
     fn check_names(&self, given: &Map) -> Result<(), Diagnostic> {

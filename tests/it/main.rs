@@ -2,6 +2,7 @@
 
 mod cli;
 mod inventory;
+mod sessions;
 pub mod support;
 pub mod testbed;
 mod vault;

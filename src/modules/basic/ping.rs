@@ -1,5 +1,7 @@
 //! The `ping` module.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
@@ -22,7 +24,8 @@ impl Module for Ping {
         let data = self.data.as_deref().unwrap_or("pong");
         ensure!(data != "crash", "it was asked to fail, with `data: crash`");
         let Some(output) = seen.output_of("ping") else {
-            return Ok(Decision::of([Action::query("ping", Command::shell(":"))]));
+            let nothing = Command::shell(":").timeout(Duration::from_secs(30));
+            return Ok(Decision::of([Action::query("ping", nothing)]));
         };
         output.check()?;
         Ok(Decision::new().with("ping", data))

@@ -172,7 +172,7 @@ impl Attributes {
             .with("gid", file.gid.map_or(Value::Unknown, Value::from))
             .with("owner", &file.owner)
             .with("group", &file.group)
-            .with("mode", format!("{:04o}", file.mode))
+            .with("mode", format!("0{:03o}", file.mode))
             .with("state", state)
             .with("size", file.size)
     }

@@ -117,7 +117,7 @@ impl Invocation {
         if let Some(why) = output.start_failure() {
             let code = if output.code == 127 { 2 } else { 13 };
             return decision
-                .with("rc", code)
+                .with_data(output_data(&Output::new(code, ""), true))
                 .changed(false)
                 .failing(format!("cannot run it: {why}"));
         }

@@ -97,7 +97,7 @@ impl Destination {
         }
         let mut write = Write::replace(path, item.body.clone(), &options);
         (write.secret, write.follow, write.trust_folder) = (item.secret, self.follow, in_folder);
-        let decision = write.decide(seen)?.with("dest", path);
+        let decision = write.decide(seen)?.with("dest", path).with("path", path);
         Ok(if self.force { decision } else { decision.forecast(Forecast::FromFacts) })
     }
 }

@@ -96,7 +96,7 @@ impl Module for Copy {
             // Unless told otherwise, a script in a folder stays executable.
             let mut destination = self.destination.clone();
             destination.write.attributes.mode.get_or_insert(FileMode::Preserve);
-            Tree::on_host(seen, &src)?.place(seen, &destination, &root)?
+            Tree::on_host(seen, &src, found.mode)?.place(seen, &destination, &root)?
         } else {
             self.place(seen, &on_host(seen, &src, &found)?)?
         };

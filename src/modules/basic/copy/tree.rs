@@ -8,18 +8,23 @@ use super::{Destination, Item};
 use crate::files;
 use crate::host::{Command, Observed, Probe};
 use crate::modules::basic::file::make_symlink;
-use crate::modules::common::{Source, create_folder, create_folders, join};
+use crate::modules::common::{Attributes, FileMode, Source, create_folder, create_folders, join};
 use crate::modules::{Action, Decision, Laptop};
 
 pub enum Entry {
-    Folder,
+    /// With the mode that a new one keeps, if any.
+    Folder(Option<u32>),
     File(Item),
     Link(String),
 }
 
 /// A folder's entries by relative path, each folder before what is in it.
 #[derive(Default)]
-pub struct Tree(Vec<(String, Entry)>);
+pub struct Tree {
+    entries: Vec<(String, Entry)>,
+    /// As for [`Entry::Folder`].
+    mode: Option<u32>,
+}
 
 /// How a folder on the laptop is read.
 pub struct Walk<'a> {
@@ -52,14 +57,14 @@ impl Walk<'_> {
             // A link that leads nowhere, or in a circle, stays a link.
             let leads_on = || path.canonicalize().is_ok_and(|real| !above.contains(&real));
             if path.is_symlink() && !(self.follow_links && leads_on()) {
-                tree.0.push((name, Entry::Link(text(&path.read_link()?)?)));
+                tree.entries.push((name, Entry::Link(text(&path.read_link()?)?)));
             } else if files::is_dir(&path) {
-                tree.0.push((name.clone(), Entry::Folder));
+                tree.entries.push((name.clone(), Entry::Folder(None)));
                 self.descend(&path, &format!("{name}/"), above, tree)?;
             } else {
                 ensure!(files::is_file(&path), "{} is not a regular file", path.display());
                 let source = Source::read(self.laptop, &path, self.decrypt)?;
-                tree.0.push((name, Entry::File(source.into())));
+                tree.entries.push((name, Entry::File(source.into())));
             }
         }
         above.pop();
@@ -69,7 +74,7 @@ impl Walk<'_> {
 
 impl Tree {
     /// A folder on the host. Its links stay links.
-    pub fn on_host(seen: &Observed, folder: &str) -> Result<Self> {
+    pub fn on_host(seen: &Observed, folder: &str, mode: u32) -> Result<Self> {
         let find = Command::new(["find", ".", "-mindepth", "1", "-print0"]).cwd(folder);
         let listing = seen.query(&find)?;
         // A folder that only a plan has made cannot be listed.
@@ -83,16 +88,16 @@ impl Tree {
             let Some(found) = seen.stat(&path)? else { continue };
             let entry = match &found.link {
                 Some(link) => Entry::Link(link.target.clone()),
-                None if found.is_dir() => Entry::Folder,
+                None if found.is_dir() => Entry::Folder(Some(found.mode)),
                 None => Entry::File(super::on_host(seen, &path, &found)?),
             };
             entries.push((name.to_owned(), entry));
         }
-        Ok(Self(entries))
+        Ok(Self { entries, mode: Some(mode) })
     }
 
     pub fn probes(&self, destination: &Destination, root: &str) -> Vec<Probe> {
-        let entries = self.0.iter().flat_map(|(name, entry)| match entry {
+        let entries = self.entries.iter().flat_map(|(name, entry)| match entry {
             Entry::File(_) => destination.file_probes(&join(root, name)),
             _ => vec![Probe::stat(join(root, name))],
         });
@@ -106,15 +111,22 @@ impl Tree {
         root: &str,
     ) -> Result<Decision> {
         seen.need(self.probes(destination, root))?;
-        let mut actions = create_folders(seen, root, &destination.folder_attributes())?;
+        let mut actions = create_folders(seen, root, &new_folder(destination, self.mode))?;
         // Every entry is tried before an error counts, so that one more look serves them all.
-        let entries =
-            self.0.iter().map(|(name, entry)| entry.place(seen, destination, &join(root, name)));
+        let entries = self
+            .entries
+            .iter()
+            .map(|(name, entry)| entry.place(seen, destination, &join(root, name)));
         for placed in entries.collect::<Vec<_>>() {
             actions.extend(placed?);
         }
-        Ok(Decision::of(actions).with("dest", format!("{}/", root.trim_end_matches('/'))))
+        Ok(Decision::of(actions).with("dest", destination.dest.as_written()))
     }
+}
+
+fn new_folder(destination: &Destination, kept_mode: Option<u32>) -> Attributes {
+    let attributes = destination.folder_attributes();
+    attributes.with_mode(attributes.mode.clone().or(kept_mode.map(FileMode::Exact)))
 }
 
 impl Entry {
@@ -122,9 +134,13 @@ impl Entry {
         let current = seen.stat(path)?;
         match (self, &current) {
             (Self::File(item), _) => Ok(destination.write(seen, path, item, true)?.actions),
-            (Self::Folder, None) => create_folder(seen, path, &destination.folder_attributes()),
-            (Self::Folder, Some(_)) => match seen.follow(path)?.1 {
-                Some(found) if found.is_dir() => Ok(Vec::new()),
+            (Self::Folder(mode), None) => {
+                create_folder(seen, path, &new_folder(destination, *mode))
+            }
+            (Self::Folder(_), Some(_)) => match seen.follow(path)? {
+                (path, Some(found)) if found.is_dir() => {
+                    Ok(destination.folder_attributes().reconcile(seen, &path, &found)?.0)
+                }
                 _ => bail!("{path} already exists, and is not a folder"),
             },
             (Self::Link(target), Some(found))

@@ -40,6 +40,7 @@ impl File {
         if let Some(subject) = subject {
             decision.actions.extend(self.adjust(seen, target, &subject)?.actions);
         }
+        let own = if self.follow { own } else { self.attributes.applied(seen, &own)? };
         Ok(decision.with_data(Attributes::data(&own)))
     }
 

@@ -54,7 +54,8 @@ section date
 date '+%s %z %Z %N'
 
 section user
-getent passwd "${USER:-$(id -un)}" || id -P
+user=${USER:-$(id -un)}
+getent passwd "$user" || id -P || grep "^$user:" /etc/passwd
 
 section names
 read -r address _ <<END
@@ -72,11 +73,10 @@ fi
 if wanted network; then
     section ip
     # Only the routing table is asked: no packet is sent.
-    PATH=$PATH:/usr/sbin:/sbin ip -oneline -force -batch - <<END
-address show
-route get 8.8.8.8
-route get 2001:4860:4860::8888
-END
+    PATH=$PATH:/usr/sbin:/sbin
+    ip -o address show
+    ip -o route get 8.8.8.8
+    ip -o route get 2001:4860:4860::8888
 fi
 
 if wanted hardware; then
