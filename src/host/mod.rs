@@ -40,7 +40,6 @@ pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 
 /// How a host is reached.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[expect(clippy::large_enum_variant, reason = "nearly every route is the large one")]
 pub enum Route {
     Local,
     Ssh(ssh::Destination),
