@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::{Result, bail};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -43,6 +44,16 @@ pub trait Scope: Send + Sync {
     /// gets the file. Without it, every variable that the file read is compared again.
     fn hostvars_version(&self) -> Option<u64> {
         None
+    }
+
+    /// The task's module, which decides the folder that `first_found` looks in.
+    fn action(&self) -> Option<&str> {
+        None
+    }
+
+    /// The hosts that match a pattern, for `inventory_hostnames`.
+    fn select(&self, _pattern: &str) -> Result<Vec<Arc<str>>> {
+        bail!("there is no inventory here")
     }
 }
 
@@ -87,6 +98,14 @@ impl Scope for Overlay {
 
     fn hostvars_version(&self) -> Option<u64> {
         self.base.as_ref()?.hostvars_version()
+    }
+
+    fn action(&self) -> Option<&str> {
+        self.base.as_ref()?.action()
+    }
+
+    fn select(&self, pattern: &str) -> Result<Vec<Arc<str>>> {
+        self.base.as_ref().map_or(Ok(Vec::new()), |base| base.select(pattern))
     }
 }
 

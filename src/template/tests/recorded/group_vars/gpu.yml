@@ -1,0 +1,3 @@
+cpus: 128
+label: "{{ inventory_hostname }}-{{ cpus }}"
+unset: "{{ missing }}"
