@@ -1,5 +1,6 @@
 //! Parameters, facts and decisions that several modules share.
 
+mod accounts;
 mod attributes;
 mod execution;
 mod folders;
@@ -9,6 +10,7 @@ mod path;
 mod source;
 mod write;
 
+pub use accounts::{GroupEntry, GroupNamed, Passwd, UserEntry};
 pub use attributes::Attributes;
 pub use execution::{Execution, Input, Invocation, shell_command};
 pub use folders::{create_folder, create_folders};

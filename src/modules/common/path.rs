@@ -6,8 +6,8 @@ use anyhow::Result;
 use regex::{Captures, Regex};
 use serde::Deserialize;
 
-use super::Environment;
-use crate::host::{Command, Observed};
+use super::{Environment, Passwd};
+use crate::host::Observed;
 
 /// A path parameter, in which `~` and `$NAME` mean what they do on the host.
 #[derive(Clone, Debug, Default, Deserialize, PartialEq, Eq)]
@@ -61,8 +61,7 @@ pub fn expand(text: &str, seen: &Observed) -> Result<String> {
     let home = if user.is_empty() {
         variable("HOME")
     } else {
-        let entry = seen.query(&Command::new(["getent", "--", "passwd", user]))?;
-        entry.text().split(':').nth(5).map(String::from)
+        seen.get(&Passwd(user.into()))?.map(|entry| entry.home)
     };
     Ok(home.map_or_else(|| text.to_string(), |home| home + rest))
 }
