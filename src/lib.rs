@@ -12,6 +12,7 @@ pub mod files;
 pub mod host;
 pub mod inventory;
 pub mod modules;
+mod pattern;
 pub mod report;
 pub mod secret;
 pub mod slurm;

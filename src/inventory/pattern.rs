@@ -199,9 +199,9 @@ fn matcher(term: &str) -> Result<impl Fn(&str) -> bool> {
         Some(expression) => expression.to_owned(),
         None => wildcard_as_regex(term),
     };
-    let regex = fancy_regex::Regex::new(&expression)
+    let regex = crate::pattern::Pattern::new(&expression)
         .map_err(|error| Diagnostic::error(format!("`{term}` is not a valid pattern: {error}")))?;
-    Ok(move |name: &str| regex.find(name).ok().flatten().is_some_and(|found| found.start() == 0))
+    Ok(move |name: &str| regex.matches_start(name).unwrap_or(false))
 }
 
 fn wildcard_as_regex(wildcard: &str) -> String {

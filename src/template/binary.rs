@@ -12,7 +12,8 @@ fn byte_of(character: char) -> Option<u8> {
     u8::try_from(u32::from(character).checked_sub(ZERO)?).ok().filter(|byte| !byte.is_ascii())
 }
 
-pub(super) fn text_of(bytes: &[u8]) -> String {
+/// Any bytes as text, from which [`bytes_of`] gives them back.
+pub fn text_of(bytes: &[u8]) -> String {
     let stand_in = |byte: &u8| char::from_u32(ZERO + u32::from(*byte));
     let mut text = String::new();
     for chunk in bytes.utf8_chunks() {

@@ -37,7 +37,7 @@ use itertools::Itertools;
 use crate::diagnostic::{Diagnostics, Place};
 use crate::value::{Data, Key, Map, Node, Value};
 use crate::vault::Vault;
-pub use binary::bytes_of;
+pub use binary::{bytes_of, text_of};
 use compile::Form;
 use context::Context;
 use fault::Fault;
