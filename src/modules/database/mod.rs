@@ -1,5 +1,11 @@
-//! Modules for MariaDB and MySQL.
+//! Modules for MariaDB and MySQL. They talk to the server through its command-line client.
+
+mod login;
+mod mysql_db;
+mod mysql_user;
+mod sql;
 
 use super::Spec;
 
-pub const MODULES: &[Spec] = &[];
+pub const MODULES: &[Spec] =
+    &[Spec::of::<mysql_db::MysqlDb>(), Spec::of::<mysql_user::MysqlUser>()];
