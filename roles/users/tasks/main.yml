@@ -20,6 +20,6 @@
 - name: Install the users' SSH keys
   authorized_key:
     user: "{{ item.name }}"
-    key: "{{ item.ssh_keys }}"
+    key: "{{ item.ssh_keys | join('\n') }}"
   loop: "{{ slurmforge.users | selectattr('ssh_keys') | list }}"
   loop_control: { label: "{{ item.name }}" }
