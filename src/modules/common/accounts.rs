@@ -35,10 +35,16 @@ impl UserEntry {
 
     /// Shows the later tasks of a plan this user.
     pub fn effects(&self) -> Vec<Effect> {
-        vec![
-            Effect::becomes(Passwd(self.name.clone()), Some(self.clone())),
-            Effect::becomes(AccountId::User(self.name.clone()), self.uid),
-        ]
+        let entry = Effect::becomes(Passwd(self.name.clone()), Some(self.clone()));
+        let id = Effect::becomes(AccountId::User(self.name.clone()), self.uid);
+        [[entry, id], outdates("passwd", &self.name)].concat()
+    }
+
+    /// Shows the later tasks of a plan that this user is gone.
+    pub fn removal_effects(&self) -> Vec<Effect> {
+        let entry = Effect::becomes(Passwd(self.name.clone()), None);
+        let id = Effect::becomes(AccountId::User(self.name.clone()), None);
+        [[entry, id], outdates("passwd", &self.name)].concat()
     }
 }
 
@@ -53,7 +59,7 @@ impl Fact for Passwd {
     type Answer = Option<UserEntry>;
 
     fn command(keys: &[Self]) -> Command {
-        getent("passwd", keys.iter().map(|key| &*key.0))
+        each("passwd", keys.iter().map(|key| &*key.0))
     }
 
     fn parse(keys: &[Self], output: &Output) -> Result<Vec<Self::Answer>> {
@@ -89,7 +95,15 @@ impl GroupEntry {
         let keys = [self.name.clone()].into_iter().chain(self.gid.map(|gid| gid.to_string()));
         keys.map(|key| Effect::becomes(GroupNamed(key), Some(self.clone())))
             .chain([Effect::becomes(AccountId::Group(self.name.clone()), self.gid)])
+            .chain(outdates("group", &self.name))
             .collect()
+    }
+
+    /// Shows the later tasks of a plan that this group is gone.
+    pub fn removal_effects(&self) -> Vec<Effect> {
+        let entry = Effect::becomes(GroupNamed(self.name.clone()), None);
+        let id = Effect::becomes(AccountId::Group(self.name.clone()), None);
+        [[entry, id], outdates("group", &self.name)].concat()
     }
 }
 
@@ -97,7 +111,7 @@ impl Fact for GroupNamed {
     type Answer = Option<GroupEntry>;
 
     fn command(keys: &[Self]) -> Command {
-        getent("group", keys.iter().map(|key| &*key.0))
+        each("group", keys.iter().map(|key| &*key.0))
     }
 
     fn parse(keys: &[Self], output: &Output) -> Result<Vec<Self::Answer>> {
@@ -113,10 +127,20 @@ fn fields<const N: usize>(line: &str) -> Option<[&str; N]> {
     line.trim_end_matches('\n').splitn(N, ':').collect::<Vec<_>>().try_into().ok()
 }
 
+/// Lists a database of the name service. Further arguments are the keys to look up.
+pub fn getent(database: &str) -> Command {
+    Command::new(["getent", "--", database])
+}
+
+/// A plan does not predict the text of a changed entry.
+fn outdates(database: &str, name: &str) -> [Effect; 2] {
+    [getent(database), getent(database).arg(name)].map(Effect::unknown)
+}
+
 /// One process for all keys. It prints nothing for a missing one, and a directory may spell a name
 /// differently from its key, so root's entry is asked for after each, as a separator.
-fn getent<'a>(database: &str, keys: impl Iterator<Item = &'a str>) -> Command {
-    Command::new(["getent", "--", database]).args(keys.flat_map(|key| [key, "0"]))
+fn each<'a>(database: &str, keys: impl Iterator<Item = &'a str>) -> Command {
+    getent(database).args(keys.flat_map(|key| [key, "0"]))
 }
 
 fn entries<'a, T>(

@@ -10,7 +10,7 @@ mod path;
 mod source;
 mod write;
 
-pub use accounts::{GroupEntry, GroupNamed, Passwd, UserEntry};
+pub use accounts::{GroupEntry, GroupNamed, Passwd, UserEntry, getent};
 pub use attributes::Attributes;
 pub use execution::{Execution, Input, Invocation, shell_command};
 pub use folders::{create_folder, create_folders};

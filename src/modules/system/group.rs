@@ -5,8 +5,8 @@ use serde::Deserialize;
 
 use super::shared::{Presence, one_line};
 use crate::event::{Change, Verb};
-use crate::host::{Command, Effect, Observed, Probe};
-use crate::modules::common::{AccountId, GroupEntry, GroupNamed};
+use crate::host::{Command, Observed, Probe};
+use crate::modules::common::{GroupEntry, GroupNamed, getent};
 use crate::modules::{Action, Decision, Module};
 
 const CREATED: &str = "created";
@@ -70,12 +70,12 @@ impl Module for Group {
         }
         Ok(match (self.state, seen.get(&GroupNamed(self.name.clone()))?) {
             (Presence::Absent, None) => result,
-            (Presence::Absent, Some(_)) => result.then(self.remove()),
+            (Presence::Absent, Some(group)) => result.then(self.remove(&group)),
             (Presence::Present, None) if self.gid.is_some() => {
                 described(result.then(self.create()), self.gid)
             }
             (Presence::Present, None) => {
-                let look = Command::new(["getent", "--", "group", &self.name]);
+                let look = getent("group").arg(&self.name);
                 result.then(self.create()).then(Action::query(CREATED, look))
             }
             (Presence::Present, Some(group)) => match self.gid {
@@ -118,10 +118,9 @@ impl Group {
         Action { effects, ..Action::run(change, command) }
     }
 
-    fn remove(&self) -> Action {
+    fn remove(&self, group: &GroupEntry) -> Action {
         let command = Command::new(["groupdel"]).args(self.force.then_some("-f"));
-        Action::run(self.change(Verb::Remove), command.args(["--", &self.name]))
-            .with_effect(Effect::becomes(GroupNamed(self.name.clone()), None))
-            .with_effect(Effect::becomes(AccountId::Group(self.name.clone()), None))
+        let action = Action::run(self.change(Verb::Remove), command.args(["--", &self.name]));
+        Action { effects: group.removal_effects(), ..action }
     }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::shared::{Lines, one_word};
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, Fact, Observed, Output, Probe};
-use crate::modules::common::{Write, WriteOptions};
+use crate::modules::common::{Write, WriteOptions, getent};
 use crate::modules::{Action, Decision, Module};
 
 const FILE: &str = "/etc/hostname";
@@ -83,7 +83,7 @@ impl Module for Hostname {
             let effect = Effect::becomes(NodeName, self.name.clone());
             result = result
                 .then(Action::run(change, rename).with_effect(effect))
-                .then(Action::query(RENAMED, Command::new(["getent", "hosts", &self.name])));
+                .then(Action::query(RENAMED, getent("hosts").arg(&self.name)));
         }
         let mut file = Lines::read(seen, FILE)?;
         let is_name = |line: &&mut String| !line.trim().is_empty() && !line.starts_with('#');

@@ -10,7 +10,7 @@ use tokio::time::sleep;
 
 use super::shared::Seconds;
 use crate::host::{self, Command, Observed, Session};
-use crate::modules::common::HostPath;
+use crate::modules::common::{HostPath, getent};
 use crate::modules::{Action, Context, Decision, Module, Procedure};
 use crate::value::{Map, Value};
 
@@ -231,7 +231,7 @@ async fn addresses(session: &Session, names: &[String]) -> Result<Vec<IpAddr>> {
             addresses.push(address);
             continue;
         }
-        let found = session.query(&Command::new(["getent", "--", "ahosts", name])).await?;
+        let found = session.query(&getent("ahosts").arg(name)).await?;
         ensure!(found.succeeded(), "the host cannot resolve {name}");
         let text = found.text();
         addresses.extend(text.split_whitespace().filter_map(|word| word.parse::<IpAddr>().ok()));

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{Edits, existing_group};
 use crate::host::{Command, Fact, Observed, Output, Probe};
-use crate::modules::common::{GroupEntry, GroupNamed};
+use crate::modules::common::{GroupEntry, GroupNamed, getent};
 use crate::value::Map;
 
 /// The only groups that `usermod` can take a user out of.
@@ -29,7 +29,7 @@ impl Fact for GroupsOf {
     type Answer = Vec<u32>;
 
     fn command(keys: &[Self]) -> Command {
-        Command::new(["getent", "--", "initgroups"]).args(keys.iter().map(|key| &key.0))
+        getent("initgroups").args(keys.iter().map(|key| &key.0))
     }
 
     fn parse(keys: &[Self], output: &Output) -> Result<Vec<Vec<u32>>> {

@@ -13,7 +13,7 @@ use self::ssh_key::SshKey;
 use super::shared::{Presence, one_line};
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, FileKind, Found, Metadata, Mode, Observed, Probe, Stat};
-use crate::modules::common::{AccountId, GroupEntry, GroupNamed, HostPath, Passwd, UserEntry, yes};
+use crate::modules::common::{GroupEntry, GroupNamed, HostPath, Passwd, UserEntry, getent, yes};
 use crate::modules::{Action, Decision, Module};
 use crate::value::{Map, Value};
 
@@ -172,7 +172,7 @@ impl Module for User {
         Ok(match result.actions.is_empty() {
             true => result.with_data(self.ssh_key.data(seen, &next)?),
             false => {
-                let look = Command::new(["getent", "--", "passwd", &self.name]);
+                let look = getent("passwd").arg(&self.name);
                 result.then(Action::query(SETTLED, look))
             }
         })
@@ -296,11 +296,9 @@ impl User {
         let command = Command::new(["userdel"]).args(options.into_iter().flatten());
         let details = self.remove.then(|| format!("with {}", user.home)).into_iter().collect();
         let change = Change { details, ..self.change(Verb::Remove) };
-        let mut action = Action::run(change, command.args(["--", &self.name]))
-            .with_effect(Effect::becomes(Passwd(self.name.clone()), None))
-            .with_effect(Effect::becomes(AccountId::User(self.name.clone()), None));
-        action.effects.extend(self.remove.then(|| Effect::removes(&user.home)));
-        action
+        let mut effects = user.removal_effects();
+        effects.extend(self.remove.then(|| Effect::removes(&user.home)));
+        Action { effects, ..Action::run(change, command.args(["--", &self.name])) }
     }
 }
 

@@ -7,6 +7,7 @@ use super::Edits;
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, Fact, Observed, Output, Probe};
 use crate::modules::Action;
+use crate::modules::common::getent;
 use crate::secret::Secret;
 
 /// What `chage` takes for "never", and what an empty field means.
@@ -49,7 +50,7 @@ impl Fact for Shadow {
     type Answer = Option<Vec<String>>;
 
     fn command(keys: &[Self]) -> Command {
-        Command::new(["getent", "--", "shadow"]).args(keys.iter().map(|key| &key.0))
+        getent("shadow").args(keys.iter().map(|key| &key.0))
     }
 
     fn parse(keys: &[Self], output: &Output) -> Result<Vec<Self::Answer>> {
