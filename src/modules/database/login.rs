@@ -55,6 +55,10 @@ impl Login {
         command.env("SF_SQL", format!("{PLAIN_MODE}{statements}"))
     }
 
+    pub fn client(&self) -> Command {
+        self.command(script!(r#"client "$@""#))
+    }
+
     pub fn dump(&self, file: &str, compressor: &str) -> Command {
         self.command(script!(include_str!("scripts/dump.sh"))).args([file, compressor])
     }

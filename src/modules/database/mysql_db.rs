@@ -1,6 +1,6 @@
 //! The `mysql_db` module.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 
 use super::login::Login;
@@ -119,7 +119,7 @@ impl Module for MysqlDb {
                 }
                 (State::Dump, false) => {
                     seen.note_absence();
-                    anyhow::bail!("Cannot dump database '{name}' - not found")
+                    bail!("Cannot dump database '{name}' - not found")
                 }
                 _ => continue,
             };
@@ -177,7 +177,9 @@ impl MysqlDb {
             State::Present | State::Absent => None,
             State::Import => {
                 ensure!(seen.stat(file)?.is_some(), "target {file} does not exist on the host");
-                let database = (!self.is_all()).then(|| format!("--database={names}"));
+                // A dump of several databases must not overwrite the others.
+                let database = ["--one-database".to_owned(), format!("--database={names}")];
+                let database = database.into_iter().filter(|_| !self.is_all());
                 let command = self.login.import(file, compressor).args(shared).args(database);
                 let change = Change::new(Verb::Run, format!("import {file} into {names}"));
                 Some(Action::run(change, command).with_effect(Effect::unforeseeable()))

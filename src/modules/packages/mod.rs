@@ -1,11 +1,17 @@
 //! Modules for packages and their repositories.
 
 mod apt;
+mod debconf;
 mod dnf;
+mod dnf_versionlock;
 mod dpkg;
 mod dpkg_selections;
+mod keys;
 mod package;
+mod package_facts;
+mod pip;
 mod rpm;
+mod sources;
 mod transaction;
 mod version;
 
@@ -15,9 +21,18 @@ use super::Spec;
 
 pub const MODULES: &[Spec] = &[
     Spec::of::<apt::Apt>(),
+    Spec::of::<debconf::Debconf>(),
     Spec::of::<dnf::Dnf>(),
+    Spec::of::<dnf_versionlock::DnfVersionlock>(),
     Spec::of::<dpkg_selections::DpkgSelections>(),
+    Spec::of::<keys::AptKey>(),
+    Spec::of::<keys::RpmKey>(),
     Spec::of::<package::Package>(),
+    Spec::of::<package_facts::PackageFacts>(),
+    Spec::of::<pip::Pip>(),
+    Spec::of::<sources::AptRepository>(),
+    Spec::of::<sources::Deb822Repository>(),
+    Spec::of::<sources::YumRepository>(),
 ];
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
@@ -31,6 +46,20 @@ enum PackageState {
     Absent,
     BuildDep,
     Fixed,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+enum State {
+    #[default]
+    Present,
+    Absent,
+}
+
+impl State {
+    fn name(self) -> &'static str {
+        if self == Self::Present { "present" } else { "absent" }
+    }
 }
 
 fn has_wildcard(text: &str) -> bool {
@@ -52,4 +81,8 @@ fn shown(source: &str) -> String {
     let Some((scheme, rest)) = source.split_once("://") else { return source.to_owned() };
     let authority = rest.split('/').next().unwrap_or(rest);
     format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+}
+
+fn has_login(source: &str) -> bool {
+    shown(source) != source
 }

@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use super::wanted::{Version, Wanted};
 use super::{Apt, Upgrade};
 use crate::event::Verb;
-use crate::host::{Command, Mode, Observed};
+use crate::host::{Command, Mode, Observed, Unknowable};
 use crate::modules::Action;
 use crate::modules::packages::dpkg::{Deb, Debs};
 use crate::modules::packages::transaction::Move;
@@ -120,7 +120,7 @@ impl Job {
             let format = "${Package}:${Architecture} ${Version}";
             // In a plan, this finds a file that an earlier task would write or replace.
             let is_planned = seen.stat(&source)?.is_some_and(|file| file.inode == 0);
-            ensure!(!(seen.is_plan() && is_planned), crate::host::Unknowable);
+            ensure!(!(seen.is_plan() && is_planned), Unknowable);
             let read = Command::new(["dpkg-deb", "--showformat", format, "-W", "--", &source]);
             Some((*seen.query(&read)?).clone())
         } else if self.is_dry && seen.output_of("fields").is_none() {

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use crate::host::{Command, Effect, Fact, Output};
+use crate::host::{Command, Doubt, Effect, Fact, Output};
 
 /// When the lists were last updated, by the host's clock.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -38,5 +38,5 @@ pub fn update(lock_timeout: u32, attempts: u32, longest_delay: u32) -> Command {
 
 /// After an update or a new source, a plan cannot tell that a package is not on offer.
 pub fn outdated() -> Effect {
-    Effect::raises(crate::host::Doubt::Slight)
+    Effect::raises(Doubt::Slight)
 }

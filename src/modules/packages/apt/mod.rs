@@ -149,7 +149,8 @@ impl Module for Apt {
             ensure!(output.succeeded(), "Failed to update apt cache: {}", output.complaint());
             let text = output.text();
             let is_updated = !text.lines().all_equal();
-            let time = text.lines().last().and_then(|time| time.parse::<i64>().ok());
+            let time =
+                text.lines().last().and_then(|time| time.split(' ').next()?.parse::<i64>().ok());
             decision = decision.with("cache_updated", is_updated).with("cache_update_time", time);
             decision.actions.extend(lists.filter(|_| is_updated).map(Action::mention));
         } else if self.is_update_due(seen)? {

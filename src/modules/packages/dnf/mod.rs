@@ -3,7 +3,9 @@
 //! rpm's list alone says when there is nothing to do. In every other case dnf runs, for real or
 //! answering "no", and the changes are read from its table.
 
+mod command;
 mod job;
+mod listing;
 mod output;
 #[cfg(test)]
 mod tests;
@@ -12,15 +14,16 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 
+pub use self::command::program;
 use self::job::Job;
 use self::output::Row;
+pub use self::output::complaint;
 use super::rpm::{Rpm, Rpms, comparison};
 use super::transaction::Move;
 use super::{PackageState, is_url, shown};
 use crate::event::Verb;
-use crate::host::{Command, Effect, Mode, Observed, Output, Probe};
+use crate::host::{Effect, Mode, Observed, Output, Probe};
 use crate::modules::{Action, Decision, Forecast, Module};
-use crate::value::{Map, Value};
 
 /// Installs, upgrades and removes rpm packages, with dnf or else yum.
 #[derive(Default, Deserialize)]
@@ -142,12 +145,14 @@ impl Module for Dnf {
         let (runs, trials) = (outputs(RUNS), outputs(TRIALS));
         if !runs.is_empty() {
             let done = runs.iter().filter(|run| run.succeeded());
-            let decision = summary(&done.flat_map(|run| output::rows(&run.text())).collect_vec());
+            let rows = done.clone().flat_map(|run| output::rows(&run.text())).collect_vec();
+            let replaced = done.flat_map(|run| output::replaced(&run.text()));
+            let results = rows.iter().map(Row::result).chain(replaced).collect_vec();
+            let decision = summary(&rows).with("results", results);
             return Ok(match runs.iter().find(|run| !run.succeeded()) {
-                Some(failed) => decision
-                    .with("rc", 1)
-                    .with("msg", failed.complaint())
-                    .failing(failed.complaint()),
+                Some(failed) => {
+                    decision.with("rc", 1).with("msg", complaint(failed)).failing(complaint(failed))
+                }
                 None => decision,
             });
         }
@@ -198,61 +203,6 @@ impl Dnf {
         self.installroot.as_deref().filter(|root| *root != "/")
     }
 
-    /// dnf, with the options that choose its configuration and repositories.
-    fn dnf(&self) -> Command {
-        fn each<'a>(flag: &str, values: impl IntoIterator<Item = &'a String>) -> Vec<String> {
-            let values = values.into_iter().filter(|value| !value.is_empty());
-            values.map(|value| format!("--{flag}={}", value.trim())).collect()
-        }
-        let options = [
-            each("config", &self.conf_file),
-            each("installroot", self.installroot.iter().filter(|root| *root != "/")),
-            each("releasever", &self.releasever),
-            each("disablerepo", &self.disablerepo),
-            each("enablerepo", &self.enablerepo),
-            each("disableplugin", &self.disable_plugin),
-            each("enableplugin", &self.enable_plugin),
-            each("exclude", &self.exclude),
-            each("disableexcludes", &self.disable_excludes),
-        ];
-        program().args(options.concat())
-    }
-
-    fn command(&self, job: &Job, answer: &str) -> Command {
-        let is_upgrade = job.verb == "upgrade";
-        let best = self.best.or(self.nobest.map(|nobest| !nobest));
-        let flags = [
-            (self.disable_gpg_check, "--nogpgcheck"),
-            (!self.disable_gpg_check, "--setopt=localpkg_gpgcheck=1"),
-            (self.update_cache, "--setopt=*.metadata_expire=0"),
-            (self.cacheonly, "--cacheonly"),
-            (self.sslverify == Some(false), "--setopt=*.sslverify=0"),
-            (self.install_weak_deps == Some(false), "--setopt=install_weak_deps=0"),
-            (self.autoremove, "--setopt=clean_requirements_on_remove=1"),
-            (!self.autoremove, "--setopt=clean_requirements_on_remove=0"),
-            (best == Some(true), "--setopt=best=1"),
-            (best == Some(false), "--setopt=best=0"),
-            (self.skip_broken, "--setopt=strict=0"),
-            (self.allowerasing && job.verb != "remove", "--allowerasing"),
-            (self.security && is_upgrade, "--security"),
-            (self.bugfix && is_upgrade, "--bugfix"),
-            (self.download_only, "--downloadonly"),
-        ];
-        let folder = self.download_dir.iter().filter(|_| self.download_only);
-        let (urls, specs): (Vec<_>, Vec<_>) = job.specs.iter().partition(|spec| is_url(spec));
-        let spaced = |spec: &String| match comparison(spec) {
-            Some((name, operator, version)) => format!("{name} {operator} {version}"),
-            None => spec.clone(),
-        };
-        self.dnf()
-            .args([answer, job.verb])
-            .args(flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)))
-            .args(folder.map(|folder| format!("--destdir={folder}")))
-            .args(specs.into_iter().map(spaced))
-            .env("SF_URLS", urls.iter().join("\n"))
-            .env("SF_INSECURE", if self.validate_certs == Some(false) { "1" } else { "" })
-    }
-
     fn foresee(
         &self,
         jobs: &[Job],
@@ -273,7 +223,7 @@ impl Dnf {
                 let is_sure = !decision.actions.is_empty();
                 decision.forecast(if is_sure { Forecast::Certain } else { Forecast::Uncertain })
             }
-            Some(trial) => return Ok(Decision::new().with("rc", 1).failing(trial.complaint())),
+            Some(trial) => return Ok(Decision::new().with("rc", 1).failing(complaint(trial))),
             None => {
                 // A trial starts from the real host, so it repeats what earlier tasks have listed.
                 if seen.may_appear() && self.root().is_none() {
@@ -299,55 +249,6 @@ impl Dnf {
         }
         Ok(decision)
     }
-
-    fn listing(&self, what: &str, seen: &Observed) -> Result<Decision> {
-        const FIELDS: [&str; 6] = ["name", "epoch", "version", "release", "arch", "repo"];
-        let format = "--qf=%{name} %{epoch} %{version} %{release} %{arch} %{repoid}\n";
-        let query = |words: &[&str]| {
-            self.dnf().args(["-q", "repoquery", format]).args(words.iter().copied())
-        };
-        let commands = match what {
-            "repos" | "repositories" => vec![self.dnf().args(["-q", "repolist"])],
-            "installed" => vec![query(&["--installed"])],
-            "available" => vec![query(&[])],
-            "updates" | "upgrades" => vec![query(&["--upgrades"])],
-            spec => vec![query(&["--installed", spec]), query(&[spec])],
-        };
-        if seen.output_of(RUNS[0]).is_none() {
-            return Ok(Decision::of(
-                RUNS.into_iter().zip(commands).map(|(name, command)| Action::query(name, command)),
-            ));
-        }
-        let mut results = Vec::new();
-        for output in RUNS.into_iter().filter_map(|name| seen.output_of(name)) {
-            for line in output.check()?.text().lines() {
-                let words: Vec<_> = line.split_whitespace().collect();
-                match words[..] {
-                    ["repo", "id", ..] => {}
-                    [id, ..] if matches!(what, "repos" | "repositories") => {
-                        results.push(Map::new().with("repoid", id).with("state", "enabled"));
-                    }
-                    [name, epoch, version, release, arch, repo] => {
-                        let state = if repo == "@System" { "installed" } else { "available" };
-                        let envra = format!("{epoch}:{name}-{version}-{release}.{arch}");
-                        let fields: Map = FIELDS.into_iter().zip(words).collect();
-                        results.push(
-                            fields
-                                .with("yumstate", state)
-                                .with("envra", &envra)
-                                .with("nevra", envra),
-                        );
-                    }
-                    _ => {}
-                }
-            }
-        }
-        Ok(Decision::new().with("msg", "").with("results", results))
-    }
-}
-
-pub fn program() -> Command {
-    Command::shell(concat!(include_str!("../scripts/fetch.sh"), include_str!("../scripts/dnf.sh")))
 }
 
 /// Drops the specifications that dnf would meet with a downgrade.
@@ -373,5 +274,5 @@ fn summary(rows: &[Row]) -> Decision {
     Decision::of(rows.iter().map(|row| Action::mention(row.step.change())))
         .with("rc", 0)
         .with("msg", if rows.is_empty() { "Nothing to do" } else { "" })
-        .with("results", rows.iter().map(Row::result).collect::<Value>())
+        .with("results", rows.iter().map(Row::result).collect_vec())
 }

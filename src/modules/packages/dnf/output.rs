@@ -1,6 +1,7 @@
 //! Reads the table that dnf prints before a transaction.
 
 use crate::event::Verb;
+use crate::host::Output;
 use crate::modules::packages::rpm::Rpm;
 use crate::modules::packages::transaction::Move;
 
@@ -65,4 +66,28 @@ pub fn rows(output: &str) -> Vec<Row> {
         }
     }
     rows
+}
+
+/// The versions that upgrades and downgrades took away, as in Ansible's `results`.
+pub fn replaced(output: &str) -> Vec<String> {
+    let removal = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        ["Cleanup", ":", package, ..] => Some(format!("Removed: {package}")),
+        _ => None,
+    };
+    output.lines().filter_map(removal).collect()
+}
+
+/// Why dnf failed, without its dump of a repository's settings, which has the passwords.
+pub fn complaint(output: &Output) -> String {
+    let errors = output.error_text();
+    let stderr = match errors.split_once("Problem repository:") {
+        Some((before, dump)) => {
+            format!("{before}Problem repository:{}", dump.lines().next().unwrap_or_default())
+        }
+        None => errors.into_owned(),
+    };
+    let text = output.text();
+    let unmatched = text.lines().filter(|line| line.starts_with("No match for argument"));
+    let stderr = unmatched.fold(stderr, |all, line| format!("{}\n{line}", all.trim_end()));
+    Output { stderr: stderr.into(), ..output.clone() }.complaint()
 }

@@ -7,7 +7,8 @@ attempts=$2
 delay=1
 
 updated() {
-    stat -c %Y /var/lib/apt/periodic/update-success-stamp 2>/dev/null || stat -c %Y /var/lib/apt/lists
+    stat -c '%Y %y' /var/lib/apt/periodic/update-success-stamp 2>/dev/null ||
+        stat -c '%Y %y' /var/lib/apt/lists
 }
 
 updated
