@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 
 use super::copy::{Destination, Item};
-use crate::host::{Observed, Probe};
+use crate::host::{Body, Observed, Probe};
 use crate::modules::common::{Source, file_name, find_local};
 use crate::modules::{Decision, Laptop, Module};
-use crate::template::{FileOptions, Syntax};
+use crate::template::{FileOptions, Syntax, bytes_of};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -67,7 +67,7 @@ impl Module for Template {
         let dest = Some(self.destination.dest.as_written().to_owned());
         let options = FileOptions { syntax: self.syntax(), dest };
         let rendered = laptop.templar().render_file(&path, &options, laptop.scope())?;
-        let body = rendered.text.map(Into::into);
+        let body = rendered.text.map(|text| Body::from(&*bytes_of(&text)));
         self.rendered = Item { body, secret: rendered.secret, mode: Some(Source::mode_of(&path)) };
         Ok(())
     }

@@ -57,7 +57,8 @@ impl Module for Copy {
         if let Some(content) = &self.content {
             let text = text_of(content, laptop)?;
             let secret = secret::redact(&text) != text;
-            self.item = Item { body: Some(text.into()), secret, mode: None };
+            self.item =
+                Item { body: Some(Body::from(&*template::bytes_of(&text))), secret, mode: None };
         } else if let Some(src) = self.source().filter(|_| !self.remote_src) {
             let path = find_local(laptop, "files", src.as_written())?;
             if files::is_dir(&path) {
