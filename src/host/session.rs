@@ -118,6 +118,19 @@ impl Session {
         self.observe(&[Probe::of(fact.clone())]).await?.get(&fact)
     }
 
+    /// Calls `read` until it has been given every fact that it asks for.
+    pub async fn reading<T>(&self, read: impl Fn(&Observed) -> Result<T>) -> Result<T> {
+        let mut probes = Vec::new();
+        loop {
+            let seen = self.observe(&probes).await?;
+            let result = read(&seen);
+            match seen.take_missed() {
+                missed if missed.is_empty() => return result,
+                missed => probes.extend(missed),
+            }
+        }
+    }
+
     /// Runs a command that changes nothing. It is never cached, and is allowed in a plan.
     pub async fn query(&self, command: &Command) -> Result<Output> {
         let patience = command.patience.unwrap_or(QUERY_PATIENCE);

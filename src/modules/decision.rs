@@ -91,6 +91,7 @@ pub enum Forecast {
     FromFacts,
     Certain,
     Uncertain,
+    /// A real run says so too.
     Skipped,
 }
 

@@ -284,6 +284,9 @@ impl Run<'_> {
     fn keep(&mut self, decision: Decision) -> Result<()> {
         self.outcome.data.extend(decision.data);
         self.outcome.facts.extend(decision.facts);
+        if decision.forecast == Forecast::Skipped {
+            self.outcome.status = Status::Skipped;
+        }
         match decision.changed {
             Some(true) => self.outcome.status = Status::Changed,
             Some(false) => (self.outcome.status, self.outcome.changes) = (Status::Ok, Vec::new()),

@@ -1,8 +1,10 @@
 //! Tests that run the binary. They are one program, so that it is linked once.
 
 mod cli;
+mod file_modules;
 mod inventory;
 mod sessions;
 pub mod support;
 pub mod testbed;
 mod vault;
+mod web_server;

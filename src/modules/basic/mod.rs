@@ -14,6 +14,8 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+pub(super) use stat::describe_file;
+
 use super::Spec;
 
 pub const MODULES: &[Spec] = &[

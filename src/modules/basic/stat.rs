@@ -88,7 +88,7 @@ impl Module for StatFile {
 
 impl StatFile {
     fn describe(&self, seen: &Observed, path: &str, file: &Metadata) -> Result<Map> {
-        let mut stat = basics(file).with("path", path);
+        let mut stat = describe_file(file).with("path", path);
         if self.get_checksum && file.is_file() && file.readable {
             let checksum = self.checksum(seen, path, file);
             let is_unknown = checksum.as_ref().is_err_and(|error| error.is::<Unknowable>());
@@ -133,7 +133,8 @@ fn real(file: &Metadata, value: impl Into<Value>) -> Value {
     if file.inode == 0 { Value::Unknown } else { value.into() }
 }
 
-fn basics(file: &Metadata) -> Map {
+/// The keys of the result that need no further look.
+pub fn describe_file(file: &Metadata) -> Map {
     let mut stat = Map::new()
         .with("exists", true)
         .with("mode", format!("{:04o}", file.mode))

@@ -8,6 +8,7 @@ mod identity;
 mod mode;
 mod path;
 mod source;
+mod stage;
 mod write;
 
 pub use accounts::{GroupEntry, GroupNamed, Passwd, UserEntry, getent};
@@ -17,7 +18,8 @@ pub use folders::{create_folder, create_folders};
 pub use identity::{AccountId, Environment, Identity, User};
 pub use mode::FileMode;
 pub use path::{HostPath, expand, file_name, join, parent};
-pub use source::{Source, find_local};
+pub use source::{Source, find_local, local_checksum};
+pub use stage::Stage;
 pub use write::{Write, WriteOptions, diff};
 
 use crate::host::Output;

@@ -62,7 +62,7 @@ impl Source {
         let cannot = || format!("cannot read {}", path.display());
         let mode = Self::mode_of(path);
         if size > MAX_DIFF_BYTES && !(decrypt && is_vault(path).with_context(cannot)?) {
-            let checksum = checksum(path).with_context(cannot)?;
+            let checksum = local_checksum(path).with_context(cannot)?;
             let body = Body::Laptop { path: path.to_owned(), size, checksum };
             return Ok(Self { body, secret: false, mode });
         }
@@ -85,7 +85,8 @@ fn is_vault(path: &Path) -> std::io::Result<bool> {
     Ok(vault::is_encrypted(&start))
 }
 
-fn checksum(path: &Path) -> std::io::Result<String> {
+/// The SHA-1 of a file on the laptop.
+pub fn local_checksum(path: &Path) -> std::io::Result<String> {
     let (mut file, mut hasher, mut chunk) = (fs::File::open(path)?, Sha1::new(), vec![0; 1 << 16]);
     while let length @ 1.. = file.read(&mut chunk)? {
         hasher.update(&chunk[..length]);
