@@ -5,33 +5,40 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::flags::{RunFlags, TaskFlags};
+use super::flags::{ClusterFlags, RunFlags, TaskFlags};
 use super::setup::Setup;
 use crate::engine::Options;
 use crate::host::Mode;
 use crate::report::Reporter;
 
-/// Run playbooks, as ansible-playbook does
+/// Build the inventory's cluster, or change it as far as is safe for running jobs
 ///
-/// Every playbook is checked before the first host changes.
+/// With playbooks, runs those instead, as ansible-playbook does. Either way, what can be checked is
+/// checked before the first host changes.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  slurmforge apply -i inventory
+  slurmforge apply --limit gpu-h100-005
+  slurmforge apply --prune
   slurmforge apply site.yml -i inventory
   slurmforge apply site.yml --limit gpu_nodes --tags slurm --check --diff
   slurmforge apply site.yml --testbed")]
 pub struct Args {
-    /// The playbooks to run, in order
-    #[arg(required = true, value_name = "PLAYBOOK")]
+    /// Your own playbooks, to run in order in place of the built-in cluster
+    #[arg(id = "playbook", value_name = "PLAYBOOK")]
     playbooks: Vec<PathBuf>,
 
-    /// Ansible's check mode: only tasks with `check_mode: false` change anything
+    /// Ansible's check mode; without a playbook, the same as `plan`
     #[arg(short = 'C', long)]
     check: bool,
 
     /// Show each change, with a diff of each file
     #[arg(short = 'D', long)]
     diff: bool,
+
+    #[command(flatten)]
+    cluster: ClusterFlags,
 
     #[command(flatten)]
     tasks: TaskFlags,
@@ -41,6 +48,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
+    if args.playbooks.is_empty() {
+        let mode = if args.check { Mode::Plan } else { Mode::Apply };
+        let options = Options { diff: true, ..args.tasks.options(mode) };
+        let mut site = Setup::new(&args.run, options, reporter).await?.into_site(reporter)?;
+        return Ok(site.apply(args.cluster.options()).await?.exit_code);
+    }
     let mode = if args.check { Mode::Check } else { Mode::Apply };
     let options = Options { diff: args.diff, ..args.tasks.options(mode) };
     let mut setup = Setup::new(&args.run, options, reporter).await?;

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use crate::cluster::ApplyOptions;
 use crate::engine::Options;
 use crate::host::Mode;
 
@@ -98,6 +99,30 @@ pub struct ConnectionFlags {
     /// Accept the new SSH host key of this reinstalled host; may be repeated
     #[arg(long, value_name = "HOST")]
     pub replace: Vec<String>,
+}
+
+/// What an apply of the built-in cluster may do beyond the usual.
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Built-in cluster", about = None, long_about = None)]
+pub struct ClusterFlags {
+    /// Remove the nodes and partitions that left the inventory, once their jobs have ended
+    #[arg(long, conflicts_with = "playbook")]
+    pub prune: bool,
+
+    /// Accept a git checkout that is older than the last one applied
+    #[arg(long, conflicts_with = "playbook")]
+    pub force: bool,
+
+    /// Start the controllers although their state is gone, which loses the queue
+    #[arg(long, conflicts_with = "playbook")]
+    pub discard_state: bool,
+}
+
+impl ClusterFlags {
+    pub fn options(&self) -> ApplyOptions {
+        let Self { prune, force, discard_state } = *self;
+        ApplyOptions { prune, force, discard_state }
+    }
 }
 
 /// Which of a playbook's tasks to run.

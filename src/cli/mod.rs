@@ -1,12 +1,16 @@
 //! One file per command: flags in, a call, output.
 
 mod apply;
+mod demo;
 mod exec;
 pub mod flags;
 mod interrupt;
 mod inventory;
 mod plan;
+mod render;
+mod rollback;
 pub mod setup;
+mod status;
 mod testbed;
 mod validate;
 mod vault;
@@ -39,9 +43,13 @@ pub struct Cli {
 // A variant has no doc comment: its help is the doc comment of its `Args`.
 #[derive(Subcommand)]
 enum Command {
+    Demo(demo::Args),
     Validate(validate::Args),
+    Render(render::Args),
     Plan(plan::Args),
     Apply(apply::Args),
+    Rollback(rollback::Args),
+    Status(status::Args),
     Exec(exec::Args),
     Testbed(testbed::Args),
     Inventory(inventory::Args),
@@ -52,6 +60,10 @@ impl Command {
     async fn run(self, reporter: &Arc<Reporter>) -> Result<u8> {
         match self {
             Self::Validate(args) => validate::run(args, reporter).await,
+            Self::Demo(args) => demo::run(args, reporter).await,
+            Self::Render(args) => render::run(args, reporter).await,
+            Self::Rollback(args) => rollback::run(args, reporter).await,
+            Self::Status(args) => status::run(args, reporter).await,
             Self::Plan(args) => plan::run(args, reporter).await,
             Self::Apply(args) => apply::run(args, reporter).await,
             Self::Exec(args) => exec::run(args, reporter).await,
@@ -63,7 +75,7 @@ impl Command {
 
     /// Whether stopping halfway leaves nothing half done.
     fn is_read_only(&self) -> bool {
-        matches!(self, Self::Validate(_) | Self::Plan(_) | Self::Inventory(_))
+        matches!(self, Self::Validate(_) | Self::Plan(_) | Self::Status(_) | Self::Inventory(_))
     }
 }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::flags::{RunFlags, TaskFlags};
+use super::flags::{ClusterFlags, RunFlags, TaskFlags};
 use super::setup::Setup;
+use crate::cluster::Outcome;
 use crate::engine::Options;
 use crate::event::{Event, Sink};
 use crate::host::Mode;
@@ -21,15 +22,20 @@ const HAS_CHANGES: u8 = 3;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  slurmforge plan -i inventory
+  slurmforge plan --limit gpu-h100-005
   slurmforge plan site.yml -i inventory
   slurmforge plan site.yml --fail-on-changes")]
 pub struct Args {
-    /// The playbook to plan
-    playbook: PathBuf,
+    /// Your own playbook, to plan in place of the built-in cluster
+    playbook: Option<PathBuf>,
 
     /// Exit with 3 if anything would or may change
     #[arg(long)]
     fail_on_changes: bool,
+
+    #[command(flatten)]
+    cluster: ClusterFlags,
 
     #[command(flatten)]
     tasks: TaskFlags,
@@ -42,10 +48,16 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     reporter.set_style(Style::Changes);
     let options = Options { diff: true, ..args.tasks.options(Mode::Plan) };
     let mut setup = Setup::new(&args.run, options, reporter).await?;
-    let code = setup.run_playbooks(&[args.playbook], reporter).await?;
-    let has_changes = setup.engine.recap().has_changes();
-    if code == 0 && !has_changes {
-        reporter.emit(Event::Note { message: "Nothing would change.".into() });
-    }
-    Ok(if code == 0 && has_changes && args.fail_on_changes { HAS_CHANGES } else { code })
+    let Outcome { exit_code, has_changes } = match args.playbook {
+        None => setup.into_site(reporter)?.apply(args.cluster.options()).await?,
+        Some(playbook) => {
+            let exit_code = setup.run_playbooks(&[playbook], reporter).await?;
+            let has_changes = setup.engine.recap().has_changes();
+            if exit_code == 0 && !has_changes {
+                reporter.emit(Event::Note { message: "Nothing would change.".into() });
+            }
+            Outcome { exit_code, has_changes }
+        }
+    };
+    Ok(if exit_code == 0 && has_changes && args.fail_on_changes { HAS_CHANGES } else { exit_code })
 }

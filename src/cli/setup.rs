@@ -8,13 +8,14 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::flags::{InventoryFlags, RunFlags, VaultFlags};
+use crate::cluster::{self, Site};
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::engine::{self, Engine, Options, Playbook};
 use crate::event::{Event, Sink};
 use crate::host::{Fleet, FleetOptions, Route};
 use crate::inventory::Inventory;
-use crate::report::{Reporter, prompt};
+use crate::report::{Reporter, Style, prompt};
 use crate::secret::Secret;
 use crate::slurm::hostlist;
 use crate::ssh::{self, OfferedKey};
@@ -105,6 +106,15 @@ impl Setup {
         }
         reporter.set_hosts(engine.limited_hosts());
         Ok(Self { engine, sources, testbed })
+    }
+
+    /// For the commands of the built-in cluster, which show changes and not tasks.
+    pub fn into_site(self, reporter: &Reporter) -> Result<Site> {
+        let testbed = self.testbed.map(|it| cluster::Testbed::new(it.addresses, it.slurm_versions));
+        let site = Site::new(self.engine, &self.sources, testbed)?;
+        reporter.set_style(Style::Changes);
+        reporter.set_hosts(site.hosts());
+        Ok(site)
     }
 
     /// Reads them all, so that a mistake in the last shows before the first runs.

@@ -1,1 +1,38 @@
-//! The built-in cluster: its model, its checks, and the planners that decide what to restart.
+//! The built-in cluster: its model, its checks, and the planner that decides what changes when.
+//!
+//! A run has five phases. `observe` looks at the hosts. `layout` and `templates` render the `model`,
+//! and `goal` holds back what would harm a job. `checks` refuses what would not work. `plan` makes
+//! steps of the rest, and `execute` carries them out. All but the first and the last are pure.
+
+mod accounts;
+mod addresses;
+mod checkout;
+mod checks;
+mod config;
+mod daemon;
+mod drains;
+mod execute;
+mod goal;
+mod hardware;
+mod layout;
+mod ledger;
+mod limit;
+mod lock;
+mod model;
+mod observe;
+pub mod paths;
+mod plan;
+mod prune;
+mod record;
+mod roles;
+mod run;
+mod secrets;
+mod site;
+pub mod status;
+mod substitute;
+mod templates;
+mod version;
+
+pub use run::{ApplyOptions, Outcome};
+pub use site::Site;
+pub use substitute::Testbed;

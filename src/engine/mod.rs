@@ -187,6 +187,11 @@ impl Engine {
         &self.shared.events
     }
 
+    /// Whether `--tags` and `--skip-tags` let a task with these tags run.
+    pub fn admits_tags(&self, tags: &[String]) -> bool {
+        self.shared.tags.admits(tags)
+    }
+
     /// The hosts that `--limit` admits, in the inventory's order.
     pub fn limited_hosts(&self) -> Vec<Arc<str>> {
         // `new` has refused a limit that does not parse.

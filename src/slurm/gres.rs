@@ -58,7 +58,7 @@ pub(super) fn count(text: &str) -> Option<u64> {
 }
 
 /// A line of gres.conf.
-pub(super) struct Line<'a> {
+pub struct Line<'a> {
     pub record: &'a Record,
     /// One entry for each device.
     pub files: Vec<String>,
@@ -102,7 +102,7 @@ impl<'a> Index<'a> {
 }
 
 /// What the gres.conf files of a cluster say about each node.
-pub(super) struct Devices<'a> {
+pub struct Devices<'a> {
     shared: Index<'a>,
     own: HashMap<&'a str, Index<'a>>,
 }

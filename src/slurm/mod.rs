@@ -14,7 +14,7 @@ mod values;
 
 pub use changes::{Daemons, Difference, Effect, What, changes};
 pub use conf::{Conf, ConfSet, Controller, File, Hardware, Node, Partition, Record, Setting};
-pub use gres::Gres;
+pub use gres::{Devices, Gres};
 pub use lint::{Finding, Subject, findings, lint};
 pub use output::NodeState;
 pub use plugins::{Plugin, plugin_files};

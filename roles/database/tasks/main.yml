@@ -11,7 +11,11 @@
     state: "{{ 'restarted' if database_tuning is changed else 'started' }}"
     enabled: true
 
-# slurmdbd creates the database itself.
+# slurmdbd could create it, but with the client library of MariaDB 11.8.9 it then dies.
+- name: Create the accounting database
+  mysql_db:
+    name: "{{ slurmforge.database.name }}"
+
 - name: Create slurmdbd's database user
   mysql_user:
     name: "{{ slurmforge.database.user }}"

@@ -19,3 +19,4 @@
         state: started
         enabled: true
       when: not slurmforge.testbed
+      notify: Wait for the clock

@@ -166,6 +166,7 @@ impl Loader<'_> {
     fn role_play(&mut self, play: &RolePlay) -> Arc<Play> {
         let place = Source::new(files::BUILT_IN, &play.name).whole();
         let mut frame = Frame { folders: play.search.clone().into(), ..Frame::default() };
+        frame.tags.extend(play.tags.iter().map(|tag| constant(tag, &place)));
         frame.keywords.extend(play.r#become.then(|| (Keyword::Become, constant(true, &place))));
         self.vars = PlayVars::default();
         let mut roles = Vec::new();

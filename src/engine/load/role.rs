@@ -23,6 +23,8 @@ pub struct RolePlay {
     pub roles: Vec<RoleUse>,
     pub r#become: bool,
     pub gather_facts: bool,
+    /// For all its tasks.
+    pub tags: Vec<String>,
     /// Folders that stand in for the playbook's: roles are looked for in each, and in its `roles`.
     pub search: Vec<PathBuf>,
 }

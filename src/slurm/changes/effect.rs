@@ -66,6 +66,11 @@ pub enum Effect {
 }
 
 impl Effect {
+    /// What it takes for every daemon to learn of another list of nodes.
+    pub fn of_new_members(release: Release) -> Self {
+        members(release).0
+    }
+
     /// The daemons that have to start afresh for the change to hold.
     pub fn restarts(self) -> Daemons {
         match self {

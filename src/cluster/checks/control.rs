@@ -1,0 +1,150 @@
+//! Checks that protect the controllers' state, the database and the key.
+
+use super::{Stage, Subject, fold};
+use crate::cluster::config::Config;
+use crate::cluster::daemon::Daemon;
+use crate::cluster::model::Member;
+use crate::cluster::observe::HostState;
+use crate::cluster::paths;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::slurm::{File, What, hostlist};
+
+pub fn check(subject: &Subject) -> Diagnostics {
+    let mut found = ownership(subject);
+    found.extend(new_cluster(subject));
+    found.extend(lost_state(subject));
+    found.extend(stray_controller(subject));
+    found.extend(database(subject));
+    found
+}
+
+/// Whether something other than slurmforge has set Slurm up here.
+fn has_foreign_slurm(host: &HostState) -> bool {
+    let runs =
+        [Daemon::Slurmdbd, Daemon::Slurmctld, Daemon::Slurmd].iter().any(|it| host.runs(*it));
+    // Some packages ship a slurm.conf for localhost.
+    let names_controller = || {
+        let controllers = Config::on_disk(host).only(File::Slurm).parse().slurm.controllers();
+        controllers.iter().any(|controller| controller.name != "localhost")
+    };
+    // A reinstalled controller may find the state of its own cluster.
+    let has_state = host.state_dir.saved_at.is_some() && host.state_dir.stamp.is_none();
+    runs || has_state || names_controller()
+}
+
+fn ownership(subject: &Subject) -> Diagnostics {
+    let Subject { cluster, goal, .. } = subject;
+    let running = goal.running.as_ref().and_then(|it| it.files.slurm.get("ClusterName"));
+    let name = running.unwrap_or(&cluster.name.value);
+    let hosts = subject.seen.reached(&cluster.members);
+    let hosts = hosts.filter(|(it, _)| subject.limit.admits(it) || it.is_control_plane());
+    fold(hosts.filter_map(|(member, host)| {
+        let problem = match host.member_of() {
+            Some(other) if other != name => {
+                Diagnostic::error(format!("belongs to the cluster `{other}`, not to `{name}`"))
+                    .with_hint(format!(
+                        "check the inventory. To move a host, reinstall it, or stop its daemons \
+                         and remove /etc/slurm and {}.",
+                        paths::HOME
+                    ))
+            }
+            None if member.runs_slurm() && has_foreign_slurm(host) => {
+                Diagnostic::error("has a Slurm that slurmforge did not set up").with_hint(
+                    "applying would replace its key and configuration. To reuse the host, stop \
+                     its daemons and move /etc/slurm and Slurm's state away.",
+                )
+            }
+            _ => return None,
+        };
+        Some((member, problem.at(&member.place)))
+    }))
+}
+
+/// A cluster is new only if none of its hosts remembers it, so enough of them must be asked.
+fn new_cluster(subject: &Subject) -> Option<Diagnostic> {
+    let Subject { cluster, seen, goal, limit, .. } = subject;
+    if goal.running.is_some() {
+        return None;
+    }
+    let is_away = |member: &&Member| !seen.hosts.contains_key(&member.host);
+    let central = cluster.members.iter().filter(|member| member.is_control_plane());
+    let mut others = cluster.nodes().filter(|node| !node.is_control_plane());
+    let names =
+        |members: &mut dyn Iterator<Item = &Member>| hostlist::fold(members.map(|it| &it.host));
+    let mut away = names(&mut central.clone().filter(is_away));
+    if away.is_empty() && others.clone().all(|it| is_away(&it)) {
+        away = names(&mut others);
+    }
+    let outside = names(&mut central.filter(|member| !limit.admits(member)));
+    if !away.is_empty() {
+        let message = format!("this looks like a new cluster, but {away} could not be asked");
+        let hint =
+            "a new key or an empty state would destroy a cluster that exists. Bring them up.";
+        Some(Diagnostic::error(message).with_hint(hint))
+    } else if !outside.is_empty() {
+        let message = format!("a new cluster needs {outside}, which --limit leaves out");
+        Some(Diagnostic::error(message).with_hint("apply without --limit"))
+    } else {
+        None
+    }
+}
+
+fn lost_state(subject: &Subject) -> Option<Diagnostic> {
+    let Subject { cluster, seen, goal, stage, .. } = subject;
+    let has_worked = seen.record.as_ref().map_or(goal.running.is_some(), |it| it.live.is_some());
+    let may_find_it = |host: &HostState| {
+        let is_mounted_by_role = *stage == Stage::BeforeRoles && cluster.state_server.is_some();
+        host.state_dir.saved_at.is_some()
+            || host.runs(Daemon::Slurmctld)
+            || (is_mounted_by_role && !host.state_dir.is_mounted)
+    };
+    let is_safe = seen.reached(cluster.controllers()).any(|(_, host)| may_find_it(host));
+    let has_moved = goal.running.as_ref().and_then(|it| it.files.slurm.get("StateSaveLocation"));
+    let has_moved = has_moved.is_some_and(|folder| folder != cluster.state_dir.value);
+    (has_worked && !is_safe && !has_moved && !subject.discards_state).then(|| {
+        let folder = &cluster.state_dir.value;
+        Diagnostic::error(format!("no controller has the cluster's state in {folder}"))
+            .at(cluster.state_dir.place.as_ref())
+            .with_hint(
+                "a controller that starts without it cancels every job. Mount it or restore it from \
+                 a backup. If it is gone for good, apply with --discard-state.",
+            )
+    })
+}
+
+/// A controller that slurmforge cannot reach must be dead, or it would go on with the old files.
+fn stray_controller(subject: &Subject) -> Option<Diagnostic> {
+    let Subject { cluster, seen, goal, .. } = subject;
+    let is_reached =
+        |name: &str| seen.reached(cluster.controllers()).any(|(it, _)| it.name == name);
+    let stray = seen.pings.iter().find(|ping| ping.is_up && !is_reached(&ping.host))?;
+    goal.changes_members().then(|| {
+        let message = format!("slurmctld runs on {}, which this run cannot change", stray.host);
+        Diagnostic::error(message).with_hint(
+            "two controllers with different files destroy the state. Stop it there, or make the host reachable.",
+        )
+    })
+}
+
+fn database(subject: &Subject) -> Option<Diagnostic> {
+    let Subject { cluster, seen, goal, .. } = subject;
+    let dbd = cluster.dbd()?;
+    let Some(host) = seen.hosts.get(&dbd.host) else {
+        let is_tres = |what: &What| matches!(what, What::Setting { key, .. } if key == "AccountingStorageTRES");
+        return goal.differences.iter().any(|it| is_tres(&it.what)).then(|| {
+            let message = format!("AccountingStorageTRES cannot change while {} is down", dbd.host);
+            Diagnostic::error(message).with_hint("slurmctld would not start without slurmdbd")
+        });
+    };
+    let had_one = goal
+        .running
+        .as_ref()
+        .is_some_and(|it| it.files.slurm.get("AccountingStorageHost") == Some(&dbd.name));
+    let has_worked = seen.record.as_ref().is_none_or(|record| record.live.is_some());
+    let is_blank = host.member_of().is_none();
+    (had_one && has_worked && is_blank && subject.limit.admits(dbd)).then(|| {
+        let message = format!("{} was reinstalled, and held the accounting database", dbd.host);
+        Diagnostic::warning(message)
+            .with_hint("unless the database is still on its disk, the job history starts afresh")
+    })
+}

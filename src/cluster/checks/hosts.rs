@@ -1,0 +1,137 @@
+//! Checks of each host's clock, accounts, names and Slurm build.
+
+use itertools::Itertools;
+
+use super::{Stage, Subject, fold};
+use crate::cluster::accounts::{self, Wanted};
+use crate::cluster::model::{Duty, Member};
+use crate::cluster::observe::{Account, HostState};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::slurm::{Plugin, hostlist, plugin_files};
+
+/// MUNGE's credentials last 300 seconds, and two hosts may be off in opposite directions.
+const MAX_SKEW_SECONDS: f64 = 120.0;
+
+pub fn check(subject: &Subject) -> Diagnostics {
+    let Subject { cluster, seen, goal, .. } = subject;
+    let plugins = plugin_files(&goal.wanted.files, goal.release());
+    let accounts = accounts::all(cluster, seen);
+    fold(subject.hosts().flat_map(|(member, host)| {
+        let mut found = Vec::from_iter(system(member, host));
+        found.extend(accounts.iter().filter_map(|wanted| clash(wanted, host)));
+        if member.runs_slurm() {
+            found.extend(clock(subject, member, host));
+            found.extend(names(subject, host));
+            found.extend(version(subject, host));
+            found.extend(plugins.iter().filter_map(|it| missing_plugin(subject, it, member, host)));
+        }
+        found.into_iter().map(move |one| (member, one))
+    }))
+}
+
+fn system(member: &Member, host: &HostState) -> Option<Diagnostic> {
+    (!host.has_packages).then(|| {
+        Diagnostic::error("has neither dpkg nor rpm")
+            .at(&member.place)
+            .with_hint("the built-in roles are for Debian, Ubuntu and the RHEL family")
+    })
+}
+
+fn clock(subject: &Subject, member: &Member, host: &HostState) -> Option<Diagnostic> {
+    let (controller, reference) = subject.seen.reached(subject.cluster.controllers()).next()?;
+    let (own, other) = (host.clock_offset.as_ref()?, reference.clock_offset.as_ref()?);
+    let skew = (own.start() - other.end()).max(other.start() - own.end());
+    let gets_synced = subject.stage == Stage::BeforeRoles
+        && (host.time_service.is_none() || reference.time_service.is_none());
+    (skew > MAX_SKEW_SECONDS && !gets_synced).then(|| {
+        let minutes = (skew / 60.0).round();
+        Diagnostic::error(format!("the clock is {minutes} minutes off that of {}", controller.host))
+            .at(&member.place)
+            .with_hint("MUNGE would reject its messages. Check that both reach their time servers (`ntp_servers`).")
+    })
+}
+
+fn clash(wanted: &Wanted, host: &HostState) -> Option<Diagnostic> {
+    let Wanted { name, id, place, must_agree } = *wanted;
+    let own = host.user(name);
+    let taken = |accounts: &[Account], kind: &str| {
+        let other = accounts.iter().find(|it| it.id == id && it.name != name)?;
+        Some(format!("{kind} {id}, which is meant for `{name}`, belongs to `{}`", other.name))
+    };
+    let message = match own {
+        Some(own) if must_agree && own.id != id => format!("`{name}` has uid {}, not {id}", own.id),
+        Some(_) => return None,
+        None => taken(&host.users, "uid").or_else(|| taken(&host.groups, "gid"))?,
+    };
+    Some(Diagnostic::error(message).at(place).with_hint(
+        "Slurm needs each account to have the same uid on every host. Choose another in the \
+         inventory, or change the host's.",
+    ))
+}
+
+fn names(subject: &Subject, host: &HostState) -> Option<Diagnostic> {
+    let unknown = host.resolved.iter().filter(|(_, address)| address.is_none());
+    let unknown = hostlist::fold(unknown.map(|(name, _)| name));
+    (!subject.cluster.manages_etc_hosts && !unknown.is_empty()).then(|| {
+        Diagnostic::error(format!("cannot resolve {unknown}"))
+            .with_hint("add the names to DNS, or leave `manage_etc_hosts` on")
+    })
+}
+
+fn version(subject: &Subject, host: &HostState) -> Option<Diagnostic> {
+    let Subject { cluster, goal, .. } = subject;
+    let (wanted, place) = (goal.version, cluster.version.as_ref().and_then(|it| it.place.as_ref()));
+    if let Some(own) = host.slurm_version {
+        let is_wrong = own.release > wanted.release
+            || (!host.is_set_up()
+                && !wanted.release.upgrades_directly_from(own.release)
+                && own.release != wanted.release);
+        return is_wrong.then(|| {
+            Diagnostic::error(format!(
+                "has Slurm {own}, which cannot work with controllers on {wanted}"
+            ))
+            .at(place)
+            .with_hint("remove its Slurm packages, and apply installs the right ones")
+        });
+    }
+    if goal.is_version_a_guess {
+        let found = Diagnostic::error("no repository offers Slurm");
+        return Some(
+            found.with_hint("add one that does, and set `slurm_version` to choose a release"),
+        );
+    }
+    let offers = &host.offers.as_ref()?.all;
+    (!offers.is_empty() && !offers.iter().any(|offer| wanted.admits(*offer))).then(|| {
+        let message =
+            format!("the repositories offer Slurm {}, not {wanted}", offers.iter().join(" and "));
+        Diagnostic::error(message)
+            .at(place)
+            .with_hint("add a repository that has it, or refresh the host's package lists")
+    })
+}
+
+fn missing_plugin(
+    subject: &Subject,
+    plugin: &Plugin,
+    member: &Member,
+    host: &HostState,
+) -> Option<Diagnostic> {
+    let Plugin { file, place, loaded_by } = plugin;
+    let loads = (loaded_by.nodes && member.is_node())
+        || (loaded_by.controllers && member.is(Duty::Controller))
+        || (loaded_by.dbd && member.is(Duty::Dbd));
+    let may_get_it =
+        subject.stage == Stage::BeforeRoles && (!host.is_set_up() || !member.site_roles.is_empty());
+    let has_own_folder = subject.goal.wanted.files.slurm.get("PluginDir").is_some();
+    let is_known = !host.plugins.is_empty() && !has_own_folder && !may_get_it;
+    (loads && is_known && !host.plugins.contains(file)).then(|| {
+        let files = &subject.goal.wanted.files;
+        let origin = files.files().find_map(|conf| {
+            let setting = conf.settings().iter().find(|it| it.place == *place)?;
+            super::files::place_of(subject.cluster, conf.file(), &setting.key)
+        });
+        Diagnostic::error(format!("this build of Slurm has no plugin {file}"))
+            .at(origin.unwrap_or(place))
+            .with_hint("check the name, or install the package that has it")
+    })
+}

@@ -1,0 +1,54 @@
+//! The daemons whose starts and restarts the cluster layer decides.
+
+use std::fmt;
+
+use super::paths;
+use crate::slurm::File;
+
+/// In the order in which they start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Daemon {
+    Munge,
+    Database,
+    Slurmdbd,
+    Slurmctld,
+    Slurmd,
+}
+
+impl Daemon {
+    pub const ALL: [Self; 5] =
+        [Self::Munge, Self::Database, Self::Slurmdbd, Self::Slurmctld, Self::Slurmd];
+
+    pub fn unit(self) -> &'static str {
+        match self {
+            Self::Munge => "munge",
+            Self::Database => "mariadb",
+            Self::Slurmdbd => "slurmdbd",
+            Self::Slurmctld => "slurmctld",
+            Self::Slurmd => "slurmd",
+        }
+    }
+
+    /// The files that it reads when it starts.
+    pub fn files(self) -> &'static [&'static str] {
+        const CLUSTER: [&str; 4] = [
+            paths::of(File::Slurm),
+            paths::of(File::Gres),
+            paths::of(File::Cgroup),
+            paths::of(File::Topology),
+        ];
+        const DBD: [&str; 1] = [paths::of(File::Slurmdbd)];
+        match self {
+            Self::Munge => &[paths::MUNGE_KEY],
+            Self::Database => &paths::DATABASE_TUNING,
+            Self::Slurmdbd => &DBD,
+            Self::Slurmctld | Self::Slurmd => &CLUSTER,
+        }
+    }
+}
+
+impl fmt::Display for Daemon {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.unit())
+    }
+}

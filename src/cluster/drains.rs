@@ -1,0 +1,25 @@
+//! Whose drain a node's reason is. slurmforge resumes only its own, and replaces only Slurm's.
+
+use crate::slurm::output::NodeRow;
+
+pub const SETTING_UP: &str = "slurmforge: being set up";
+pub const LEAVING: &str = "slurmforge: leaving the cluster";
+
+/// What Slurm says of a host that was switched off or reinstalled.
+const ABSENCE: [&str; 3] =
+    ["Not responding", "Node unexpectedly rebooted", "NO NETWORK ADDRESS FOUND"];
+
+pub fn is_own(node: &NodeRow) -> bool {
+    matches!(node.reason.as_deref(), Some(SETTING_UP | LEAVING))
+}
+
+/// Whether draining it would lose nobody's reason.
+pub fn may_drain(node: &NodeRow) -> bool {
+    is_own(node) || node.reason.as_deref().is_none_or(|reason| ABSENCE.contains(&reason))
+}
+
+/// Whether this is what Slurm says of a node that registers with less than slurm.conf claims.
+pub fn is_about_registration(reason: &str) -> bool {
+    let starts = ["Low RealMemory", "Low CPUs", "Low socket", "Low TmpDisk", "Low core", "gres/"];
+    starts.iter().any(|start| reason.starts_with(start))
+}

@@ -1,0 +1,74 @@
+# shellcheck shell=sh
+# Acts on one of the cluster's daemons, and returns once it really answers. On failure, prints what
+# the daemon itself has said since.
+# Arguments: the action, the unit, its log file, and how many seconds to wait. With a fifth, a reload
+# is noted, for daemons that reread their files in the same process.
+action=$1 unit=$2 log=$3 patience=$4 rereads_in_place=${5-}
+
+since=$(date +%s)
+log_size=$(stat -c %s -- "$log" 2>/dev/null) || log_size=0
+
+said() {
+    {
+        tail -c "+$((log_size + 1))" -- "$log"
+        journalctl --quiet --output=cat --unit="$unit" --since="@$since"
+    } 2>/dev/null | sed -n 's/.*\(fatal: \)/\1/p; t; s/^.*\(error: \)/\1/p' | awk '!seen[$0]++' | tail -n 6
+}
+
+fail() {
+    said >&2
+    exit 1
+}
+
+answers() {
+    case $unit in
+        munge) munge --no-input | unmunge ;;
+        slurmdbd) timeout 10 sacctmgr --noheader show cluster ;;
+        slurmctld) timeout 5 scontrol show partition ;;
+    esac >/dev/null 2>&1
+}
+
+await() {
+    until answers; do
+        if ! systemctl is-active --quiet "$unit"; then
+            echo "$unit has stopped" >&2
+            fail
+        elif [ $(($(date +%s) - since)) -ge "$patience" ]; then
+            echo "$unit runs, but has not answered for $patience seconds" >&2
+            fail
+        fi
+        sleep 0.1
+    done
+}
+
+launch() {
+    systemctl reset-failed "$unit" 2>/dev/null
+    systemctl "$1" "$unit" 2>/dev/null && return
+    echo "$unit did not start" >&2
+    fail
+}
+
+note_reload() {
+    mkdir -p /run/slurmforge && touch "/run/slurmforge/loaded-$unit"
+}
+
+case $action in
+    enable) systemctl enable --quiet "$unit" ;;
+    stop) systemctl stop "$unit" ;;
+    retire) systemctl disable --quiet --now "$unit" ;;
+    start | restart) launch "$action" && await ;;
+    start-standby | restart-standby) launch "${action%-standby}" ;;
+    reconfigure)
+        scontrol reconfigure || fail
+        await && note_reload
+        ;;
+    reload)
+        systemctl reload "$unit" || fail
+        if [ -n "$rereads_in_place" ]; then note_reload; fi
+        ;;
+    explain)
+        since=$((since - patience))
+        log_size=$((log_size > 2000 ? log_size - 2000 : 0))
+        said
+        ;;
+esac

@@ -1,0 +1,192 @@
+//! The configuration that a run is to reach, and how it differs from the one that runs.
+//!
+//! It is what the inventory renders to, less what would harm a job: that keeps its running value.
+
+mod sort;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+pub use self::sort::Departed;
+use self::sort::Sorter;
+use super::addresses::{self, Addresses};
+use super::checks;
+use super::config::{Config, MEMBER_FILES};
+use super::hardware::Hardware;
+use super::layout::{Kept, Layout};
+use super::limit::Limit;
+use super::model::Cluster;
+use super::observe::Observation;
+use super::templates::Templates;
+use super::version::{self, Version};
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::slurm::{ConfSet, Difference, File, Release, changes, hostlist};
+
+/// A configuration with its meaning.
+pub struct Parsed {
+    pub text: Config,
+    pub files: ConfSet,
+}
+
+impl Parsed {
+    pub fn of(text: Config) -> Arc<Self> {
+        Arc::new(Self { files: text.parse(), text })
+    }
+}
+
+pub struct Goal {
+    /// What hosts without Slurm install.
+    pub version: Version,
+    /// Whether neither the inventory nor a host named a version. The newest's rules then apply.
+    pub is_version_a_guess: bool,
+    /// What the inventory renders to.
+    pub wanted: Arc<Parsed>,
+    pub config: Arc<Parsed>,
+    /// `None` for a new cluster.
+    pub running: Option<Arc<Parsed>>,
+    /// From `running` to `config`.
+    pub differences: Vec<Difference>,
+    /// What needs empty nodes.
+    pub left: Vec<Difference>,
+    /// The version that the inventory asks for, if the cluster runs another.
+    pub left_version: Option<(Version, Version)>,
+    /// Whether a change waits only for a controller to show that the queue is empty.
+    pub awaits_queue: bool,
+    /// What left the inventory, and is still in `config`.
+    pub departed: Departed,
+    pub hardware: BTreeMap<String, Hardware>,
+    pub addresses: Addresses,
+    /// What is wrong with it. A goal with an error must not be pursued.
+    pub found: Diagnostics,
+}
+
+pub struct Request<'a> {
+    pub cluster: &'a Cluster,
+    pub templates: &'a Templates,
+    pub limit: &'a Limit,
+    /// What left the inventory and may go: it is drained or closed, and no job names it.
+    pub removable: &'a Departed,
+}
+
+impl Goal {
+    pub fn decide(request: &Request, seen: &Observation) -> Result<Self> {
+        let Request { cluster, templates, .. } = *request;
+        let hardware = hardware(cluster, seen);
+        let layout = Layout::of(cluster, &hardware, &Kept::default());
+        let wanted = Parsed::of(templates.render(&layout)?);
+        let mut goal = Self::of(wanted, cluster, seen);
+        goal.hardware = hardware;
+        goal.found.extend(checks::files::lint(cluster, &goal.wanted.files, goal.release()));
+        if !layout.left_out.is_empty() {
+            let nodes = hostlist::fold(&layout.left_out);
+            let message = format!("the hardware of {nodes} has never been seen, so it is left out");
+            goal.found.push(Diagnostic::warning(message).with_hint(
+                "apply again once it is up, or declare cpus_per_node, memory_mb and gpus_per_node",
+            ));
+        }
+        if let Some(running) = goal.running.clone().filter(|_| !goal.found.has_errors()) {
+            goal.spare_jobs(request, seen, &running)?;
+        }
+        goal.addresses = addresses::choose(cluster, seen, &goal.config.files.slurm);
+        Ok(goal)
+    }
+
+    /// Going back to an earlier configuration. Nothing else changes.
+    pub fn restoring(earlier: &Config, cluster: &Cluster, seen: &Observation) -> Self {
+        let mut goal = Self::of(Parsed::of(earlier.clone()), cluster, seen);
+        if let Some(record) = &seen.record {
+            (goal.hardware, goal.addresses) = (record.hardware.clone(), record.addresses.clone());
+        }
+        goal.differences = goal.differences_to(&goal.config);
+        goal
+    }
+
+    pub fn release(&self) -> Release {
+        self.version.release
+    }
+
+    pub fn changes_members(&self) -> bool {
+        self.running.as_ref().is_none_or(|it| !it.text.has_members_of(&self.config.text))
+    }
+
+    fn of(config: Arc<Parsed>, cluster: &Cluster, seen: &Observation) -> Self {
+        let version::Choice { version, left, is_guess } = version::choose(cluster, seen);
+        let running = seen.running_config(cluster).map(|text| match text == config.text {
+            true => Arc::clone(&config),
+            false => Parsed::of(text),
+        });
+        Self {
+            version,
+            is_version_a_guess: is_guess,
+            wanted: Arc::clone(&config),
+            config,
+            running,
+            differences: Vec::new(),
+            left: Vec::new(),
+            left_version: left,
+            awaits_queue: false,
+            departed: Departed::default(),
+            hardware: BTreeMap::new(),
+            addresses: Addresses::new(),
+            found: Diagnostics::default(),
+        }
+    }
+
+    fn differences_to(&self, config: &Parsed) -> Vec<Difference> {
+        let running = self.running.iter().filter(|running| running.text != config.text);
+        running.flat_map(|running| changes(&running.files, &config.files, self.release())).collect()
+    }
+
+    fn spare_jobs(
+        &mut self,
+        request: &Request,
+        seen: &Observation,
+        running: &Parsed,
+    ) -> Result<()> {
+        let Request { cluster, templates, limit, .. } = *request;
+        let sorter = Sorter::new(request, seen, &running.files, self.release());
+        let mut sorted = sorter.sort(self.differences_to(&self.wanted));
+        let mut text = self.wanted.text.clone();
+        if !sorted.kept.is_empty() {
+            text = templates.render(&Layout::of(cluster, &self.hardware, &sorted.kept))?;
+            let again = sorter.sort(self.differences_to(&Parsed::of(text.clone())));
+            sorted.refusals.extend(again.withheld.iter().map(sort::written_in_template));
+            sorted.now = again.now;
+        }
+        let is_at_hand = |dbd| limit.admits(dbd) && seen.hosts.contains_key(&dbd.host);
+        if cluster.dbd().is_some_and(|dbd| !is_at_hand(dbd)) {
+            text.set(File::Slurmdbd, running.text.get(File::Slurmdbd).cloned());
+            sorted.now.retain(|it| sort::file_of(it) != File::Slurmdbd);
+        }
+        if limit.is_set() {
+            sorted.refusals.extend(sort::beyond_membership(&sorted.now));
+            if !cluster.controllers().all(|controller| limit.admits(controller)) {
+                sorted.now.retain(|it| sort::file_of(it) != File::Cgroup);
+            }
+            // A comment is no reason to touch the hosts outside.
+            if !sorted.now.iter().any(|it| it.membership) && sorted.refusals.is_empty() {
+                MEMBER_FILES.iter().for_each(|&it| text.set(it, running.text.get(it).cloned()));
+            }
+        }
+        if text != self.wanted.text {
+            self.config = Parsed::of(text);
+        }
+        self.found.extend(sorted.refusals);
+        (self.differences, self.left) = (sorted.now, sorted.left);
+        (self.departed, self.awaits_queue) = (sorted.departed, sorted.awaits_queue);
+        Ok(())
+    }
+}
+
+/// The record of each node's hardware, brought up to date.
+fn hardware(cluster: &Cluster, seen: &Observation) -> BTreeMap<String, Hardware> {
+    let mut all = seen.record.as_ref().map(|it| it.hardware.clone()).unwrap_or_default();
+    for (member, host) in seen.reached(cluster.nodes()) {
+        (all.entry(member.name.clone()))
+            .and_modify(|record| *record = record.updated(&host.hardware, &member.hardware))
+            .or_insert_with(|| host.hardware.clone());
+    }
+    all
+}

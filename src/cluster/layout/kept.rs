@@ -1,0 +1,108 @@
+//! The parts of the running configuration that stay as they are, whatever the inventory says.
+
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
+
+use super::nodes::is_hardware;
+use super::{Node, Partition, Settings};
+use crate::slurm::{ConfSet, Devices, File, Setting};
+
+#[derive(Default)]
+pub struct Kept {
+    settings: Vec<(File, String, Option<String>)>,
+    /// Nodes that keep their hardware.
+    hardware: HashMap<String, Node>,
+    /// Nodes that the inventory does not describe, each with its partitions.
+    nodes: Vec<(String, Node, Vec<String>)>,
+    partitions: Vec<(String, Partition)>,
+}
+
+impl Kept {
+    pub fn is_empty(&self) -> bool {
+        let Self { settings, hardware, nodes, partitions } = self;
+        settings.is_empty() && hardware.is_empty() && nodes.is_empty() && partitions.is_empty()
+    }
+
+    pub fn keep_setting(&mut self, file: File, key: &str, value: Option<&str>) {
+        self.settings.push((file, key.into(), value.map(Into::into)));
+    }
+
+    pub fn keep_hardware(&mut self, running: &ConfSet, names: &[String]) {
+        self.hardware.extend(running_nodes(running, names));
+    }
+
+    pub fn keep_nodes(&mut self, running: &ConfSet, names: &[String]) {
+        let mut partitions_of = HashMap::<_, Vec<_>>::new();
+        for (name, partition) in running.slurm.partitions() {
+            for node in partition.members() {
+                partitions_of.entry(node).or_default().push(name.clone());
+            }
+        }
+        self.nodes.extend(running_nodes(running, names).into_iter().map(|(name, node)| {
+            let partitions = partitions_of.remove(&name).unwrap_or_default();
+            (name, node, partitions)
+        }));
+    }
+
+    pub fn keep_partition(&mut self, running: &ConfSet, name: &str) {
+        let Some(partition) = running.slurm.partitions().get(name) else { return };
+        let config = copy(partition.settings().filter(|it| it.key != "Nodes"));
+        self.partitions
+            .push((name.into(), Partition { nodes: partition.members().into(), config }));
+    }
+
+    pub(super) fn settings(&self, file: File, mut settings: Settings) -> Settings {
+        for (_, key, value) in self.settings.iter().filter(|(of, ..)| *of == file) {
+            match value {
+                Some(value) => settings.insert(key.clone(), value.clone()),
+                None => settings.shift_remove(key),
+            };
+        }
+        settings
+    }
+
+    pub(super) fn node(&self, name: &str, wanted: Node) -> Node {
+        let Some(mut node) = self.hardware.get(name).cloned() else { return wanted };
+        node.config.retain(|key, _| is_hardware(key));
+        node.config.extend(wanted.config.into_iter().filter(|(key, _)| !is_hardware(key)));
+        node
+    }
+
+    pub(super) fn add_departed(
+        &self,
+        nodes: &mut IndexMap<String, Node>,
+        partitions: &mut IndexMap<String, Partition>,
+    ) {
+        for (name, node, its_partitions) in &self.nodes {
+            nodes.insert(name.clone(), node.clone());
+            for partition in its_partitions {
+                partitions.entry(partition.clone()).and_modify(|it| it.nodes.push(name.clone()));
+            }
+        }
+        for (name, mut partition) in self.partitions.iter().cloned() {
+            partition.nodes.retain(|node| nodes.contains_key(node));
+            if partition.is_default() && partitions.values().any(Partition::is_default) {
+                partition.config.shift_remove("Default");
+            }
+            partitions.insert(name, partition);
+        }
+    }
+}
+
+fn running_nodes(running: &ConfSet, names: &[String]) -> Vec<(String, Node)> {
+    let devices = Devices::new(running);
+    let nodes = names.iter().filter_map(|name| {
+        let lines = devices.lines(name).map(|line| {
+            let all = std::iter::once(&line.record.head).chain(&line.record.settings);
+            copy(all.filter(|it| it.key != "NodeName"))
+        });
+        let config = copy(running.slurm.nodes().get(name)?.settings());
+        Some((name.clone(), Node { config, devices: lines.collect() }))
+    });
+    nodes.collect()
+}
+
+fn copy<'a>(settings: impl Iterator<Item = &'a Setting>) -> Settings {
+    settings.map(|it| (it.key.clone(), it.value.clone())).collect()
+}

@@ -1,0 +1,254 @@
+//! The hosts of the cluster, what each does, and the hardware that it declares.
+
+use std::collections::{BTreeSet, HashMap};
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+
+use super::settings::Overrides;
+use super::variable::{Declared, Reader, Variable, optional};
+use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+use crate::inventory::Inventory;
+use crate::slurm::keys::Section;
+use crate::slurm::{Gres, hostlist};
+use crate::template::Scope;
+
+/// What a host does. Each duty is a group of the inventory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Duty {
+    Controller,
+    Dbd,
+    GpuNode,
+    CpuNode,
+    Login,
+    NfsServer,
+    Monitoring,
+}
+
+impl Duty {
+    pub const ALL: [Self; 7] = [
+        Self::Controller,
+        Self::Dbd,
+        Self::GpuNode,
+        Self::CpuNode,
+        Self::Login,
+        Self::NfsServer,
+        Self::Monitoring,
+    ];
+
+    pub fn group(self) -> &'static str {
+        match self {
+            Self::Controller => "slurm_controllers",
+            Self::Dbd => "slurm_dbd",
+            Self::GpuNode => "gpu_nodes",
+            Self::CpuNode => "cpu_nodes",
+            Self::Login => "login",
+            Self::NfsServer => "nfs_servers",
+            Self::Monitoring => "monitoring",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Member {
+    /// Its name in the inventory.
+    pub host: Arc<str>,
+    /// Its name in Slurm: the first label of `host`.
+    pub name: String,
+    pub place: Place,
+    pub duties: BTreeSet<Duty>,
+    /// `cluster_address`.
+    pub address: Option<Declared<IpAddr>>,
+    /// `ansible_host`, if that is an address.
+    pub ssh_address: Option<IpAddr>,
+    pub hardware: DeclaredHardware,
+    pub site_roles: Vec<Declared<String>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct DeclaredHardware {
+    pub cpus: Option<Declared<u32>>,
+    pub memory_mb: Option<Declared<u32>>,
+    pub gpus: Option<Declared<u32>>,
+    pub gpu_type: Option<Declared<String>>,
+    /// `slurm_node_config`.
+    pub config: Overrides,
+}
+
+impl Member {
+    pub fn is(&self, duty: Duty) -> bool {
+        self.duties.contains(&duty)
+    }
+
+    pub fn is_node(&self) -> bool {
+        self.is(Duty::GpuNode) || self.is(Duty::CpuNode)
+    }
+
+    /// Whether it has Slurm's programs, its files and the munge key.
+    pub fn runs_slurm(&self) -> bool {
+        self.duties.iter().any(|duty| !matches!(duty, Duty::NfsServer | Duty::Monitoring))
+    }
+
+    /// Whether the cluster as a whole depends on it.
+    pub fn is_control_plane(&self) -> bool {
+        self.is(Duty::Controller) || self.is(Duty::Dbd)
+    }
+}
+
+/// The name by which Slurm knows a host.
+pub fn short_name(host: &str) -> &str {
+    host.split('.').next().unwrap_or(host)
+}
+
+/// Each member's duties, in the order of the groups and then of the inventory.
+pub fn duties(inventory: &Inventory) -> IndexMap<Arc<str>, BTreeSet<Duty>> {
+    let mut duties = IndexMap::<_, BTreeSet<_>>::new();
+    for duty in Duty::ALL {
+        for host in inventory.members(duty.group()) {
+            duties.entry(Arc::clone(host)).or_default().insert(duty);
+        }
+    }
+    duties
+}
+
+/// The members, with the controllers first and the primary before the others.
+pub fn read(
+    inventory: &Inventory,
+    duties: IndexMap<Arc<str>, BTreeSet<Duty>>,
+    reader: &Reader,
+    found: &mut Diagnostics,
+) -> Vec<Member> {
+    let mut ranked = Vec::new();
+    let mut primary: Option<Arc<str>> = None;
+    for ((host, duties), scope) in duties.into_iter().zip(reader.scopes) {
+        let Some(place) = inventory.host(&host).map(|it| it.place.clone()) else { continue };
+        let own = |name| reader.of_host(scope, name);
+        let mut member = Member {
+            name: short_name(&host).into(),
+            address: optional(found, own("cluster_address"), |it| it.parse("an IP address")),
+            ssh_address: own("ansible_host").ok().flatten().and_then(|it| it.parse("").ok()),
+            hardware: DeclaredHardware::default(),
+            site_roles: Vec::new(),
+            host,
+            place,
+            duties,
+        };
+        for role in found.keep(own("site_roles")).flatten().iter().flat_map(Variable::items) {
+            let value = found.keep(role.text());
+            member.site_roles.extend(value.map(|value| Declared { value, place: role.place }));
+        }
+        if member.is_node() {
+            member.hardware = hardware(&member, reader, scope, found);
+        }
+        let is_role = |text: &str| matches!(text, "primary" | "backup");
+        let role = member.is(Duty::Controller).then(|| {
+            optional(found, own("slurm_role"), |it| it.text_that("`primary` or `backup`", is_role))
+        });
+        let rank = match role {
+            Some(Some(Declared { value, place })) if value == "primary" => {
+                if let Some(first) = primary.replace(Arc::clone(&member.host)) {
+                    let message = format!("{first} and {} are both the primary", member.host);
+                    let both = Diagnostic::error(message).at(place.as_ref());
+                    found.push(both.with_hint("give one of them `slurm_role=backup`"));
+                }
+                0
+            }
+            Some(None) => 1,
+            Some(Some(_)) => 2,
+            None => 3,
+        };
+        ranked.push((rank, member));
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    let members: Vec<_> = ranked.into_iter().map(|(_, member)| member).collect();
+    check_names(&members, found);
+    members
+}
+
+fn check_names(members: &[Member], found: &mut Diagnostics) {
+    let mut taken = HashMap::new();
+    for Member { host, name, place, .. } in members {
+        let is_host_name = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '_' | '.');
+        let problem = if host.parse::<IpAddr>().is_ok() {
+            Diagnostic::error(format!("Slurm needs a name for the host {host}"))
+                .with_hint(format!("write `node01 ansible_host={host}`"))
+        } else if !hostlist::is_valid_node_name(name) || !host.chars().all(is_host_name) {
+            Diagnostic::error(format!("`{host}` cannot be the name of a host in Slurm"))
+                .with_hint("use letters, digits and hyphens; ALL and DEFAULT are reserved")
+        } else if let Some(other) = taken.insert(name.to_lowercase(), host) {
+            Diagnostic::error(format!("{other} and {host} have the same short name"))
+                .with_hint("Slurm knows a host by the part before the first dot")
+        } else {
+            continue;
+        };
+        found.push(problem.at(place));
+    }
+}
+
+fn hardware(
+    member: &Member,
+    reader: &Reader,
+    scope: &Arc<dyn Scope>,
+    found: &mut Diagnostics,
+) -> DeclaredHardware {
+    let own = |name| reader.of_host(scope, name);
+    let config = optional(found, own("slurm_node_config"), |it| Overrides::read(it, Section::Node));
+    let mut declared = DeclaredHardware {
+        cpus: optional(found, own("cpus_per_node"), |it| it.count(65_533)),
+        memory_mb: optional(found, own("memory_mb"), |it| it.count(u32::MAX)),
+        config: config.map(|it| it.value).unwrap_or_default(),
+        ..DeclaredHardware::default()
+    };
+    if !member.is(Duty::GpuNode) {
+        return declared;
+    }
+    declared.gpus = optional(found, own("gpus_per_node"), |it| it.count(MAX_GPUS));
+    declared.gpu_type = optional(found, own("gpu_type"), |it| {
+        it.text_that("a name such as `a100`, of letters, digits, `_`, `-` and `.`", is_gpu_type)
+    });
+    if let Some(Declared { value: (kind, count), place }) = optional(found, own("gpu_gres"), gres) {
+        let count = Declared { value: count, place: place.clone() };
+        agree(&mut declared.gpus, count, "gpus_per_node", found);
+        if let Some(value) = kind {
+            agree(&mut declared.gpu_type, Declared { value, place }, "gpu_type", found);
+        }
+    }
+    declared
+}
+
+const MAX_GPUS: u32 = 128;
+
+fn is_gpu_type(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c))
+}
+
+fn gres(variable: &Variable) -> Result<(Option<String>, u32), Diagnostic> {
+    let wrong = || variable.error("must look like `gpu:a100:8`");
+    let Gres { name, kind, count, .. } = variable.text()?.parse().map_err(|_| wrong())?;
+    let count = u32::try_from(count).ok().filter(|count| (1..=MAX_GPUS).contains(count));
+    let is_gpu = name == "gpu" && kind.as_deref().is_none_or(is_gpu_type);
+    Ok((kind, count.filter(|_| is_gpu).ok_or_else(wrong)?))
+}
+
+/// Takes a part of `gpu_gres`, which must agree with the variable of its own.
+fn agree<T: PartialEq + std::fmt::Display>(
+    own: &mut Option<Declared<T>>,
+    from_gres: Declared<T>,
+    name: &str,
+    found: &mut Diagnostics,
+) {
+    match own {
+        Some(own) if own.value != from_gres.value => found.push(
+            Diagnostic::error(format!("`gpu_gres` contradicts `{name}`"))
+                .at(from_gres.place.as_ref())
+                .with_label(format!(
+                    "this says {}, and `{name}` says {}",
+                    from_gres.value, own.value
+                ))
+                .with_hint("correct one of them, or remove `gpu_gres`: it follows from the others"),
+        ),
+        Some(_) => {}
+        None => *own = Some(from_gres),
+    }
+}

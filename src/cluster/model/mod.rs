@@ -1,0 +1,218 @@
+//! The cluster as its inventory describes it.
+
+mod members;
+mod partitions;
+mod settings;
+mod users;
+mod variable;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+pub use self::members::{DeclaredHardware, Duty, Member, short_name};
+pub use self::partitions::Partition;
+pub use self::settings::{Override, Overrides};
+pub use self::users::User;
+pub use self::variable::Declared;
+use self::variable::{Reader, Variable, optional};
+use super::secrets::MungeKey;
+use super::version::Version;
+use crate::diagnostic::{Diagnostic, Diagnostics, Place, closest};
+use crate::inventory::Inventory;
+use crate::secret::Secret;
+use crate::slurm::File;
+use crate::slurm::keys::{self, Section};
+use crate::template::{Scope, Templar};
+
+const DEFAULT_STATE_DIR: &str = "/var/spool/slurmctld";
+
+/// Debian's own id for the account, so that its packages agree.
+const DEFAULT_SLURM_UID: u32 = 64030;
+const DEFAULT_MUNGE_UID: u32 = 64031;
+
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    pub name: Declared<String>,
+    pub version: Option<Declared<Version>>,
+    /// The controllers come first, the primary before the others.
+    pub members: Vec<Member>,
+    pub state_dir: Declared<String>,
+    /// The NFS server that holds the controllers' state.
+    pub state_server: Option<Arc<str>>,
+    /// `None` leaves it to the defaults.
+    pub partitions: Option<Vec<Partition>>,
+    pub slurm_config: Overrides,
+    pub cgroup_config: Overrides,
+    pub dbd_config: Overrides,
+    pub munge_key: Option<Declared<MungeKey>>,
+    pub db_password: Option<Secret>,
+    pub slurm_uid: Declared<u32>,
+    pub munge_uid: Declared<u32>,
+    pub users: Vec<User>,
+    pub ntp_servers: Vec<String>,
+    pub manages_etc_hosts: bool,
+}
+
+/// Where the cluster's variables come from.
+pub struct Sources<'a> {
+    pub inventory: &'a Inventory,
+    pub templar: &'a Templar,
+    pub scope_of: &'a dyn Fn(&str) -> Arc<dyn Scope>,
+    /// A testbed has only some of the hosts, and never gets the real secrets.
+    pub is_testbed: bool,
+}
+
+impl Cluster {
+    /// Reports all that is wrong at once.
+    pub fn read(sources: &Sources) -> Result<Self> {
+        let Sources { inventory, templar, scope_of, is_testbed } = *sources;
+        check_groups(inventory).into_result()?;
+        let duties = members::duties(inventory);
+        let scopes = duties.keys().map(|host| scope_of(host)).collect_vec();
+        let reader = Reader { templar, scopes: &scopes };
+        let found = &mut Diagnostics::default();
+        let members = members::read(inventory, duties, &reader, found);
+        let shared = |name| reader.of_cluster(name);
+        let secret = |name| if is_testbed { Ok(None) } else { shared(name) };
+        let mut overrides = |name, file| {
+            let read = optional(found, shared(name), |it| Overrides::read(it, Section::File(file)));
+            read.map(|it| it.value).unwrap_or_default()
+        };
+        let slurm_config = overrides("slurm_config", File::Slurm);
+        let cgroup_config = overrides("slurm_cgroup_config", File::Cgroup);
+        let dbd_config = overrides("slurmdbd_config", File::Slurmdbd);
+        let state_dir = optional(found, shared("slurm_state_dir"), folder);
+        let state_server = inventory.members(Duty::NfsServer.group()).first();
+        let context = partitions::Context { inventory, members: &members, is_sample: is_testbed };
+        let id = |it: &Variable| it.count(i32::MAX.unsigned_abs());
+        let cluster = Self {
+            name: or(optional(found, shared("cluster_name"), name), "cluster".into()),
+            version: optional(found, shared("slurm_version"), version),
+            state_server: state_server.filter(|_| state_dir.is_none()).cloned(),
+            state_dir: or(state_dir, DEFAULT_STATE_DIR.into()),
+            partitions: optional(found, shared("slurm_partitions"), |it| {
+                partitions::read(it, &context)
+            })
+            .map(|it| it.value),
+            slurm_config,
+            cgroup_config,
+            dbd_config,
+            munge_key: optional(found, secret("munge_key"), munge_key),
+            db_password: optional(found, secret("slurm_db_password"), password).map(|it| it.value),
+            slurm_uid: or(optional(found, shared("slurm_uid"), id), DEFAULT_SLURM_UID),
+            munge_uid: or(optional(found, shared("munge_uid"), id), DEFAULT_MUNGE_UID),
+            users: or(optional(found, shared("cluster_users"), users::read), Vec::new()).value,
+            ntp_servers: or(optional(found, shared("ntp_servers"), servers), Vec::new()).value,
+            manages_etc_hosts: or(
+                optional(found, shared("manage_etc_hosts"), Variable::flag),
+                true,
+            )
+            .value,
+            members,
+        };
+        std::mem::take(found).into_result()?;
+        Ok(cluster)
+    }
+
+    pub fn with_duty(&self, duty: Duty) -> impl Iterator<Item = &Member> + Clone {
+        self.members.iter().filter(move |member| member.is(duty))
+    }
+
+    /// The primary first.
+    pub fn controllers(&self) -> impl Iterator<Item = &Member> + Clone {
+        self.members.iter().take_while(|member| member.is(Duty::Controller))
+    }
+
+    pub fn primary(&self) -> &Member {
+        &self.members[0]
+    }
+
+    pub fn dbd(&self) -> Option<&Member> {
+        self.with_duty(Duty::Dbd).next()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Member> + Clone {
+        self.members.iter().filter(|member| member.is_node())
+    }
+}
+
+fn or<T>(declared: Option<Declared<T>>, value: T) -> Declared<T> {
+    declared.unwrap_or(Declared { value, place: None })
+}
+
+fn check_groups(inventory: &Inventory) -> Diagnostics {
+    let hosts = |duty: Duty| inventory.members(duty.group());
+    let place_of = |host: &str| inventory.host(host).map(|host| &host.place);
+    let missing = |what: &str, duties: &[Duty]| {
+        let groups = duties.iter().map(|duty| format!("`{}`", duty.group())).join(" or ");
+        let found = Diagnostic::error(format!("the inventory has no {what}"));
+        let names = || inventory.groups().map(|group| &*group.name);
+        let near = duties.iter().find_map(|duty| closest(duty.group(), names()));
+        let near: Option<&Place> = near.and_then(|name| Some(&inventory.group(name)?.place));
+        found.at(near).with_hint(format!("put a host in the group {groups}"))
+    };
+    let mut found = Diagnostics::default();
+    if hosts(Duty::Controller).is_empty() {
+        found.push(missing("controller", &[Duty::Controller]));
+    }
+    if hosts(Duty::GpuNode).is_empty() && hosts(Duty::CpuNode).is_empty() {
+        found.push(missing("compute node", &[Duty::GpuNode, Duty::CpuNode]));
+    }
+    if let Some(second) = hosts(Duty::Dbd).get(1) {
+        let two = Diagnostic::error("`slurm_dbd` has more than one host").at(place_of(second));
+        found.push(two.with_hint("each would have a database of its own; keep one"));
+    }
+    found
+}
+
+fn name(variable: &Variable) -> Result<String, Diagnostic> {
+    variable.text_that("at most 40 small letters, digits, `_` and `-`, from a letter on", |text| {
+        text.len() <= 40
+            && text.starts_with(|c: char| c.is_ascii_lowercase())
+            && text
+                .chars()
+                .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_-".contains(c))
+    })
+}
+
+fn version(variable: &Variable) -> Result<Version, Diagnostic> {
+    Version::declared(&variable.text()?).ok_or_else(|| {
+        variable
+            .error("must be a release from 22.05 on, such as 24.11, or a version such as 24.11.5")
+    })
+}
+
+/// It goes into slurm.conf, a systemd unit and fstab, which each quote in their own way.
+fn folder(variable: &Variable) -> Result<String, Diagnostic> {
+    let what = "an absolute path of letters, digits, `_`, `-` and `.`, two or more folders deep";
+    let path = variable.text_that(what, |text| {
+        text.starts_with('/')
+            && text.trim_matches('/').contains('/')
+            && !text.split('/').contains(&"..")
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || "/_-.".contains(c))
+    })?;
+    Ok(path.trim_end_matches('/').into())
+}
+
+fn servers(variable: &Variable) -> Result<Vec<String>, Diagnostic> {
+    let is_server = |text: &str| {
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.:".contains(c))
+    };
+    variable.items().iter().map(|it| it.text_that("a host name or address", is_server)).collect()
+}
+
+fn munge_key(variable: &Variable) -> Result<MungeKey, Diagnostic> {
+    MungeKey::from_base64(&variable.text()?).ok_or_else(|| {
+        let found = variable.error("must be 32 to 1024 bytes, in base64");
+        found.with_hint("make one with `head -c 128 /dev/urandom | base64`, or leave it out")
+    })
+}
+
+fn password(variable: &Variable) -> Result<Secret, Diagnostic> {
+    let password = Secret::new(variable.text_that("not empty", |text| !text.is_empty())?);
+    let written = keys::write_value("StoragePass", password.expose());
+    crate::secret::conceal(&written.map_err(|found| found.at(variable.place.as_ref()))?);
+    Ok(password)
+}

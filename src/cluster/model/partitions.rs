@@ -1,0 +1,83 @@
+//! `slurm_partitions`.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::Member;
+use super::settings::Overrides;
+use super::variable::{Entry, Variable};
+use crate::diagnostic::{Diagnostics, Place};
+use crate::inventory::Inventory;
+use crate::slurm::hostlist;
+use crate::slurm::keys::Section;
+
+#[derive(Clone, Debug)]
+pub struct Partition {
+    pub name: String,
+    pub place: Option<Place>,
+    /// By their names in Slurm.
+    pub nodes: Vec<String>,
+    pub config: Overrides,
+}
+
+pub struct Context<'a> {
+    pub inventory: &'a Inventory,
+    pub members: &'a [Member],
+    /// A sampled testbed lacks hosts that a pattern may name.
+    pub is_sample: bool,
+}
+
+pub fn read(variable: &Variable, context: &Context) -> Result<Vec<Partition>> {
+    let nodes = context.members.iter().filter(|member| member.is_node());
+    let nodes = nodes.map(|member| (&*member.host, &*member.name)).collect();
+    let mut found = Diagnostics::default();
+    let entries = variable.entries()?.into_iter();
+    let read = entries.filter_map(|entry| found.keep(partition(entry, &nodes, context))).collect();
+    found.into_result()?;
+    Ok(read)
+}
+
+fn partition(entry: Entry, nodes: &HashMap<&str, &str>, context: &Context) -> Result<Partition> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    let name = &entry.key;
+    if name.is_empty() || !name.chars().all(is_plain) || name.eq_ignore_ascii_case("DEFAULT") {
+        let found = entry.error(format!("`{name}` cannot be the name of a partition"));
+        return Err(found
+            .with_hint("use letters, digits, `_`, `-` and `.`; Slurm reserves `default`")
+            .into());
+    }
+    let (hosts, keys): (Vec<_>, _) =
+        entry.value.entries()?.into_iter().partition(|entry| entry.key == "hosts");
+    let config = Overrides::of_entries(keys, Section::Partition)?;
+    let Some(Entry { value: hosts, .. }) = hosts.first() else {
+        let found = entry.error(format!("partition {name} has no `hosts`"));
+        return Err(found.with_hint("give a host pattern, such as `hosts: gpu_nodes`").into());
+    };
+    let nodes = select(hosts, nodes, context)?;
+    Ok(Partition { name: entry.key, place: entry.key_place, nodes, config })
+}
+
+/// The compute nodes that a pattern selects, so that `all` means all of them.
+fn select(hosts: &Variable, nodes: &HashMap<&str, &str>, context: &Context) -> Result<Vec<String>> {
+    let Context { inventory, is_sample, .. } = context;
+    let patterns: Vec<String> = hosts.items().iter().map(Variable::text).try_collect()?;
+    let selection = match inventory.select_nodes(&patterns.join(",")) {
+        Err(_) if *is_sample => return Ok(Vec::new()),
+        other => other.map_err(|error| hosts.error(&format!("is no host pattern: {error:#}")))?,
+    };
+    if let Some(typed) = selection.unmatched.first().filter(|_| !is_sample) {
+        let groups = inventory.groups().map(|group| &*group.name);
+        let found = hosts.error(&format!("names `{typed}`, which is neither a host nor a group"));
+        return Err(found.suggesting(typed, groups.chain(nodes.keys().copied())).into());
+    }
+    let selected = selection.hosts.iter().filter_map(|host| nodes.get(&**host));
+    let selected: Vec<String> = selected.map(ToString::to_string).collect();
+    if selected.is_empty() && !selection.hosts.is_empty() {
+        let found =
+            hosts.error(&format!("has no compute node: {}", hostlist::fold(&selection.hosts)));
+        return Err(found.with_hint("a node is a member of `gpu_nodes` or `cpu_nodes`").into());
+    }
+    Ok(selected)
+}

@@ -1,0 +1,99 @@
+//! Slurm's own keys, as the inventory gives them.
+
+use itertools::Itertools;
+
+use super::variable::{Entry, Variable};
+use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+use crate::secret;
+use crate::slurm::File;
+use crate::slurm::keys::{self, Section};
+
+/// One key over the defaults. Without a value, it removes the default.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Override {
+    /// In Slurm's spelling, if Slurm knows it.
+    pub key: String,
+    pub value: Option<String>,
+    pub key_place: Option<Place>,
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Overrides(pub Vec<Override>);
+
+impl Overrides {
+    pub fn read(variable: &Variable, section: Section) -> Result<Self, Diagnostics> {
+        Self::of_entries(
+            variable.entries().map_err(|found| Diagnostics::from_iter([found]))?,
+            section,
+        )
+    }
+
+    pub fn of_entries(entries: Vec<Entry>, section: Section) -> Result<Self, Diagnostics> {
+        let (mut all, mut found) = (Self::default(), Diagnostics::default());
+        for entry in entries {
+            match read_one(&entry, section) {
+                Ok(one) if all.get(&one.key).is_some() => {
+                    let twice = entry.error(format!("`{}` is set twice", one.key));
+                    found.push(twice.with_hint("Slurm ignores the case of a key; keep one"));
+                }
+                Ok(one) => all.0.push(one),
+                Err(problem) => found.push(problem),
+            }
+        }
+        found.into_result().map(|_| all)
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Override> {
+        self.0.iter().find(|one| one.key.eq_ignore_ascii_case(key))
+    }
+
+    pub fn value(&self, key: &str) -> Option<&str> {
+        self.get(key)?.value.as_deref()
+    }
+}
+
+fn read_one(entry: &Entry, section: Section) -> Result<Override, Diagnostic> {
+    if entry.key.is_empty() || !entry.key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        return Err(entry
+            .error(format!("`{}` is not a key of Slurm's", entry.key))
+            .with_hint("write `Key: value`, with a blank after the colon"));
+    }
+    let key = keys::canonical(section, &entry.key).unwrap_or(&entry.key).to_owned();
+    if let Some(source) = set_elsewhere(section, &key) {
+        let found = entry.error(format!("`{key}` cannot be set here"));
+        return Err(found.with_hint(format!("it comes from {source}")));
+    }
+    let parts: Vec<String> = entry.value.items().iter().map(Variable::text).try_collect()?;
+    let value = (!entry.value.is_null()).then(|| parts.join(","));
+    if let Some(value) = &value {
+        if keys::is_secret(&key) {
+            secret::conceal(value);
+        }
+        keys::write_value(&key, value).map_err(|found| found.at(entry.value.place.as_ref()))?;
+    }
+    Ok(Override {
+        key,
+        value,
+        key_place: entry.key_place.clone(),
+        place: entry.value.place.clone(),
+    })
+}
+
+/// The keys that other parts of the cluster must agree with have a source of their own.
+fn set_elsewhere(section: Section, key: &str) -> Option<&'static str> {
+    Some(match (section, key) {
+        (Section::File(File::Slurm), "ClusterName") => "`cluster_name`",
+        (Section::File(File::Slurm), "StateSaveLocation") => "`slurm_state_dir`",
+        (Section::File(File::Slurm), "SlurmctldHost" | "ControlMachine" | "BackupController") => {
+            "the group `slurm_controllers`"
+        }
+        (Section::File(File::Slurm), "PartitionName") => "`slurm_partitions`",
+        (Section::File(File::Slurmdbd), "StoragePass") => "`slurm_db_password`",
+        (Section::Partition, "Nodes") => "the partition's `hosts`",
+        (Section::Partition, "PartitionName") => "the partition's name",
+        (_, "NodeName") => "the groups `gpu_nodes` and `cpu_nodes`",
+        (_, "SlurmUser") => "the built-in roles, which create the account `slurm`",
+        _ => return None,
+    })
+}

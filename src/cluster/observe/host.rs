@@ -1,0 +1,126 @@
+//! What is known of one host.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::net::IpAddr;
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use crate::cluster::daemon::Daemon;
+use crate::cluster::hardware::Hardware;
+use crate::cluster::paths;
+use crate::cluster::version::Version;
+
+#[derive(Clone, Default)]
+pub struct HostState {
+    /// How many seconds its clock is ahead of the laptop's, given the time that the answer took.
+    pub clock_offset: Option<RangeInclusive<f64>>,
+    /// The unit that keeps its clock right, if one runs.
+    pub time_service: Option<String>,
+    /// That of the default route comes first.
+    pub addresses: Vec<IpAddr>,
+    pub hardware: Hardware,
+    /// The N of each `/dev/nvidiaN`. Without a driver there is none, though `hardware` has GPUs.
+    pub devices: Vec<u32>,
+    /// The cluster's files that it has, by path.
+    pub files: BTreeMap<&'static str, HostFile>,
+    pub daemons: BTreeMap<Daemon, DaemonState>,
+    /// The users and groups that have one of the cluster's names or ids.
+    pub users: Vec<Account>,
+    pub groups: Vec<Account>,
+    /// Whether it has dpkg or rpm.
+    pub has_packages: bool,
+    pub slurm_version: Option<Version>,
+    pub plugins: BTreeSet<String>,
+    /// Looked at only on a host that lacks Slurm.
+    pub offers: Option<Offers>,
+    pub state_dir: StateDir,
+    /// The names that it was asked to resolve.
+    pub resolved: HashMap<String, Option<IpAddr>>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct HostFile {
+    pub content: Arc<[u8]>,
+    pub owner: String,
+    pub group: String,
+    pub mode: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DaemonState {
+    /// Its main process, if it runs.
+    pub pid: Option<u32>,
+    pub is_enabled: bool,
+    /// Its files that have changed since it read them.
+    pub newer_files: Vec<&'static str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Account {
+    pub name: String,
+    pub id: u32,
+    /// A user's primary group.
+    pub gid: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Offers {
+    pub all: Vec<Version>,
+    pub default: Option<Version>,
+}
+
+/// A controller's view of StateSaveLocation.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StateDir {
+    pub is_mounted: bool,
+    /// When slurmctld last saved its jobs there, if it ever ran there.
+    pub saved_at: Option<i64>,
+    pub stamp: Option<String>,
+}
+
+/// The content of [`paths::MEMBER`].
+pub fn membership(cluster_name: &str, is_complete: bool) -> String {
+    format!("1 {cluster_name}{}\n", if is_complete { " complete" } else { "" })
+}
+
+impl HostState {
+    pub fn text(&self, path: &str) -> Option<Cow<'_, str>> {
+        Some(String::from_utf8_lossy(&self.files.get(path)?.content))
+    }
+
+    /// The name of the cluster that slurmforge made it a member of.
+    pub fn member_of(&self) -> Option<String> {
+        Some(self.text(paths::MEMBER)?.split_whitespace().nth(1)?.into())
+    }
+
+    /// Whether an apply has run all its roles and given it the cluster's files.
+    pub fn is_set_up(&self) -> bool {
+        self.text(paths::MEMBER)
+            .is_some_and(|text| text.split_whitespace().nth(2) == Some("complete"))
+    }
+
+    pub fn pid(&self, daemon: Daemon) -> Option<u32> {
+        self.daemons.get(&daemon)?.pid
+    }
+
+    pub fn runs(&self, daemon: Daemon) -> bool {
+        self.pid(daemon).is_some()
+    }
+
+    pub fn is_enabled(&self, daemon: Daemon) -> bool {
+        self.daemons.get(&daemon).is_some_and(|state| state.is_enabled)
+    }
+
+    pub fn newer_files(&self, daemon: Daemon) -> &[&'static str] {
+        self.daemons.get(&daemon).map_or(&[], |state| &state.newer_files)
+    }
+
+    pub fn runs_current_files(&self, daemon: Daemon) -> bool {
+        self.runs(daemon) && self.newer_files(daemon).is_empty()
+    }
+
+    pub fn user(&self, name: &str) -> Option<&Account> {
+        self.users.iter().find(|user| user.name == name)
+    }
+}

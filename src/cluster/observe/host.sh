@@ -1,0 +1,79 @@
+# shellcheck shell=sh
+# Describes a host, in sections that each start with a line "== name". Changes nothing.
+# Arguments: the state folder, the units, the accounts and ids to look up, then the cluster's files.
+state_dir=$1 units=$2 accounts=$3
+shift 3
+
+echo "== now"
+date +%s.%N
+read -r uptime _ </proc/uptime
+echo "$uptime"
+
+echo "== files"
+stat -L -c '%.9Y %U %G %a %n' -- "$@" /run/slurmforge/loaded-* 2>/dev/null
+
+echo "== units"
+# shellcheck disable=SC2086 # one word for each unit
+units=$(systemctl show -p Id,ActiveState,UnitFileState,MainPID -- $units)
+echo "$units"
+
+echo "== processes"
+getconf CLK_TCK
+for line in $units; do
+    case $line in
+        MainPID=[1-9]*) read -r process <"/proc/${line#*=}/stat" && echo "$process" ;;
+    esac
+done 2>/dev/null
+
+echo "== hardware"
+grep -sH -e '^[0-9]' -e '^MemTotal:' -e '^Model:' /proc/meminfo \
+    /sys/devices/system/cpu/cpu[0-9]*/topology/physical_package_id \
+    /sys/devices/system/cpu/cpu[0-9]*/topology/thread_siblings_list \
+    /proc/driver/nvidia/gpus/*/information
+
+echo "== devices"
+for device in /dev/nvidia[0-9]*; do
+    if [ -c "$device" ]; then echo "$device"; fi
+done
+
+echo "== pci"
+for device in /sys/bus/pci/devices/*; do
+    # NVIDIA's display and 3D controllers. Its NVSwitches and sound devices have other classes.
+    read -r vendor <"$device/vendor" && [ "$vendor" = 0x10de ] && read -r class <"$device/class" &&
+        case $class in 0x0300* | 0x0302*) echo "$device" ;; esac
+done 2>/dev/null
+
+echo "== addresses"
+ip -o route show default 2>/dev/null
+ip -o address show up scope global 2>/dev/null
+
+# shellcheck disable=SC2086 # one word for each account
+{
+    echo "== users"
+    getent passwd $accounts
+    echo "== groups"
+    getent group $accounts
+}
+
+if command -v dpkg-query >/dev/null; then
+    echo "== slurm"
+    dpkg-query -W -f '${db:Status-Status} ${Version}\n' slurm-wlm-basic-plugins slurm-smd 2>/dev/null
+elif command -v rpm >/dev/null; then
+    echo "== slurm"
+    rpm -q --qf 'installed %{VERSION}\n' slurm slurm-ohpc
+fi
+
+echo "== plugins"
+for plugin in /usr/lib64/slurm/*.so /usr/lib/slurm/*.so /usr/lib/*/slurm/*.so /usr/lib/*/slurm-wlm/*.so; do
+    if [ -e "$plugin" ]; then echo "${plugin##*/}"; fi
+done
+
+if [ -n "$state_dir" ]; then
+    echo "== state"
+    if mountpoint -q -- "$state_dir"; then echo mounted; fi
+    if [ -e "$state_dir/clustername" ]; then
+        echo "saved $(stat -c %Y -- "$state_dir/job_state" 2>/dev/null || echo 0)"
+    fi
+    if read -r stamp <"$state_dir/slurmforge-stamp"; then echo "stamp $stamp"; fi 2>/dev/null
+fi
+echo "== end"

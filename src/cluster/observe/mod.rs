@@ -1,0 +1,191 @@
+//! The first phase: look at every host and at Slurm, and change nothing.
+
+mod host;
+mod probe;
+pub mod queue;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use futures::future::join_all;
+use itertools::Itertools;
+
+pub use self::host::{Account, HostFile, HostState, membership};
+pub use self::queue::{Associations, Queue};
+use super::config::Config;
+use super::daemon::Daemon;
+use super::model::{Cluster, Duty, Member};
+use super::paths;
+use super::record::Record;
+use crate::host::Session;
+use crate::slurm::File;
+use crate::slurm::output::Ping;
+
+pub type Sessions = HashMap<Arc<str>, Session>;
+
+#[derive(Clone, Default)]
+pub struct Observation {
+    /// The hosts that answered.
+    pub hosts: HashMap<Arc<str>, HostState>,
+    /// The newest copy on any controller.
+    pub record: Option<Record>,
+    /// `None` if no controller answers Slurm's commands.
+    pub queue: Option<Queue>,
+    /// Asked only when a controller is out of reach, or has left the inventory.
+    pub pings: Vec<Ping>,
+    /// `None` if slurmdbd does not answer.
+    pub associations: Option<Associations>,
+}
+
+impl Observation {
+    /// Also returns the hosts that could not be described.
+    pub async fn make(
+        cluster: &Cluster,
+        sessions: &Sessions,
+    ) -> Result<(Self, Vec<(Arc<str>, anyhow::Error)>)> {
+        let accounts = probe::accounts(cluster);
+        let reached = cluster.members.iter().filter_map(|it| Some((it, sessions.get(&it.host)?)));
+        let looks = reached.map(async |(member, session)| {
+            (Arc::clone(&member.host), describe(session, cluster, member, &accounts).await)
+        });
+        let (mut seen, mut failures) = (Self::default(), Vec::new());
+        for (host, state) in join_all(looks).await {
+            match state {
+                Ok(state) => drop(seen.hosts.insert(host, state)),
+                Err(error) => failures.push((host, error)),
+            }
+        }
+        seen.record = seen.newest_record(cluster)?;
+        seen.resolve_names(cluster, sessions).await;
+        seen.ask_slurm(cluster, sessions).await;
+        Ok((seen, failures))
+    }
+
+    /// Those of `members` that answered.
+    pub fn reached<'a>(
+        &'a self,
+        members: impl IntoIterator<Item = &'a Member>,
+    ) -> impl Iterator<Item = (&'a Member, &'a HostState)> {
+        members.into_iter().filter_map(|member| Some((member, self.hosts.get(&member.host)?)))
+    }
+
+    /// Those of `members` that answered, and that an earlier apply has completed.
+    pub fn set_up<'a>(
+        &'a self,
+        members: impl IntoIterator<Item = &'a Member>,
+    ) -> impl Iterator<Item = (&'a Member, &'a HostState)> {
+        self.reached(members).filter(|(_, host)| host.is_set_up())
+    }
+
+    /// The first controller that runs. Slurm hands control to that one.
+    pub fn active_controller<'a>(
+        &'a self,
+        cluster: &'a Cluster,
+    ) -> Option<(&'a Member, &'a HostState)> {
+        self.reached(cluster.controllers()).find(|(_, host)| host.runs(Daemon::Slurmctld))
+    }
+
+    /// The configuration that the cluster runs, with its password masked. `None` for a new cluster.
+    ///
+    /// That is the active controller's files, unless they have changed since it read them.
+    pub fn running_config(&self, cluster: &Cluster) -> Option<Config> {
+        let recorded = self.record.as_ref().and_then(|record| record.live.clone());
+        let active = self.active_controller(cluster).map(|(_, host)| host);
+        let loaded = active.filter(|it| it.is_set_up() && it.runs_current_files(Daemon::Slurmctld));
+        let mut config = (loaded.map(Config::on_disk))
+            .or_else(|| recorded.clone())
+            .or_else(|| active.map(Config::on_disk))
+            .or_else(|| self.record.is_none().then(|| self.most_common_config(cluster))?)?;
+        let dbd = self.reached(cluster.dbd()).map(|(_, host)| host).next();
+        let loaded =
+            dbd.filter(|host| host.runs_current_files(Daemon::Slurmdbd)).map(Config::on_disk);
+        let source = loaded.or(recorded).or(dbd.map(Config::on_disk));
+        config.set(File::Slurmdbd, source.and_then(|it| it.get(File::Slurmdbd).cloned()));
+        Some(config.masked())
+    }
+
+    /// What the other hosts remember, for when every controller has been reinstalled.
+    fn most_common_config(&self, cluster: &Cluster) -> Option<Config> {
+        let configs =
+            self.set_up(&cluster.members).map(|(_, host)| Config::on_disk(host)).collect_vec();
+        let votes = configs.iter().map(|config| config.get(File::Slurm)).counts();
+        configs.iter().max_by_key(|config| votes[&config.get(File::Slurm)]).cloned()
+    }
+
+    fn newest_record(&self, cluster: &Cluster) -> Result<Option<Record>> {
+        let copies = self.reached(cluster.controllers()).filter_map(|(member, host)| {
+            let json = &host.files.get(paths::RECORD)?.content;
+            Some(Record::parse(json).with_context(|| member.host.to_string()))
+        });
+        Ok(copies.process_results(|copies| copies.max_by_key(|record| record.serial))?)
+    }
+
+    /// With /etc/hosts managed, it only learns where the site's own resolver puts a new host.
+    async fn resolve_names(&mut self, cluster: &Cluster, sessions: &Sessions) {
+        let is_open = |member: &&Member| {
+            let recorded = self.record.as_ref().and_then(|it| it.addresses.get(&*member.host));
+            !cluster.manages_etc_hosts
+                || (recorded.is_none()
+                    && member.address.is_none()
+                    && self.hosts.contains_key(&member.host))
+        };
+        let open = cluster.members.iter().filter(is_open).collect_vec();
+        let all = open.iter().map(|member| &*member.name).collect_vec();
+        let central =
+            open.iter().filter(|it| it.is_control_plane()).map(|it| &*it.name).collect_vec();
+        let askers = self.reached(&cluster.members).filter(|(member, _)| member.runs_slurm());
+        // A host may find its own name on loopback, so a second one is asked about the first.
+        let askers = askers.take(if cluster.manages_etc_hosts { 2 } else { usize::MAX });
+        let answers = askers.map(async |(member, _)| {
+            let names = if member.is(Duty::Controller) { &all } else { &central };
+            let session = sessions.get(&member.host).filter(|_| !names.is_empty())?;
+            Some((Arc::clone(&member.host), probe::resolve(session, names).await.ok()?))
+        });
+        for (host, resolved) in join_all(answers).await.into_iter().flatten() {
+            self.hosts.entry(host).and_modify(|host| host.resolved = resolved);
+        }
+    }
+
+    /// A daemon that does not answer leaves its part unknown. Whatever needs that part refuses.
+    async fn ask_slurm(&mut self, cluster: &Cluster, sessions: &Sessions) {
+        let controller = self.active_controller(cluster).and_then(|(it, _)| sessions.get(&it.host));
+        let asker = self.set_up(cluster.controllers()).next().filter(|(_, host)| {
+            let slurm_conf = host.text(paths::of(File::Slurm)).unwrap_or_default();
+            let mut listed = slurm_conf.lines().filter_map(|it| it.strip_prefix("SlurmctldHost="));
+            listed.any(|name| !self.reached(cluster.controllers()).any(|(it, _)| it.name == name))
+        });
+        let asker = asker.and_then(|(member, _)| sessions.get(&member.host));
+        let dbd = self.set_up(cluster.dbd()).find(|(_, host)| host.runs(Daemon::Slurmdbd));
+        let dbd = dbd.and_then(|(member, _)| sessions.get(&member.host));
+        let (queue, pings, associations) = futures::join!(
+            async { answer(Queue::read(controller?).await) },
+            async { answer(queue::ping(asker?).await) },
+            async { answer(queue::associations(dbd?, &cluster.name.value).await) },
+        );
+        (self.queue, self.pings, self.associations) =
+            (queue, pings.unwrap_or_default(), associations);
+    }
+}
+
+fn answer<T>(result: Result<T>) -> Option<T> {
+    result.inspect_err(|error| tracing::info!("Slurm did not answer: {error:#}")).ok()
+}
+
+async fn describe(
+    session: &Session,
+    cluster: &Cluster,
+    member: &Member,
+    accounts: &str,
+) -> Result<HostState> {
+    let mut host = probe::look(session, cluster, member, accounts).await?;
+    if member.runs_slurm() && host.has_packages && host.slurm_version.is_none() {
+        let mut offers = probe::offers(session, false).await?;
+        // A new cluster takes its version from here, and a new host may have no lists yet.
+        if offers.all.is_empty() && cluster.version.is_none() && member.is(Duty::Controller) {
+            offers = probe::offers(session, true).await?;
+        }
+        host.offers = Some(offers);
+    }
+    Ok(host)
+}

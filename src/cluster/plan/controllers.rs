@@ -1,0 +1,119 @@
+//! Which controllers run, and how they come to read the new files.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::step::{Action, Step};
+use super::{Need, Part, Situation, files};
+use crate::cluster::daemon::Daemon::Slurmctld;
+use crate::cluster::model::{Duty, Member};
+use crate::cluster::observe::HostState;
+use crate::diagnostic::Diagnostic;
+
+#[derive(Default)]
+pub struct Steps {
+    /// Before the files change.
+    pub stop: Vec<Step>,
+    pub stamp: Option<Step>,
+    /// Puts the controller that has the state on the new files.
+    pub run: Vec<Step>,
+    /// The other controllers, which follow once the new files are proven.
+    pub others: Vec<Step>,
+    pub reconfigures: bool,
+    pub warnings: Vec<Diagnostic>,
+}
+
+fn service(action: Action, member: &Member) -> Step {
+    Step::Service { daemon: Slurmctld, action, hosts: vec![Arc::clone(&member.host)] }
+}
+
+pub fn unshared_state(host: &str, owner: &str, folder: &str) -> Diagnostic {
+    let message =
+        format!("the controller on {host} stays stopped: it does not share {folder} with {owner}");
+    Diagnostic::warning(message).with_hint(format!(
+        "taking over without the state would lose every job. Mount one shared folder at {folder} \
+         on both, with the files that {owner} has there, and apply again."
+    ))
+}
+
+impl Situation<'_> {
+    /// The controller whose view of the state counts: the active one, else the one that ran last.
+    fn state_owner(&self) -> Option<(&Member, &HostState)> {
+        let last = || {
+            let usable = self.seen.reached(self.cluster.controllers()).filter(|(member, host)| {
+                host.is_set_up()
+                    || (self.limit.admits(member) && !self.unready.contains(&member.host))
+            });
+            usable.min_by_key(|(_, host)| Reverse(host.state_dir.saved_at))
+        };
+        self.seen.active_controller(self.cluster).or_else(last)
+    }
+
+    pub(super) fn controllers(&self, need: Need, writes: &[Step]) -> Steps {
+        let mut steps = Steps::default();
+        let Some((owner, state)) = self.state_owner() else { return steps };
+        let former = self
+            .hosts(Part::Whole)
+            .filter(|(it, host, _)| !it.is(Duty::Controller) && host.runs(Slurmctld));
+        steps.stop.extend(former.map(|(member, ..)| service(Action::Retire, member)));
+
+        let ours = self.hosts(Part::Members).filter(|(member, ..)| member.is(Duty::Controller));
+        let ours = ours.collect_vec();
+        let running = ours.iter().filter(|(_, host, _)| host.runs(Slurmctld));
+        // A standby that is stopped second would take over.
+        let running = running.map(|(member, ..)| *member).sorted_by_key(|it| it.host == owner.host);
+        if need.empty_queue {
+            let controllers = running.map(|member| Arc::clone(&member.host)).collect();
+            steps.stop.push(Step::StopWhenEmpty { controllers });
+        } else if need.stop {
+            steps.stop.extend(running.map(|member| service(Action::Stop, member)));
+        }
+
+        let rewritten = files::rewritten(writes, Slurmctld);
+        let stamp = self.goal.config.text.stamp();
+        for &(member, host, part) in &ours {
+            let is_owner = member.host == owner.host;
+            if !is_owner && host.state_dir.stamp != state.state_dir.stamp {
+                let folder = &self.cluster.state_dir.value;
+                steps.warnings.push(unshared_state(&member.host, &owner.host, folder));
+                let is_on = host.runs(Slurmctld) || host.is_enabled(Slurmctld);
+                steps.stop.extend(
+                    (is_on && part == Part::Whole).then(|| service(Action::Retire, member)),
+                );
+                continue;
+            }
+            let runs = host.runs(Slurmctld) && !need.stop;
+            let is_outdated =
+                rewritten.contains(&member.host) || !host.runs_current_files(Slurmctld);
+            let enable = (part == Part::Whole && !host.is_enabled(Slurmctld))
+                .then(|| service(Action::Enable, member));
+            if is_owner {
+                steps.stamp = (host.state_dir.stamp.as_ref() != Some(&stamp))
+                    .then(|| Step::Stamp { owner: Arc::clone(&owner.host), stamp: stamp.clone() });
+                let action = match runs {
+                    false => Some(Action::Start),
+                    true if need.restarts.controllers => Some(Action::Restart),
+                    true => (need.reconfigure || is_outdated).then_some(Action::Reconfigure),
+                };
+                steps.run.extend(enable.into_iter().chain(action.map(|it| service(it, member))));
+                // Only a reconfigure reaches the nodes, and a restart does not do one.
+                steps.reconfigures = action == Some(Action::Reconfigure);
+            } else if runs {
+                let action = match self.is_in_step(host, Slurmctld) && !need.restarts.controllers {
+                    true => Action::Reload,
+                    false => Action::RestartStandby,
+                };
+                let is_due = is_outdated || need.restarts.controllers || need.reconfigure;
+                steps
+                    .others
+                    .extend(enable.into_iter().chain(is_due.then(|| service(action, member))));
+            } else if part == Part::Whole || host.runs(Slurmctld) || self.is_unfinished() {
+                let (host, owner) = (Arc::clone(&member.host), Arc::clone(&owner.host));
+                steps.others.push(Step::StartIfShared { host, owner });
+            }
+        }
+        steps
+    }
+}

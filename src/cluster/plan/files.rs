@@ -1,0 +1,103 @@
+//! Which of the cluster's files each host lacks.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::step::{Host, Step, Write};
+use super::{Part, Situation};
+use crate::cluster::addresses;
+use crate::cluster::config::{Config, MEMBER_FILES};
+use crate::cluster::daemon::Daemon;
+use crate::cluster::model::{Duty, Member};
+use crate::cluster::observe::{HostFile, HostState, membership};
+use crate::cluster::paths;
+use crate::slurm::{File, keys};
+
+fn file(content: impl Into<Arc<[u8]>>, owner: &str, mode: u32) -> HostFile {
+    HostFile { content: content.into(), owner: owner.into(), group: owner.into(), mode }
+}
+
+/// The step that gives each host the file that `wanted` says, if any host lacks it.
+fn write<'a>(
+    path: &'static str,
+    hosts: impl Iterator<Item = (&'a Member, &'a HostState)>,
+    wanted: impl Fn(&Member, &HostState) -> Option<HostFile>,
+) -> Option<Step> {
+    let writes = hosts.filter_map(|(member, host)| {
+        let (before, after) = (host.files.get(path), wanted(member, host)?);
+        let host = Arc::clone(&member.host);
+        (before != Some(&after)).then(|| Write { host, before: before.cloned(), after })
+    });
+    let writes: Vec<_> = writes.collect();
+    (!writes.is_empty()).then_some(Step::Write { path, writes })
+}
+
+impl Situation<'_> {
+    /// What the hosts within the limit get before their roles run.
+    pub(super) fn first_files(&self) -> Vec<Step> {
+        let claimed = file(membership(&self.cluster.name.value, false).as_bytes(), "root", 0o600);
+        let hosts = || self.hosts(Part::Whole).map(|(member, host, _)| (member, host));
+        let claim = write(paths::MEMBER, hosts(), |_, host| {
+            host.member_of().is_none().then(|| claimed.clone())
+        });
+        claim.into_iter().chain(self.etc_hosts(hosts())).collect()
+    }
+
+    fn etc_hosts<'a>(
+        &self,
+        hosts: impl Iterator<Item = (&'a Member, &'a HostState)>,
+    ) -> Option<Step> {
+        let block = addresses::block(&self.goal.addresses);
+        write(paths::ETC_HOSTS, hosts.filter(|_| self.cluster.manages_etc_hosts), |_, host| {
+            let old = host.files.get(paths::ETC_HOSTS).cloned().unwrap_or(file([], "root", 0o644));
+            Some(HostFile { content: addresses::with_block(&old.content, &block).into(), ..old })
+        })
+    }
+
+    /// The mark of a complete host comes last, and slurm.conf after the files that it refers to.
+    pub(super) fn files(&self) -> Vec<Step> {
+        let hosts = |part| self.hosts(part).map(|(member, host, _)| (member, host));
+        let slurm_hosts = |part| hosts(part).filter(|(member, _)| member.runs_slurm());
+        let outside = hosts(Part::Members).filter(|(member, _)| !self.limit.admits(member));
+        let mut steps = Vec::from_iter(self.etc_hosts(outside));
+
+        let key = file(Arc::clone(self.secrets.munge_key.bytes()), "munge", 0o400);
+        steps.extend(write(paths::MUNGE_KEY, slurm_hosts(Part::Whole), |_, _| Some(key.clone())));
+
+        let config = self.config_with_password();
+        for kind in [File::Slurmdbd, File::Cgroup, File::Gres, File::Topology, File::Slurm] {
+            let Some(text) = config.get(kind) else { continue };
+            let (owner, mode) =
+                if kind == File::Slurmdbd { ("slurm", 0o600) } else { ("root", 0o644) };
+            let wanted = file(text.as_bytes(), owner, mode);
+            let part = if MEMBER_FILES.contains(&kind) { Part::Members } else { Part::Whole };
+            steps.extend(write(paths::of(kind), slurm_hosts(part), |member, _| {
+                (kind != File::Slurmdbd || member.is(Duty::Dbd)).then(|| wanted.clone())
+            }));
+        }
+
+        let stamp = file(config.stamp().as_bytes(), "root", 0o644);
+        let controllers = hosts(Part::Members).filter(|(member, _)| member.is(Duty::Controller));
+        steps.extend(write(paths::STAMP, controllers, |_, _| Some(stamp.clone())));
+
+        let complete = file(membership(&self.cluster.name.value, true).as_bytes(), "root", 0o600);
+        steps.extend(write(paths::MEMBER, hosts(Part::Whole), |_, _| Some(complete.clone())));
+        steps
+    }
+
+    fn config_with_password(&self) -> Config {
+        let password = self.secrets.db_password.expose();
+        // The model has refused a password that cannot be written.
+        let written = keys::write_value("StoragePass", password).unwrap_or(password.into());
+        self.goal.config.text.clone().with_password(&written)
+    }
+}
+
+/// The hosts on which `steps` give this daemon new content to read.
+pub fn rewritten(steps: &[Step], daemon: Daemon) -> HashSet<Host> {
+    let writes = steps.iter().flat_map(|step| match step {
+        Step::Write { path, writes } if daemon.files().contains(path) => &writes[..],
+        _ => &[],
+    });
+    writes.map(|write| Arc::clone(&write.host)).collect()
+}

@@ -1,0 +1,96 @@
+//! The steps of a plan. They are data: the executor has no choices left.
+
+use std::sync::Arc;
+
+use crate::cluster::daemon::Daemon;
+use crate::cluster::observe::{Associations, HostFile};
+
+pub type Host = Arc<str>;
+
+#[derive(Clone)]
+pub enum Step {
+    /// Records what runs now, so that it can be restored.
+    Begin,
+    /// Takes nodes out of service, with this reason.
+    Drain {
+        nodes: Vec<Host>,
+        reason: &'static str,
+    },
+    /// Stops all these controllers, unless the queue has a job. The active one is the last.
+    StopWhenEmpty {
+        controllers: Vec<Host>,
+    },
+    Write {
+        path: &'static str,
+        writes: Vec<Write>,
+    },
+    /// Tells the state folder which configuration it is used with, and so locks stale controllers out.
+    Stamp {
+        owner: Host,
+        stamp: String,
+    },
+    Service {
+        daemon: Daemon,
+        action: Action,
+        hosts: Vec<Host>,
+    },
+    /// Starts another controller, once it is proven to see the same state as `owner`.
+    StartIfShared {
+        host: Host,
+        owner: Host,
+    },
+    /// Waits until a controller answers and these nodes have registered.
+    Verify(Vec<Registration>),
+    /// Gives back the states and reasons that nodes lost when they turned invalid.
+    RestoreReasons,
+    /// Records the new configuration as the one that works.
+    Commit,
+    Resume {
+        nodes: Vec<Host>,
+    },
+    /// Adds these accounts and users to the database, unless it has them.
+    Associate {
+        dbd: Host,
+        wanted: Associations,
+    },
+}
+
+#[derive(Clone)]
+pub struct Write {
+    pub host: Host,
+    pub before: Option<HostFile>,
+    pub after: HostFile,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Action {
+    Enable,
+    Start,
+    /// As `Start`, for a controller that is not to take control.
+    StartStandby,
+    Restart,
+    RestartStandby,
+    /// `scontrol reconfigure`, which the active controller passes on to every slurmd.
+    Reconfigure,
+    /// SIGHUP.
+    Reload,
+    Stop,
+    /// Stops it, and keeps it from starting at boot.
+    Retire,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Registration {
+    pub host: Host,
+    /// Whether it must come from a slurmd that has started since the hosts were observed.
+    pub is_fresh: bool,
+    /// Whether the node worked before, so that a failure is the new configuration's fault.
+    pub worked: bool,
+}
+
+impl Step {
+    /// Whether it changes something that the admin is told about.
+    pub fn is_change(&self) -> bool {
+        !matches!(self, Self::Begin | Self::Verify(_) | Self::RestoreReasons | Self::Commit)
+    }
+}

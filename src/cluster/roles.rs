@@ -1,0 +1,215 @@
+//! Which roles each host gets, and the `slurmforge` variable that the built-in ones read.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::accounts::{self, Wanted};
+use super::goal::Goal;
+use super::model::{Cluster, Duty, Member};
+use super::observe::{HostState, Observation};
+use super::paths;
+use super::secrets::Secrets;
+use super::version::Version;
+use crate::engine::{RolePlay, RoleUse};
+use crate::files;
+use crate::value::{Map, Value};
+
+/// The tags of the cluster's files and daemons.
+pub const CONFIG_TAGS: [&str; 2] = ["slurm", "slurm-config"];
+
+/// On an NFS server, the folder that holds the controllers' state.
+const STATE_EXPORT: &str = "/srv/slurm-state";
+
+struct BuiltIn {
+    name: &'static str,
+    tag: &'static str,
+    is_for: fn(&Cluster, &Member) -> bool,
+}
+
+const fn role(
+    name: &'static str,
+    tag: &'static str,
+    is_for: fn(&Cluster, &Member) -> bool,
+) -> BuiltIn {
+    BuiltIn { name, tag, is_for }
+}
+
+/// In the order in which they run.
+const BUILT_IN: &[BuiltIn] = &[
+    role("host_name", "base", |_, _| true),
+    role("accounts", "base", |_, _| true),
+    role("packages", "packages", |_, _| true),
+    role("time_sync", "base", |_, _| true),
+    role("users", "users", |cluster, _| !cluster.users.is_empty()),
+    role("state_server", "storage", |cluster, it| cluster.state_server.as_ref() == Some(&it.host)),
+    role("slurm_common", "slurm", |_, it| it.runs_slurm()),
+    role("database", "slurm", |_, it| it.is(Duty::Dbd)),
+    role("controller", "slurm", |_, it| it.is(Duty::Controller)),
+    role("compute", "slurm", |_, it| it.is_node()),
+];
+
+/// One play for each built-in role, then one for each list of `site_roles`.
+pub fn plays(cluster: &Cluster, folders: &[PathBuf]) -> Vec<RolePlay> {
+    let play = |name: &str, hosts: Vec<&Member>, roles, tags: &[&str]| RolePlay {
+        name: name.into(),
+        hosts: hosts.into_iter().map(|member| Arc::clone(&member.host)).collect(),
+        roles,
+        r#become: true,
+        gather_facts: false,
+        tags: tags.iter().map(ToString::to_string).collect(),
+        search: folders.to_vec(),
+    };
+    let everyone = play("Facts", cluster.members.iter().collect(), Vec::new(), &[]);
+    let mut plays = vec![RolePlay { gather_facts: true, ..everyone }];
+    for BuiltIn { name, tag, is_for } in BUILT_IN {
+        let hosts = cluster.members.iter().filter(|it| is_for(cluster, it)).collect_vec();
+        let path = files::built_in(format!("roles/{name}")).to_string_lossy().into();
+        let roles = vec![RoleUse { name_or_path: path, place: None }];
+        plays.extend(
+            (!hosts.is_empty()).then(|| play(&format!("Role {name}"), hosts, roles, &[tag])),
+        );
+    }
+    let mut lists = IndexMap::<Vec<&str>, Vec<&Member>>::new();
+    for member in cluster.members.iter().filter(|member| !member.site_roles.is_empty()) {
+        lists
+            .entry(member.site_roles.iter().map(|it| &*it.value).collect())
+            .or_default()
+            .push(member);
+    }
+    for (names, hosts) in lists {
+        let roles = hosts[0].site_roles.iter();
+        let roles =
+            roles.map(|it| RoleUse { name_or_path: it.value.clone(), place: it.place.clone() });
+        plays.push(play(
+            &format!("Site roles {}", names.join(", ")),
+            hosts.clone(),
+            roles.collect(),
+            &["site"],
+        ));
+    }
+    plays
+}
+
+/// What is the same for every host.
+pub struct Variables<'a> {
+    cluster: &'a Cluster,
+    goal: &'a Goal,
+    secrets: &'a Secrets,
+    is_testbed: bool,
+    services: [Wanted<'a>; 2],
+}
+
+impl<'a> Variables<'a> {
+    pub fn new(
+        cluster: &'a Cluster,
+        seen: &Observation,
+        goal: &'a Goal,
+        secrets: &'a Secrets,
+        is_testbed: bool,
+    ) -> Self {
+        Self { cluster, goal, secrets, is_testbed, services: accounts::services(cluster, seen) }
+    }
+
+    pub fn of(&self, member: &Member, host: &HostState) -> Map {
+        let Self { cluster, goal, .. } = self;
+        // Only an upgrade changes the version of a host that has one.
+        let own = host.slurm_version.filter(|own| !goal.version.admits(*own));
+        let version = own.map_or(goal.version, |own| Version::any_of(own.release));
+        let slurm = Map::new()
+            .with("testbed", self.is_testbed)
+            .with("node_name", &member.name)
+            .with("service_accounts", self.service_accounts(member, host))
+            .with("slurm_jobs", slurm_jobs(member))
+            .with("system_jobs", self.system_jobs(member, host))
+            .with("slurm_version", version.to_string())
+            .with("installs_slurm", host.slurm_version.is_none() && !host.is_set_up())
+            .with("ntp_servers", cluster.ntp_servers.clone())
+            .with("users", self.users(host))
+            .with("database", member.is(Duty::Dbd).then(|| self.database()))
+            .with("state_dir", &cluster.state_dir.value)
+            .with("state_share", self.state_share())
+            .with(
+                "spool_dir",
+                goal.config.files.slurm.get("SlurmdSpoolDir").unwrap_or(paths::SPOOL),
+            );
+        Map::new().with("slurmforge", slurm)
+    }
+
+    fn service_accounts(&self, member: &Member, host: &HostState) -> Value {
+        let needed = self.services.iter().filter(|it| it.name == "slurm" || member.runs_slurm());
+        let accounts = needed.map(|wanted| {
+            let user = host.user(wanted.name);
+            let group = host.groups.iter().find(|group| group.name == wanted.name);
+            Map::new()
+                .with("name", wanted.name)
+                .with("uid", user.map_or(wanted.id, |it| it.id))
+                .with("gid", group.map_or(wanted.id, |it| it.id))
+                .with("exists", user.is_some())
+        });
+        accounts.collect()
+    }
+
+    fn system_jobs(&self, member: &Member, host: &HostState) -> Value {
+        let server = self.cluster.state_server.as_ref().filter(|_| !self.is_testbed);
+        let has_other_clock =
+            host.time_service.as_ref().is_some_and(|it| !it.starts_with("chrony"));
+        selected([
+            ("munge", member.runs_slurm()),
+            ("database", member.is(Duty::Dbd)),
+            ("chrony", !has_other_clock),
+            ("nfs_client", server.is_some() && member.is(Duty::Controller)),
+            ("nfs_server", server == Some(&member.host)),
+        ])
+    }
+
+    fn users(&self, host: &HostState) -> Value {
+        let users = self.cluster.users.iter().map(|user| {
+            Map::new()
+                .with("name", &user.name)
+                .with("uid", user.uid)
+                .with("groups", user.groups.clone())
+                .with("full_name", &user.full_name)
+                .with("ssh_keys", user.ssh_keys.join("\n"))
+                .with("exists", host.user(&user.name).is_some())
+        });
+        users.collect()
+    }
+
+    fn database(&self) -> Map {
+        let conf = self.goal.config.files.slurmdbd.as_ref();
+        let setting = |key, default| conf.and_then(|conf| conf.get(key)).unwrap_or(default);
+        Map::new()
+            .with("user", setting("StorageUser", "slurm"))
+            .with("name", setting("StorageLoc", "slurm_acct_db"))
+            .with("password", self.secrets.db_password.expose())
+    }
+
+    fn state_share(&self) -> Option<Map> {
+        let address = |host: &str| self.goal.addresses.get(host).map(ToString::to_string);
+        let server = self.cluster.state_server.as_ref()?;
+        let clients = self.cluster.controllers().filter_map(|it| address(&it.host));
+        let path = format!("{STATE_EXPORT}/{}", self.cluster.name.value);
+        Some(
+            Map::new()
+                .with("server", &**server)
+                .with("path", path)
+                .with("clients", clients.collect_vec()),
+        )
+    }
+}
+
+fn slurm_jobs(member: &Member) -> Value {
+    selected([
+        ("client", member.runs_slurm()),
+        ("controller", member.is(Duty::Controller)),
+        ("dbd", member.is(Duty::Dbd)),
+        ("compute", member.is_node()),
+    ])
+}
+
+fn selected<const N: usize>(jobs: [(&str, bool); N]) -> Value {
+    jobs.into_iter().filter_map(|(job, is_needed)| is_needed.then_some(job)).collect()
+}

@@ -1,0 +1,213 @@
+//! The commands that plan or change a live cluster: observe, render, check, plan, execute.
+
+mod apply;
+mod rollback;
+mod summary;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+pub use self::apply::ApplyOptions;
+use super::checkout::{self, Checkout};
+use super::checks;
+use super::execute::{Author, Executor, Means, Stopped};
+use super::goal::Goal;
+use super::ledger::Ledger;
+use super::lock::Lock;
+use super::observe::{Observation, Sessions};
+use super::plan::{Host, Plan, Situation, Step};
+use super::secrets::Secrets;
+use super::site::{Absent, Site};
+use crate::diagnostic::{Diagnostic, Kind};
+use crate::event::{Event, Recap};
+use crate::host::{Mode, Session};
+use crate::slurm::hostlist;
+
+/// How a command ended.
+pub struct Outcome {
+    pub exit_code: u8,
+    pub has_changes: bool,
+}
+
+/// One command's connections and results.
+struct Run<'a> {
+    site: &'a mut Site,
+    sessions: Sessions,
+    ledger: Ledger,
+    author: Author,
+    /// For a cluster that has none yet.
+    new_secrets: Secrets,
+    /// The hosts whose roles failed or did not all run.
+    unready: HashSet<Host>,
+}
+
+/// The cluster at one moment, and where it is to go from there.
+struct Survey {
+    seen: Observation,
+    goal: Goal,
+    secrets: Secrets,
+    faulty: Vec<(Host, Diagnostic)>,
+}
+
+impl<'a> Run<'a> {
+    async fn open(site: &'a mut Site, command: &'static str) -> Result<Self> {
+        let folder = site.folders.first().filter(|_| site.testbed.is_none()).cloned();
+        let checkout = tokio::task::spawn_blocking(move || Checkout::of(&folder?));
+        let (sessions, absent) = site.connect().await?;
+        let ledger = Ledger::new(Arc::clone(site.engine.events()), site.limit.clone());
+        let author = Author { name: checkout::admin(), checkout: checkout.await?, command };
+        let (new_secrets, unready) = (Secrets::random(), HashSet::new());
+        let mut run = Self { site, sessions, ledger, author, new_secrets, unready };
+        run.leave_out(absent);
+        Ok(run)
+    }
+
+    /// Ends with the recap, unless the run was refused before it came to any host.
+    async fn close(self, result: Result<()>) -> Result<Outcome> {
+        let recap = self.recap();
+        self.site.engine.fleet().close().await;
+        if result.as_ref().is_err_and(|error| !error.is::<Stopped>()) && !recap.has_changes() {
+            let is_unreachable = recap.hosts.values().any(|tally| tally.unreachable > 0);
+            return match result {
+                Err(error) if is_unreachable => Err(summary::as_unreachable(&error)),
+                other => other.map(|()| Outcome { exit_code: 0, has_changes: false }),
+            };
+        }
+        self.ledger.emit(Event::Recap(recap.clone()));
+        let any =
+            |count: fn(&crate::event::Tally) -> u32| recap.hosts.values().any(|it| count(it) > 0);
+        let exit_code = match result {
+            Err(error) if !error.is::<Stopped>() => return Err(error),
+            _ if any(|it| it.unreachable) => Kind::Unreachable.exit_code(),
+            Err(_) => Kind::HostFailed.exit_code(),
+            _ if any(|it| it.failed) => Kind::HostFailed.exit_code(),
+            _ => 0,
+        };
+        Ok(Outcome { exit_code, has_changes: recap.has_changes() })
+    }
+
+    fn recap(&self) -> Recap {
+        self.ledger.recap_with(self.site.engine.recap())
+    }
+
+    fn is_dry(&self) -> bool {
+        self.site.engine.fleet().mode() != Mode::Apply
+    }
+
+    /// Reports hosts that are out of reach, and goes on without them.
+    fn leave_out(&mut self, absent: Absent) {
+        let mut outside = Vec::new();
+        self.ledger.emit(Event::TaskStarted {
+            name: String::new(),
+            hosts: absent.len(),
+            handler: false,
+        });
+        for (host, error) in absent {
+            self.sessions.remove(&host);
+            self.site.engine.exclude(&host);
+            match self.site.limit.admits_host(&host) {
+                true if self.site.engine.has_failed(&host) || self.ledger.has_dropped(&host) => {}
+                true => self.ledger.fail(&host, error),
+                false => outside.push((error.message.clone(), host)),
+            }
+        }
+        self.ledger.emit(Event::TaskFinished);
+        self.ledger.warn(outside.into_iter().into_group_map().into_iter().sorted().map(
+            |(message, hosts)| {
+                Diagnostic::warning(format!("{}: {message}", hostlist::fold(hosts)))
+                    .with_hint("the next apply without --limit brings them up to date")
+            },
+        ));
+    }
+
+    /// The controllers that can be reached. The run cannot go on without one.
+    fn controllers(&self) -> Result<Vec<Session>> {
+        let reached = self.site.cluster.controllers().filter_map(|it| self.sessions.get(&it.host));
+        let reached = reached.cloned().collect_vec();
+        if reached.is_empty() {
+            self.ledger.note("Stopped: no controller can be reached.");
+            return Err(Stopped::HostFailed.into());
+        }
+        Ok(reached)
+    }
+
+    /// Runs `work` under the lock. A dry run takes none, and gets none.
+    async fn locked<T>(
+        &mut self,
+        work: impl AsyncFnOnce(&mut Self, Option<&Lock>) -> Result<T>,
+    ) -> Result<T> {
+        let controllers = self.controllers()?;
+        if self.is_dry() {
+            return work(self, None).await;
+        }
+        let on_wait =
+            |holder: &str| self.site.progress(format!("Waiting for the lock of {holder}"));
+        let lock = Lock::take(controllers, &self.author.name, self.author.command, on_wait).await?;
+        let result = lock.guard(work(self, Some(&lock))).await;
+        lock.release().await;
+        result
+    }
+
+    async fn observe(&mut self) -> Result<Observation> {
+        let mut absent = Absent::new();
+        let seen = self.site.observe(&self.sessions, &mut absent).await?;
+        self.leave_out(absent);
+        self.controllers()?;
+        Ok(seen)
+    }
+
+    fn survey(&self, seen: Observation, mut goal: Goal) -> Survey {
+        let cluster = &self.site.cluster;
+        let secrets = goal.found.keep(self.new_secrets.resolve(cluster, &seen));
+        let faulty = checks::hardware::faulty(cluster, &seen, &goal);
+        Survey { secrets: secrets.unwrap_or_else(|| self.new_secrets.clone()), seen, goal, faulty }
+    }
+
+    fn with_situation<T>(&self, survey: &Survey, read: impl FnOnce(&Situation) -> T) -> T {
+        let Survey { seen, goal, secrets, faulty } = survey;
+        let faulty = &faulty.iter().map(|(host, _)| Arc::clone(host)).collect();
+        let (cluster, limit, unready) = (&self.site.cluster, &self.site.limit, &self.unready);
+        read(&Situation { cluster, seen, goal, secrets, limit, unready, faulty })
+    }
+
+    fn plan(&self, survey: &Survey) -> Plan {
+        self.with_situation(survey, |situation| situation.plan())
+    }
+
+    /// Without a lock, only shows the steps.
+    async fn execute(
+        &mut self,
+        survey: &Survey,
+        steps: &[Step],
+        lock: Option<&Lock>,
+    ) -> Result<()> {
+        let Some(lock) = lock else {
+            self.show(steps);
+            return Ok(());
+        };
+        let Survey { seen, goal, .. } = survey;
+        let (cluster, sessions, author) = (&self.site.cluster, &self.sessions, &self.author);
+        let means = Means { cluster, seen, goal, sessions, lock, author };
+        Executor::new(&means, &mut self.ledger).run(steps).await
+    }
+
+    /// Carries out the plan, and goes back to what ran before if Slurm rejects it.
+    async fn pursue(&mut self, survey: &Survey, lock: Option<&Lock>) -> Result<()> {
+        let Plan { steps, warnings } = self.plan(survey);
+        self.ledger.warn(warnings);
+        self.ledger.emit(Event::Section { title: "Slurm".into() });
+        let result = self.execute(survey, &steps, lock).await;
+        match result.as_ref().map_err(|error| error.downcast_ref()) {
+            Ok(()) => self.summarize(survey, &steps),
+            Err(Some(Stopped::Rejected)) => self.take_back(lock).await?,
+            Err(Some(Stopped::HostFailed)) => {
+                self.ledger.note("Stopped. Once the cause is mended, the same command goes on.");
+            }
+            Err(None) => {}
+        }
+        result
+    }
+}

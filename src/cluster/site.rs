@@ -1,0 +1,195 @@
+//! An inventory's cluster, and what can be done with it before any host is changed.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::checks;
+use super::config::Config;
+use super::goal::{Departed, Goal, Request};
+use super::hardware::{Hardware, Processors};
+use super::layout::{Kept, Layout};
+use super::limit::Limit;
+use super::model::{Cluster, Duty, Member, Sources};
+use super::observe::{Observation, Sessions};
+use super::roles;
+use super::substitute::Testbed;
+use super::templates::Templates;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::engine::{Engine, Playbook};
+use crate::event::Event;
+use crate::slurm::{File, Release};
+
+pub struct Site {
+    pub(super) engine: Engine,
+    pub(super) cluster: Cluster,
+    pub(super) limit: Limit,
+    pub(super) templates: Templates,
+    /// Where the site's own roles and templates are looked for.
+    pub(super) folders: Vec<PathBuf>,
+    pub(super) testbed: Option<Testbed>,
+}
+
+/// The hosts that could not be reached or described, each with the reason.
+pub type Absent = Vec<(Arc<str>, Diagnostic)>;
+
+impl Site {
+    pub fn new(engine: Engine, sources: &[PathBuf], testbed: Option<Testbed>) -> Result<Self> {
+        let cluster = Cluster::read(&Sources {
+            inventory: engine.inventory(),
+            templar: engine.templar(),
+            scope_of: &|host| engine.scope(host),
+            is_testbed: testbed.is_some(),
+        })?;
+        let folders =
+            sources.iter().flat_map(|source| folders_beside(source)).unique().collect_vec();
+        let scope = engine.scope(&cluster.primary().host);
+        let templates = Templates::new(engine.templar().clone(), scope, &folders);
+        let limit = Limit::of(&cluster, engine.limited_hosts());
+        Ok(Self { engine, cluster, limit, templates, folders, testbed })
+    }
+
+    /// The hosts that have a duty in the cluster.
+    pub fn hosts(&self) -> impl Iterator<Item = Arc<str>> {
+        self.cluster.members.iter().map(|member| Arc::clone(&member.host))
+    }
+
+    /// Every check that needs no connection. Returns the warnings.
+    pub fn validate(&self) -> Result<Diagnostics> {
+        // Any plausible server will do for the nodes whose hardware is to be discovered.
+        let processors = Processors { sockets: 2, cores_per_socket: 64, threads_per_core: 2 };
+        let any =
+            Hardware { processors, memory_mb: 1 << 20, gpus: (0..8).collect(), gpu_model: None };
+        let left_out = self.declared_layout().left_out;
+        let hardware = left_out.into_iter().map(|name| (name, any.clone())).collect();
+        let mut found = Diagnostics::default();
+        let linted = found.keep(self.lint(&Layout::of(&self.cluster, &hardware, &Kept::default())));
+        found.extend(linted.into_iter().flat_map(|(_, findings)| findings));
+        let playbook = found.keep(self.load_roles());
+        found.extend(playbook.iter().flat_map(|it| it.warnings().iter().cloned()));
+        Ok(found.into_result()?)
+    }
+
+    /// Each host's files, with the database password masked. It connects only to discover hardware.
+    pub async fn render(&mut self) -> Result<Vec<(Arc<str>, File, Arc<str>)>> {
+        let layout = self.declared_layout();
+        let (config, found) = if layout.left_out.is_empty() && self.testbed.is_none() {
+            self.lint(&layout)?
+        } else {
+            let (sessions, mut absent) = self.connect().await?;
+            let seen = self.observe(&sessions, &mut absent).await?;
+            self.engine.fleet().close().await;
+            let goal = self.goal(&seen, &Limit::default(), &Departed::default())?;
+            let mut found = goal.found;
+            if seen.hosts.is_empty() {
+                found.extend(absent.into_iter().take(1).map(|(_, error)| error));
+            }
+            (goal.config.text.clone(), found)
+        };
+        for warning in found.into_result()? {
+            self.engine.events().emit(Event::Diagnostic(warning));
+        }
+        let hosts =
+            self.cluster.members.iter().filter(|it| it.runs_slurm() && self.limit.admits(it));
+        let belongs =
+            |(member, file): &(&Member, File)| *file != File::Slurmdbd || member.is(Duty::Dbd);
+        let files = hosts.cartesian_product(File::ALL).filter(belongs);
+        Ok(files
+            .filter_map(|(it, file)| {
+                Some((Arc::clone(&it.host), file, Arc::clone(config.get(file)?)))
+            })
+            .collect())
+    }
+
+    fn declared_layout(&self) -> Layout {
+        Layout::of(&self.cluster, &BTreeMap::new(), &Kept::default())
+    }
+
+    fn lint(&self, layout: &Layout) -> Result<(Config, Diagnostics)> {
+        let config = self.templates.render(layout)?;
+        let files = config.parse();
+        let lint = |release| checks::files::lint(&self.cluster, &files, release);
+        let found = match &self.cluster.version {
+            Some(declared) => lint(declared.value.release),
+            // Only the hosts know the release, so what any release accepts may be right.
+            None => {
+                let all = Release::KNOWN.into_iter().rev().map(lint);
+                let errors = |found: &Diagnostics| found.iter().filter(|it| it.is_error()).count();
+                all.take_while_inclusive(Diagnostics::has_errors)
+                    .min_by_key(errors)
+                    .unwrap_or_default()
+            }
+        };
+        Ok((config, found))
+    }
+
+    pub(super) fn load_roles(&self) -> Result<Playbook> {
+        self.engine.load_roles(&roles::plays(&self.cluster, &self.folders))
+    }
+
+    /// Logs in to every member as root, whatever the limit: they all decide what is safe.
+    pub(super) async fn connect(&self) -> Result<(Sessions, Absent)> {
+        let mut found = Diagnostics::default();
+        let logins = self
+            .hosts()
+            .filter_map(|host| found.keep(self.engine.login(&host, true)))
+            .collect_vec();
+        found.into_result()?;
+        self.progress("Connecting".into());
+        let attempts = self.hosts().zip(self.engine.fleet().connect(&logins).await);
+        Ok(attempts
+            .map(|(host, it)| {
+                it.map(|session| (Arc::clone(&host), session)).map_err(|error| (host, error))
+            })
+            .partition_result())
+    }
+
+    pub(super) async fn observe(
+        &mut self,
+        sessions: &Sessions,
+        absent: &mut Absent,
+    ) -> Result<Observation> {
+        let (seen, failures) = Observation::make(&self.cluster, sessions).await?;
+        absent.extend(
+            failures.into_iter().map(|(host, error)| (host, super::execute::failure(&error))),
+        );
+        let machine = seen.reached(&self.cluster.members).next().map(|(_, it)| it.hardware.clone());
+        if let Some((testbed, machine)) = self.testbed.as_mut().zip(machine) {
+            for message in testbed.fit(&mut self.cluster, &machine) {
+                self.engine.events().emit(Event::Note { message });
+            }
+        }
+        Ok(seen)
+    }
+
+    pub(super) fn goal(
+        &self,
+        seen: &Observation,
+        limit: &Limit,
+        removable: &Departed,
+    ) -> Result<Goal> {
+        Goal::decide(
+            &Request { cluster: &self.cluster, templates: &self.templates, limit, removable },
+            seen,
+        )
+    }
+
+    pub(super) fn progress(&self, message: String) {
+        self.engine.events().emit(Event::Progress { message });
+    }
+}
+
+/// The inventory's own folder and, if that holds nothing but inventory, the one around it.
+fn folders_beside(source: &Path) -> Vec<PathBuf> {
+    let Ok(source) = std::path::absolute(source) else { return Vec::new() };
+    let is_inventories = |folder: &Path| {
+        folder.file_name().is_some_and(|it| it.to_string_lossy().starts_with("inventor"))
+    };
+    let own = if source.is_dir() { Some(&*source) } else { source.parent() };
+    let outer = own.filter(|own| source.is_dir() || is_inventories(own)).and_then(Path::parent);
+    let project = outer.filter(|outer| is_inventories(outer)).and_then(Path::parent);
+    [own, outer, project].into_iter().flatten().map(Into::into).collect()
+}

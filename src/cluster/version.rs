@@ -1,0 +1,93 @@
+//! Which version of Slurm the cluster gets.
+
+use std::fmt;
+
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use super::model::Cluster;
+use super::observe::{HostState, Observation};
+use crate::slurm::Release;
+
+/// A release (`24.11`) or an exact version (`24.11.5`).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Version {
+    pub release: Release,
+    pub patch: Option<u32>,
+}
+
+impl Version {
+    /// As the inventory spells it.
+    pub fn declared(text: &str) -> Option<Self> {
+        Self::of_package(text).filter(|it| it.to_string() == text && it.release >= Release::OLDEST)
+    }
+
+    /// From a package's version, such as `1:24.11.5-4`.
+    pub fn of_package(text: &str) -> Option<Self> {
+        let upstream = text.rsplit(':').next()?.split(|c: char| c != '.' && !c.is_ascii_digit());
+        let patch = upstream.take(1).flat_map(|it| it.split('.')).nth(2);
+        Some(Self { release: text.parse().ok()?, patch: patch.and_then(|it| it.parse().ok()) })
+    }
+
+    pub fn any_of(release: Release) -> Self {
+        Self { release, patch: None }
+    }
+
+    pub fn admits(self, exact: Self) -> bool {
+        self.release == exact.release && self.patch.is_none_or(|patch| exact.patch == Some(patch))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.release, self.patch.iter().map(|it| format!(".{it}")).join(""))
+    }
+}
+
+pub struct Choice {
+    /// What hosts that lack Slurm are to install.
+    pub version: Version,
+    /// The running version and the declared one, if they disagree.
+    pub left: Option<(Version, Version)>,
+    /// Whether nothing said which version, so that this is the newest known.
+    pub is_guess: bool,
+}
+
+/// A cluster that has Slurm keeps its release, so that no host gets ahead of the controller.
+pub fn choose(cluster: &Cluster, seen: &Observation) -> Choice {
+    let installed = |(_, host): (_, &HostState)| host.slurm_version;
+    let running = (seen.set_up(cluster.controllers()).find_map(installed))
+        .or_else(|| seen.record.as_ref()?.slurm_version)
+        .or_else(|| seen.set_up(&cluster.members).find_map(installed));
+    let offered = seen.reached(cluster.controllers());
+    let offered =
+        offered.filter_map(|(_, it)| it.slurm_version.or_else(|| it.offers.as_ref()?.default));
+    let declared = cluster.version.as_ref().map(|it| it.value);
+    let left = running.zip(declared).filter(|(running, declared)| !declared.admits(*running));
+    let found = running.into_iter().chain(offered).next().map(|it| Version::any_of(it.release));
+    let version = declared.filter(|_| left.is_none()).or(found);
+    let is_guess = version.is_none();
+    Choice { version: version.unwrap_or(Version::any_of(Release::NEWEST)), left, is_guess }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_release_admits_its_own_versions_only() {
+        let [release, exact] = ["24.11", "24.11.1"].map(|text| Version::declared(text).unwrap());
+        let package = |text| Version::of_package(text).unwrap();
+        assert!(release.admits(package("1:24.11.10-4")));
+        assert!(exact.admits(package("24.11.1-1.el9")));
+        assert!(!exact.admits(package("24.11.10-4")));
+        assert!(!release.admits(package("24.05.1-1")));
+    }
+
+    #[test]
+    fn what_is_no_version_is_refused() {
+        for text in ["24.5", "24", "latest", "24.11.x", "20.11", "24.11; reboot"] {
+            assert_eq!(Version::declared(text), None, "{text}");
+        }
+    }
+}
