@@ -5,6 +5,7 @@ mod file_modules;
 mod inventory;
 mod sessions;
 pub mod support;
+mod system;
 pub mod testbed;
 mod vault;
 mod web_server;

@@ -111,11 +111,9 @@ impl Module for Firewalld {
         Ok(())
     }
 
-    fn probes(&self) -> Vec<Probe> {
-        self.stores().map(|store| Probe::query(self.question(store))).collect()
-    }
-
+    // No `probes`: look-ahead asks again after every change, and each question starts Python.
     fn decide(&self, seen: &Observed) -> Result<Decision> {
+        seen.need(self.stores().map(|store| Probe::query(self.question(store))))?;
         let mut actions = Vec::new();
         for store in self.stores() {
             let answer = seen.query(&self.question(store))?;
@@ -242,6 +240,6 @@ impl Firewalld {
     }
 }
 
-fn firewall(store: &str) -> Command {
+pub fn firewall(store: &str) -> Command {
     Command::script(include_str!("scripts/firewall.sh"), [store])
 }

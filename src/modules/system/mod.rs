@@ -17,6 +17,8 @@ mod service_facts;
 mod shared;
 mod sysctl;
 mod systemd;
+#[cfg(test)]
+mod tests;
 mod timezone;
 mod unit;
 mod user;

@@ -132,7 +132,7 @@ impl Modprobe {
         format!("{folder}/{}.conf", self.name)
     }
 
-    fn mentions(&self, folder: &str) -> Command {
+    pub(super) fn mentions(&self, folder: &str) -> Command {
         let name = canonical(&self.name).replace('_', "[-_]");
         Command::new(["grep", "-Rlsw", "--include=*.conf", "-e", &name, folder])
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use crate::host::{Command, Observed, Probe};
+use crate::host::{Command, Observed};
 use crate::modules::{Decision, Module};
 use crate::value::{Map, Value};
 
@@ -15,7 +15,7 @@ use crate::value::{Map, Value};
 #[serde(deny_unknown_fields)]
 pub struct ServiceFacts {}
 
-fn listing() -> Command {
+pub fn listing() -> Command {
     Command::shell(include_str!("scripts/services.sh"))
 }
 
@@ -24,10 +24,7 @@ impl Module for ServiceFacts {
     const SUMMARY: &str = "Lists the host's services as facts.";
     const READ_ONLY: bool = true;
 
-    fn probes(&self) -> Vec<Probe> {
-        vec![Probe::query(listing())]
-    }
-
+    // No `probes`: look-ahead asks again after every change, and the listing is slow.
     fn decide(&self, seen: &Observed) -> Result<Decision> {
         let services = match seen.may_appear() {
             true => Value::Unknown,

@@ -122,6 +122,7 @@ impl Systemd {
                 "Could not find the requested service {}: host",
                 self.name.as_deref().unwrap_or(name)
             );
+            next.set("LoadState", "loaded");
         }
         let mut verbs = Vec::new();
         let is_masked = unit.get("LoadState") == "masked";

@@ -1,43 +1,56 @@
 //! A user's supplementary groups.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde::Deserialize;
 
 use super::{Edits, existing_group};
-use crate::host::{Command, Fact, Observed, Output, Probe};
-use crate::modules::common::{GroupEntry, GroupNamed, getent};
+use crate::host::{Command, Effect, Fact, Observed, Output, Probe};
+use crate::modules::common::{GroupEntry, GroupNamed};
 use crate::value::Map;
-
-/// The only groups that `usermod` can take a user out of.
-const LOCAL_GROUPS: &str = "/etc/group";
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Membership {
-    /// The supplementary groups. The user leaves all others, unless `append` is set.
+    /// The supplementary groups. The user leaves all other local ones, unless `append` is set.
     groups: Option<Vec<String>>,
     /// Only adds to the user's groups.
     pub append: bool,
 }
 
-/// The numbers of a user's groups. A directory may not list a group's members, but tells this.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct GroupsOf(pub String);
 
+#[derive(Clone, Default)]
+pub struct Held {
+    /// The groups of /etc/group, which are the only ones that `usermod` can change.
+    local: Vec<String>,
+    /// The numbers of a directory's groups. It may not list their members, but it tells this.
+    directory: Vec<u32>,
+}
+
 impl Fact for GroupsOf {
-    type Answer = Vec<u32>;
+    type Answer = Held;
 
     fn command(keys: &[Self]) -> Command {
-        getent("initgroups").args(keys.iter().map(|key| &key.0))
+        let script = r#"getent -- initgroups "$@" && printf '\0' && exec cat /etc/group"#;
+        Command::script(script, keys.iter().map(|key| &key.0))
     }
 
-    fn parse(keys: &[Self], output: &Output) -> Result<Vec<Vec<u32>>> {
-        let gids = |(key, line): (&Self, &str)| {
-            let words = line.strip_prefix(&key.0).unwrap_or_default().split_whitespace();
-            words.filter_map(|gid| gid.parse().ok()).collect()
+    fn parse(keys: &[Self], output: &Output) -> Result<Vec<Held>> {
+        let text = output.check()?.text();
+        let (users, file) = text.split_once('\0').context("the list of groups is incomplete")?;
+        let groups: Vec<_> = file.lines().filter_map(GroupEntry::parse).collect();
+        let held = |(Self(user), line): (&Self, &str)| {
+            let local = groups.iter().filter(|group| group.members.contains(user)).collect_vec();
+            let words = line.strip_prefix(user).unwrap_or_default().split_whitespace();
+            let gids = words.filter_map(|gid| gid.parse().ok());
+            Held {
+                directory: gids.filter(|gid| local.iter().all(|g| g.gid != Some(*gid))).collect(),
+                local: local.iter().map(|group| group.name.clone()).collect(),
+            }
         };
-        Ok(keys.iter().zip(output.check()?.text().lines()).map(gids).collect())
+        Ok(keys.iter().zip(users.lines()).map(held).collect())
     }
 }
 
@@ -47,14 +60,9 @@ impl Membership {
         names.map(str::trim).filter(|name| !name.is_empty()).unique()
     }
 
-    pub fn probes(&self, user: &str) -> Vec<Probe> {
-        let mut probes: Vec<_> =
-            self.names().map(|name| Probe::of(GroupNamed(name.into()))).collect();
-        if self.groups.is_some() {
-            probes.push(Probe::of(GroupsOf(user.into())));
-            probes.extend((!self.append).then(|| Probe::content(LOCAL_GROUPS)));
-        }
-        probes
+    pub fn probes(&self, user: &str) -> impl Iterator<Item = Probe> {
+        let held = self.groups.is_some().then(|| Probe::of(GroupsOf(user.into())));
+        self.names().map(|name| Probe::of(GroupNamed(name.into()))).chain(held)
     }
 
     pub fn data(&self) -> Map {
@@ -71,31 +79,27 @@ impl Membership {
         if self.groups.is_none() {
             return Ok(());
         }
-        let wanted: Vec<_> = self.names().map(|name| existing_group(seen, name)).try_collect()?;
-        let held = if is_new { Vec::new() } else { seen.get(&GroupsOf(user.into()))? };
-        let lists_user = |group: &GroupEntry| group.members.iter().any(|member| member == user);
-        let is_held = |group: &GroupEntry| {
-            !is_new && (lists_user(group) || group.gid.is_some_and(|gid| held.contains(&gid)))
-        };
-        let joined: Vec<_> = wanted.iter().filter(|group| !is_held(group)).collect();
-        let mut left = Vec::new();
-        if !self.append && !is_new {
-            let local = seen.content(LOCAL_GROUPS)?.unwrap_or_default();
-            left.extend(String::from_utf8_lossy(&local).lines().filter_map(GroupEntry::parse));
-            left.retain(|old| lists_user(old) && wanted.iter().all(|group| group.name != old.name));
-        }
+        let fact = GroupsOf(user.into());
+        let Held { local, directory } = if is_new { Held::default() } else { seen.get(&fact)? };
+        let groups: Vec<_> = self.names().map(|name| existing_group(seen, name)).try_collect()?;
+        let is_granted = |group: &GroupEntry| group.gid.is_some_and(|gid| directory.contains(&gid));
+        let wanted = groups.into_iter().filter(|group| !is_granted(group)).map(|group| group.name);
+        let wanted = wanted.unique().collect_vec();
+        let joined = wanted.iter().filter(|name| !local.contains(name)).collect_vec();
+        let (kept, left): (Vec<_>, Vec<_>) =
+            local.iter().partition(|name| self.append || wanted.contains(name));
         if joined.is_empty() && left.is_empty() {
             return Ok(());
         }
         edits.flag("-a", left.is_empty() && !is_new);
-        let listed = if left.is_empty() { joined.clone() } else { wanted.iter().collect() };
-        edits.option("-G", Some(listed.iter().map(|group| &group.name).join(",")));
-        edits.details.extend(left.iter().map(|group| format!("leaves {}", group.name)));
-        for mut group in joined.into_iter().cloned() {
-            edits.details.push(format!("joins {}", group.name));
-            group.members.push(user.into());
-            edits.effects.extend(group.effects());
-        }
+        edits.option(
+            "-G",
+            Some(if left.is_empty() { joined.iter().join(",") } else { wanted.join(",") }),
+        );
+        edits.details.extend(left.iter().map(|name| format!("leaves {name}")));
+        edits.details.extend(joined.iter().map(|name| format!("joins {name}")));
+        let local = kept.into_iter().chain(joined).cloned().collect();
+        edits.effects.push(Effect::becomes(fact, Held { local, directory }));
         Ok(())
     }
 }

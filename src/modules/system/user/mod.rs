@@ -10,6 +10,8 @@ use serde::Deserialize;
 use self::membership::Membership;
 use self::password::Password;
 use self::ssh_key::SshKey;
+#[cfg(test)]
+pub use self::{membership::GroupsOf, password::Shadow};
 use super::shared::{Presence, one_line};
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, FileKind, Found, Metadata, Mode, Observed, Probe, Stat};
@@ -215,6 +217,9 @@ impl User {
         if edits.set(("-d", "home"), old_home.as_ref(), home.as_ref()) {
             edits.flag("-m", old.is_some() && self.move_home);
             next.home = home.unwrap_or_default();
+            if let Some(old) = old.filter(|_| self.move_home) {
+                edits.effects.extend([Effect::removes(&old.home), self.home_effect(&next)]);
+            }
         }
         if edits.set(("-s", "shell"), next.shell.as_ref(), self.shell.as_ref()) {
             next.shell.clone_from(&self.shell);
