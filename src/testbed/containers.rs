@@ -38,6 +38,8 @@ const FLAGS: &[&str] = &[
     // Mounts and cgroups, for systemd and slurmd. Never --privileged, nor SYS_TIME: the kernel's
     // settings and the clock are the machine's.
     "--cap-add=SYS_ADMIN",
+    // For task/affinity, by which slurmd binds a user's tasks to CPUs.
+    "--cap-add=SYS_NICE",
     "--security-opt=apparmor=unconfined",
     "--security-opt=label=disable",
     // What root can do on a real host, inside the container's own namespaces.
