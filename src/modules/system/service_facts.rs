@@ -35,7 +35,7 @@ impl Module for ServiceFacts {
 }
 
 fn services(listing: &str) -> Result<Map> {
-    let (units, files, scripts) =
+    let (units, files, aliases, scripts) =
         listing.split('\0').collect_tuple().context("the list of services is incomplete")?;
     let is_fault = |word: &&str| matches!(*word, "not-found" | "masked" | "failed");
     let mut found = BTreeMap::new();
@@ -44,8 +44,13 @@ fn services(listing: &str) -> Result<Map> {
         let status = [load, active].into_iter().find(is_fault).unwrap_or(active);
         found.insert(name, (if sub == "running" { "running" } else { "stopped" }, status, active));
     }
+    let mut alias_states = aliases.split_whitespace();
     for (name, status) in files.lines().filter_map(|line| line.split_whitespace().next_tuple()) {
-        let state = if name.contains("@.") { "unknown" } else { "inactive" };
+        let state = match status {
+            _ if name.contains("@.") => "unknown",
+            "alias" => alias_states.next().unwrap_or("unknown"),
+            _ => "inactive",
+        };
         let (_, known, _) = found.entry(name).or_insert((state, status, state));
         if !is_fault(&*known) {
             *known = status;

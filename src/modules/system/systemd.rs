@@ -161,6 +161,8 @@ impl Systemd {
     fn must_switch(&self, seen: &Observed, unit: &Properties, enabled: bool) -> Result<bool> {
         Ok(match unit.get("UnitFileState") {
             "enabled" => !enabled,
+            // A template, some of whose instances are enabled.
+            "indirect" if unit.get("Id").contains("@.") => !enabled,
             "static" | "transient" => false,
             // Only this asks about a SysV script's links.
             "generated" => {

@@ -78,13 +78,15 @@ fn a_missing_unit_is_an_error_unless_the_plan_may_bring_it() {
 #[test]
 fn service_facts_join_units_files_and_scripts() {
     let text = "a.service loaded active running A\nb.service loaded failed failed B\n\0\
-                a.service enabled enabled\nb.service enabled -\nc@.service static -\n\0a\n";
+                a.service enabled enabled\nb.service enabled -\nc@.service static -\n\
+                d.service alias -\n\0active\n\0a\n";
     let seen = Observed::default().with(listing(), Output::new(0, text).into());
     let expected = "services: {
         a: {name: a, state: running, source: sysv},
         a.service: {name: a.service, state: running, source: systemd, status: enabled},
         b.service: {name: b.service, state: stopped, source: systemd, status: failed},
-        c@.service: {name: c@.service, state: unknown, source: systemd, status: static}}";
+        c@.service: {name: c@.service, state: unknown, source: systemd, status: static},
+        d.service: {name: d.service, state: active, source: systemd, status: alias}}";
     assert_eq!(decide::<ServiceFacts>("{}", seen).unwrap().facts, arguments(expected));
 }
 

@@ -15,7 +15,9 @@ pub use self::{membership::GroupsOf, password::Shadow};
 use super::shared::{Presence, one_line};
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, FileKind, Found, Metadata, Mode, Observed, Probe, Stat};
-use crate::modules::common::{GroupEntry, GroupNamed, HostPath, Passwd, UserEntry, getent, yes};
+use crate::modules::common::{
+    GroupEntry, GroupNamed, HostPath, Passwd, UserEntry, expand, getent, yes,
+};
 use crate::modules::{Action, Decision, Module};
 use crate::value::{Map, Value};
 
@@ -212,9 +214,9 @@ impl User {
         if edits.set(("-c", "comment"), Some(&next.comment), self.comment.as_ref()) {
             next.comment = self.comment.clone().unwrap_or_default();
         }
-        let home = self.home.as_ref().map(|home| home.resolve(seen)).transpose()?;
-        let old_home = old.map(|old| HostPath::from(&*old.home).guess());
-        if edits.set(("-d", "home"), old_home.as_ref(), home.as_ref()) {
+        let home = self.home.as_ref().map(|home| expand(home.as_written(), seen)).transpose()?;
+        let home = home.filter(|home| old.is_none_or(|old| tidy(&old.home) != tidy(home)));
+        if edits.set(("-d", "home"), old.map(|old| &old.home), home.as_ref()) {
             edits.flag("-m", old.is_some() && self.move_home);
             next.home = home.unwrap_or_default();
             if let Some(old) = old.filter(|_| self.move_home) {
@@ -256,7 +258,7 @@ impl User {
         if self.create_home {
             edits.option("-k", self.skeleton.as_ref());
             edits.option("-K", self.umask.as_ref().map(|umask| format!("UMASK={umask}")));
-            if seen.is_plan() && seen.stat(&user.home)?.is_none() {
+            if seen.is_plan() && seen.stat(&tidy(&user.home))?.is_none() {
                 edits.effects.push(self.home_effect(user));
             }
         }
@@ -274,7 +276,10 @@ impl User {
         old: Option<&UserEntry>,
     ) -> Result<Option<Action>> {
         let is_moved = self.move_home && old.is_some_and(|old| old.home != user.home);
-        if !self.create_home || is_moved || user.home.is_empty() || seen.stat(&user.home)?.is_some()
+        if !self.create_home
+            || is_moved
+            || user.home.is_empty()
+            || seen.stat(&tidy(&user.home))?.is_some()
         {
             return Ok(None);
         }
@@ -293,7 +298,7 @@ impl User {
             group: self.group.as_ref().unwrap_or(&self.name).clone(),
             ..Metadata::new(FileKind::Directory, 0o700)
         };
-        Effect::becomes(Stat(user.home.clone()), Found::Present(folder))
+        Effect::becomes(Stat(tidy(&user.home)), Found::Present(folder))
     }
 
     fn removal(&self, user: &UserEntry) -> Action {
@@ -313,6 +318,11 @@ fn existing_group(seen: &Observed, name: &str) -> Result<GroupEntry> {
         .then(|| GroupEntry { name: name.into(), ..GroupEntry::default() });
     let found = seen.get(&GroupNamed(name.into()))?;
     found.or(pretended).with_context(|| format!("Group {name} does not exist"))
+}
+
+/// An entry keeps its home as it was spelled, and the cache knows a path by one name.
+fn tidy(path: &str) -> String {
+    HostPath::from(path).guess()
 }
 
 fn data(user: &UserEntry) -> Map {
