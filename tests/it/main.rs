@@ -1,6 +1,7 @@
 //! Tests that run the binary. They are one program, so that it is linked once.
 
 mod cli;
+pub mod cluster;
 mod file_modules;
 mod inventory;
 mod sessions;
