@@ -39,7 +39,6 @@ const JUMP_FAILURE_LASTS: Duration = Duration::from_secs(10);
 #[derive(Clone)]
 pub struct Client {
     shared: Arc<Shared>,
-    accepts_unknown_keys: bool,
 }
 
 struct Shared {
@@ -79,13 +78,7 @@ impl Client {
             logins_by_server: Mutex::default(),
             jumps: Mutex::default(),
         };
-        Self { shared: Arc::new(shared), accepts_unknown_keys: false }
-    }
-
-    /// Ansible's `host_key_checking = False`: accepts unknown keys, never changed or revoked ones.
-    /// Pinned destinations ignore it.
-    pub fn accepting_unknown_keys(self, accept: bool) -> Self {
-        Self { accepts_unknown_keys: accept, ..self }
+        Self { shared: Arc::new(shared) }
     }
 
     /// Call it for any number of hosts at once: it sets its own pace.
@@ -117,11 +110,7 @@ impl Client {
 
     async fn settings(&self, to: &Destination) -> Result<Settings, Diagnostic> {
         let _turn = self.shared.ssh_processes.acquire().await;
-        let mut settings = Settings::of(to).await?;
-        if self.accepts_unknown_keys && to.pinned.is_none() {
-            settings.host_keys.unknown = UnknownKeys::Accept;
-        }
-        Ok(settings)
+        Settings::of(to).await
     }
 
     /// The whole route is known before any pool is locked, so that a loop cannot deadlock.

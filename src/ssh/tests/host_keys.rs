@@ -24,7 +24,7 @@ async fn a_changed_key_is_refused_under_every_opt_out_until_it_is_replaced() {
     lab.write("known", &format!("other {old}{} {old}", lab.name()));
     lab.run("ssh-keygen -H -f known");
     let other = lab.read("known").lines().next().unwrap().to_owned();
-    let (client, to) = (client().accepting_unknown_keys(true), lab.to("StrictHostKeyChecking no"));
+    let (client, to) = (client(), lab.to("StrictHostKeyChecking no"));
     let Err(ChangedHostKey(key, recorded)) = works(&client, &to).await else { panic!() };
     assert_eq!((recorded.file, recorded.line), (lab.path("known"), 2));
     assert_eq!(recorded.fingerprint, lab.fingerprint("old"));
@@ -45,7 +45,7 @@ async fn the_policy_decides_about_unknown_keys() {
         let Err(UnknownHostKey(key)) = works(&client, &to).await else { panic!() };
         client.trust(&[key]).unwrap();
         works(&client, &to).await.unwrap();
-        works(&self::client().accepting_unknown_keys(true), &to).await.unwrap();
+        lab.connect(&format!("UserKnownHostsFile {file}\nStrictHostKeyChecking no")).await.unwrap();
     }
     assert_eq!(lab.read("known"), "");
     lab.connect("StrictHostKeyChecking accept-new").await.unwrap();

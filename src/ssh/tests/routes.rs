@@ -115,7 +115,7 @@ async fn a_pinned_destination_uses_only_what_it_names() {
         port: Some(port),
         user: Some(lab.run("id -un").trim().into()),
         key_files: vec![lab.path("user")],
-        ssh_args: vec!["-oProxyCommand=false".into()],
+        ssh_args: vec!["-oProxyCommand=false".into(), "-oStrictHostKeyChecking=no".into()],
         pinned: Some(pinned),
         ..Destination::default()
     };
@@ -130,7 +130,7 @@ async fn a_pinned_destination_uses_only_what_it_names() {
     assert!(works(&client(), &at(lab.port, through(unpinned))).await.is_err());
 
     lab.write("known", "");
-    let result = works(&client().accepting_unknown_keys(true), &at(lab.port, plain)).await;
+    let result = works(&client(), &at(lab.port, plain)).await;
     assert!(matches!(result, Err(ConnectError::UnknownHostKey(_))));
 }
 
