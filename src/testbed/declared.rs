@@ -177,6 +177,14 @@ mod tests {
     }
 
     #[test]
+    fn templates_are_evaluated_and_facts_are_done_without() {
+        let hosts = "[gpu_nodes]\na sockets=3\nb sockets='{{ ansible_processor_count }}'";
+        let (layout, warnings) = layout(hosts, "gpus_per_node: '{{ sockets * 2 }}'").unwrap();
+        assert_eq!(gpus(&layout), [6, DEFAULT_GPUS]);
+        assert!(warnings.to_string().contains("does without `gpus_per_node`"), "{warnings}");
+    }
+
+    #[test]
     fn gres_lists_are_counted() {
         let cases = [("gpu", 1), ("gpu:3", 3), ("gpu:a100", 1), ("gpu:a:4,gpu:b:2,shard:9", 6)];
         for (gres, count) in cases {
