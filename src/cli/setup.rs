@@ -142,7 +142,10 @@ impl Setup {
                 break;
             }
         }
-        reporter.emit(Event::Recap(self.engine.recap().clone()));
+        // As in Ansible, a run that an error cut short has no recap to be taken for a success.
+        if result.is_ok() {
+            reporter.emit(Event::Recap(self.engine.recap().clone()));
+        }
         self.engine.fleet().close().await;
         result.map(|()| self.engine.exit_code())
     }

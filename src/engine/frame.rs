@@ -75,8 +75,10 @@ impl Keyword {
 #[derive(Clone, Default)]
 pub struct Frame {
     pub keywords: Vec<(Keyword, Node)>,
-    /// Keywords such as `listen` that only a task has, and that an import hands to its tasks.
-    pub imported: Vars,
+    /// That of a handler, or of the import that brings it in.
+    pub listen: Option<Node>,
+    /// The task's module, as it was written.
+    pub action: Option<Arc<str>>,
     pub when: Vec<Node>,
     pub tags: Vec<Node>,
     pub environment: Vec<Node>,

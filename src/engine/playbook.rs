@@ -100,7 +100,6 @@ pub(super) struct Control {
     /// `async`: the task's time limit.
     pub limit: Option<Node>,
     pub poll: Option<Node>,
-    pub listen: Option<Node>,
 }
 
 pub(super) struct Loop {

@@ -183,6 +183,7 @@ impl HostScope {
             "hostvars" => return Some(Var::Hostvars),
             "vars" => return Some(Var::Vars),
             "groups" => world.groups().clone(),
+            "ansible_facts" if let Some(replaced) = self.state.set.get(name) => replaced.clone(),
             "ansible_facts" => host.map(|_| Value::Map(Arc::clone(&self.state.facts)))?,
             "inventory_hostname" => Arc::clone(host?).into(),
             "inventory_hostname_short" => short_name(host?).into(),
@@ -263,6 +264,14 @@ impl Scope for HostScope {
 
     fn search_path(&self) -> Vec<PathBuf> {
         self.view.frame.search_path()
+    }
+
+    fn action(&self) -> Option<&str> {
+        self.view.frame.action.as_deref()
+    }
+
+    fn select(&self, pattern: &str) -> anyhow::Result<Vec<Arc<str>>> {
+        Ok(self.view.world.inventory().select(pattern)?.hosts)
     }
 
     fn hostvars_version(&self) -> Option<u64> {

@@ -104,7 +104,7 @@ impl World {
         let full = format!("{major}.{minor}.{revision}");
         let version = Map::new().with("string", &full).with("full", &full);
         let version = version.with("major", major).with("minor", minor).with("revision", revision);
-        let folders = inventory.folders().iter().map(|folder| path_value(folder));
+        let sources = inventory.sources().iter().map(|source| path_value(source));
         let mut magic = Map::new()
             // A plan shows what an apply would do, so it does not take check mode's branches.
             .with("ansible_check_mode", options.mode == Mode::Check)
@@ -114,7 +114,7 @@ impl World {
             .with("ansible_run_tags", tags.run.clone())
             .with("ansible_skip_tags", tags.skip.clone())
             .with("ansible_config_file", config.file.as_deref().map(path_value))
-            .with("ansible_inventory_sources", Value::from_iter(folders))
+            .with("ansible_inventory_sources", Value::from_iter(sources))
             .with("ansible_playbook_python", "/usr/bin/python3")
             .with("ansible_version", version);
         magic.extend(options.limit.iter().map(|limit| ("ansible_limit".into(), limit.into())));

@@ -27,6 +27,7 @@ impl Default for Inventory {
             groups: Default::default(),
             implicit: LOCAL_NAMES.map(implicit).into(),
             folders: Vec::new(),
+            sources: Vec::new(),
             vars_folders: Vec::new(),
             own_vars_folders: None,
             vault: Vault::default(),

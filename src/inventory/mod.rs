@@ -41,6 +41,7 @@ pub struct Inventory {
     /// One for each of [`LOCAL_NAMES`].
     implicit: Vec<Host>,
     folders: Vec<PathBuf>,
+    sources: Vec<PathBuf>,
     /// In rising precedence: the inventory's, then the playbook's.
     vars_folders: Vec<VarsFolder>,
     /// How many of them are the inventory's, once there is a playbook.
@@ -81,6 +82,11 @@ pub struct Group {
 impl Inventory {
     pub fn warnings(&self) -> &Diagnostics {
         &self.warnings
+    }
+
+    /// The files, folders and scripts that it was read from.
+    pub fn sources(&self) -> &[PathBuf] {
+        &self.sources
     }
 
     /// For each source, the folder that holds its group_vars and host_vars.

@@ -88,6 +88,7 @@ impl Loader<'_> {
             _ => path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new(".")),
         };
         self.inventory.folders.push(folder.into());
+        self.inventory.sources.push(path.into());
         let is_wanted = |path: &Path| !is_ignored(path, self.config);
         for file in walk(path, &is_wanted)? {
             self.read(&file)?;

@@ -44,6 +44,9 @@ pub fn call(
     if !matches!(kind, View::Str(_)) {
         fail!("{} has no method `{name}`", kind.describe());
     }
+    if name == "format" {
+        check_widths(as_str(owner)?)?;
+    }
     // minijinja has `format`, `upper`, `isdigit` and the like. It must see only finished values.
     let named = arguments.named.iter_mut().map(|(_, value)| value);
     for value in arguments.positional.iter_mut().chain(named) {
@@ -53,6 +56,14 @@ pub fn call(
         arguments.positional.push(Kwargs::from_iter(arguments.named).into());
     }
     Ok(owner.call_method(state, name, &arguments.positional)?)
+}
+
+/// minijinja would allocate whatever width a field such as `{:>9}` asks for.
+fn check_widths(format: &str) -> Result<()> {
+    let fields = format.split('{').skip(1).filter_map(|rest| rest.split_once('}'));
+    let numbers = fields.flat_map(|(field, _)| field.split(|it: char| !it.is_ascii_digit()));
+    let widths = numbers.filter(|it| !it.is_empty()).map(|it| it.parse().unwrap_or(usize::MAX));
+    check_text(widths.fold(0, usize::saturating_add))
 }
 
 static TEXT: &[Builtin] = builtins! {

@@ -98,6 +98,16 @@ impl Templar {
         })
     }
 
+    /// The list that `node` stands for, if it is `"{{ variable }}"` and the admin wrote that list.
+    pub fn written_list(&self, node: &Node, scope: &Arc<dyn Scope>) -> Option<Node> {
+        let follow = |context: &Arc<Context>| {
+            // Finds circular variables, which following names would not.
+            evaluate(context, node, None).ok()?;
+            std::iter::successors(Some(node.clone()), |it| referred_to(context, it)).last()
+        };
+        Context::enter(self, scope, follow).filter(|last| last.as_list().is_some())
+    }
+
     /// An expression without braces, such as debug's `var`.
     pub fn expression(&self, source: &str, place: &Place, scope: &Arc<dyn Scope>) -> Result<Value> {
         self.run(scope, place, |context| {

@@ -1,4 +1,4 @@
-//! The `version` test.
+//! The `version` test, and sorting by it.
 
 use std::cmp::Ordering;
 use std::sync::LazyLock;
@@ -8,6 +8,7 @@ use regex::Regex;
 
 use super::call::Call;
 use super::fault::{Result, fail};
+use super::object::{Obj, text};
 
 /// A version is a list of these. Numbers are digits without leading zeros, after their count.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +54,15 @@ pub fn test(call: &Call) -> Result<bool> {
         other => fail!("`{other}` is not an operator"),
     };
     Ok(holds(left.cmp(&right)))
+}
+
+/// The `version_sort` filter.
+pub fn sort(call: &Call) -> Result<Vec<Obj>> {
+    let keyed = call.items()?.into_iter().map(|item| Ok((loose(&text(&item)?), item)));
+    let mut keyed: Vec<_> = keyed.collect::<Result<_>>()?;
+    let is_reversed = call.flag("reverse")?;
+    keyed.sort_by(|(a, _), (b, _)| if is_reversed { b.cmp(a) } else { a.cmp(b) });
+    Ok(keyed.into_iter().map(|(_, item)| item).collect())
 }
 
 fn part(text: &str) -> Part {

@@ -272,6 +272,10 @@ fn inert(node: &Node) -> Node {
     let data = match node.data() {
         Data::Text(text) => Data::Literal(Value::Str(Arc::clone(text))),
         Data::List(items) => Data::List(items.iter().map(inert).collect()),
+        // A loop would evaluate such a key.
+        Data::Map(entries) if entries.keys().any(|key| key.to_string().contains('{')) => {
+            Data::Literal(node.to_value().unwrap_or_default())
+        }
         Data::Map(entries) => Data::Map(entries.iter().map(entry).collect()),
         _ => return node.clone(),
     };

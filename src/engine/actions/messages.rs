@@ -9,7 +9,7 @@ use super::Call;
 use crate::diagnostic::Diagnostic;
 use crate::engine::job::{Attempt, Verdict};
 use crate::template::{is_template, is_undefined};
-use crate::value::{Node, Value};
+use crate::value::{Data, Node, Value};
 
 pub fn debug(call: &Call) -> Result<Attempt> {
     let verbosity = call.turn.number(call.node("verbosity"))?.unwrap_or(0.0);
@@ -37,7 +37,7 @@ fn variable(call: &Call, node: &Node) -> Result<(String, Value)> {
         Regex::new(r#"^\w+(\.\w+|\[-?\d+\]|\['[\w.:/ -]*'\]|\["[\w.:/ -]*"\])*$"#)
             .expect("a valid pattern")
     });
-    let written = node.spelled().filter(|_| matches!(node.data(), crate::value::Data::Text(_)));
+    let written = node.spelled().filter(|_| matches!(node.data(), Data::Text(_)));
     let name = match (written.filter(|text| !is_template(text)), call.turn.evaluate(node)?) {
         (Some(expression), _) => expression.to_owned(),
         // What a template gives may be a host's text: it can name a variable, and no more.
@@ -52,7 +52,8 @@ fn variable(call: &Call, node: &Node) -> Result<(String, Value)> {
 
 pub fn assert(call: &Call) -> Result<Attempt> {
     let that = call.node("that").ok_or_else(|| call.missing("that"))?;
-    Ok(match call.turn.judge(std::slice::from_ref(that))? {
+    let that = conditions(call, that)?;
+    Ok(match call.turn.judge(std::slice::from_ref(&that))? {
         Verdict::Unknown => Attempt::ok().with("msg", Value::Unknown),
         Verdict::Holds => match call.value(&["success_msg"])? {
             Some(message) if call.flag("quiet")? != Some(true) => {
@@ -68,6 +69,26 @@ pub fn assert(call: &Call) -> Result<Attempt> {
                 .with("evaluated_to", false)
         }
     })
+}
+
+/// `that: "{{ checks }}"` stands for the conditions in that variable, not for "there are some".
+fn conditions(call: &Call, that: &Node) -> Result<Node> {
+    let (templar, scope) = (&call.turn.shared.quiet_templar, &call.turn.scope);
+    if !that.spelled().is_some_and(is_template) {
+        return Ok(that.clone());
+    }
+    let Ok(Value::List(items)) = templar.evaluate(that, scope) else { return Ok(that.clone()) };
+    if let Some(written) = templar.written_list(that, scope) {
+        return Ok(written);
+    }
+    if items.iter().any(|item| item.as_str().is_some()) {
+        let refusal =
+            Diagnostic::error("text that a template made is not evaluated as a condition")
+                .with_hint("write the conditions under `that`, or in a variable that it names");
+        return Err(refusal.at(that.place()).into());
+    }
+    let literal = |item: &Value| Node::new(Data::Literal(item.clone()), that.place().clone());
+    Ok(Node::new(Data::List(items.iter().map(literal).collect()), that.place().clone()))
 }
 
 pub fn fail(call: &Call) -> Result<Attempt> {

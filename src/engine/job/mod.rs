@@ -60,6 +60,8 @@ pub struct Done {
     pub is_ignored: bool,
     /// What ends the whole run: an included file that cannot be run.
     pub refusal: Option<Diagnostics>,
+    /// An include names what cannot be read. As in Ansible, that always counts as failed.
+    pub lacks_file: bool,
     is_hidden: bool,
 }
 
@@ -175,7 +177,9 @@ impl Job {
         let attempted = match verdict {
             Ok(Verdict::Fails(condition)) => {
                 self.done.is_hidden |= self.turn(&view).is_hidden();
-                return Attempt::skipped_by(condition);
+                let skipped = Attempt::skipped_by(condition);
+                self.register(&skipped);
+                return skipped;
             }
             Ok(verdict) => {
                 is_unsure |= matches!(verdict, Verdict::Unknown);
@@ -208,7 +212,7 @@ impl Job {
             attempt.is_failure() && matches!(turn.keyword_flag(keyword), Ok(Some(true)));
         let is_hidden = turn.is_hidden();
         drop(turn);
-        self.done.is_ignored = is_ignored;
+        self.done.is_ignored = is_ignored && !self.done.lacks_file;
         self.done.is_hidden |= is_hidden;
     }
 
@@ -281,6 +285,10 @@ impl Job {
             }
             if count > retries {
                 attempt.data.set("attempts", retries);
+                // As in Ansible, a false `failed_when` has the last word, and the result says failed.
+                if control.failed_when.is_some() && !attempt.is_failure() {
+                    return Ok(attempt.with("failed", true));
+                }
                 let mut error = attempt.error.take().unwrap_or_else(|| {
                     let place = control.until.as_ref().map(|until| until.place());
                     Diagnostic::error("`until` is still false").at(place)
@@ -343,6 +351,7 @@ impl Job {
     async fn act(&mut self, view: &View, afresh: bool) -> Result<Attempt> {
         let turn = Turn::new(&self.shared, &self.task, view, &self.host, &self.state);
         let delegate = turn.delegate()?;
+        let turn = delegate.iter().try_fold(turn, Turn::reaching)?;
         let attempt = match &self.task.action {
             Action::Module(_) | Action::Templated(_) => {
                 let ahead = (&mut self.lookout, &*self.agenda, &self.view);
@@ -371,6 +380,7 @@ impl Job {
             return self.done.inclusions.push(Inclusion { target, included, bindings, is_unsure });
         };
         *attempt = Attempt::failed(error.clone());
+        self.done.lacks_file = true;
         if !is_unsure && included.findings.iter().any(|found| found.kind == Kind::Unparsable) {
             self.done.refusal = Some(included.findings.clone());
         }

@@ -1,6 +1,7 @@
 //! Runs a module on a host.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::Result;
 
@@ -87,6 +88,7 @@ pub async fn run(
     } else if !lacks_facts && !is_barrier(turn) {
         lookout.look(turn, outside_loop, agenda, (&login, &session));
     }
+    let started = Instant::now();
     let outcome = match prepared.run(&session, &context).await {
         Ok(outcome) => outcome,
         Err(lost) => return Ok(Attempt::of_error(&lost)),
@@ -101,6 +103,11 @@ pub async fn run(
     let mut attempt = Attempt { data, changes, error, ..Attempt::new(outcome.status) };
     if turn.number(turn.task.control.limit.as_ref())?.is_some_and(|seconds| seconds > 0.0) {
         attempt = attempt.with("started", true).with("finished", true);
+    }
+    if let Some(limit) = context.timeout.filter(|&limit| started.elapsed() >= limit)
+        && attempt.is_failure()
+    {
+        attempt = attempt.with("timedout", Map::new().with("period", limit.as_secs()));
     }
     if !outcome.facts.is_empty() {
         attempt = attempt.with("ansible_facts", outcome.facts.clone());

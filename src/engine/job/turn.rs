@@ -12,7 +12,7 @@ use crate::engine::scope::{HostScope, View};
 use crate::engine::world::HostState;
 use crate::engine::{Shared, login};
 use crate::host::{Login, Mode, Unknowable};
-use crate::template::{Scope, Templar};
+use crate::template::{Scope, Templar, Var, overlay};
 use crate::value::{Data, Node, Value, Vars};
 
 pub struct Turn<'a> {
@@ -164,6 +164,20 @@ impl<'a> Turn<'a> {
         };
         let known = self.own.view.world.inventory().host(&name);
         Ok(Some(known.map_or(name.clone(), |host| Arc::clone(&host.name))))
+    }
+
+    /// Where the host has no connection variables of its own, a delegated task sees the delegate's.
+    pub fn reaching(self, delegate: &Arc<str>) -> Result<Self> {
+        let target: Arc<dyn Scope> = self.own.view.of(delegate);
+        let mut vars = Vec::new();
+        for name in ["ansible_connection", "ansible_host", "ansible_port", "ansible_user"] {
+            let var = match target.get(name).filter(|_| self.own.defined(name).is_none()) {
+                Some(Var::Node(node)) => Some(Var::Value(self.templar.evaluate(&node, &target)?)),
+                finished => finished,
+            };
+            vars.extend(var.map(|var| (name.into(), var)));
+        }
+        Ok(Self { scope: overlay(&self.scope, vars), ..self })
     }
 
     pub fn login(&self, delegate: Option<&Arc<str>>) -> Result<Login> {

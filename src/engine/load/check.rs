@@ -147,7 +147,7 @@ impl Loader<'_> {
         for handler in &handlers {
             known
                 .extend(names(handler.name.as_ref()).iter().flat_map(|name| handler.aliases(name)));
-            known.extend(names(handler.control.listen.as_ref()));
+            known.extend(names(handler.frame.listen.as_ref()));
         }
         if is_open || known.iter().any(|name| is_template(name)) {
             return;

@@ -144,6 +144,7 @@ impl Loader<'_> {
         }
         // `no_log` goes further than in Ansible, so that a hidden item shows in no included task.
         let mut frame = self.inherit(outer, node, |key| matches!(key, "collections" | "no_log"));
+        frame.listen = None;
         let vars = given(node, "vars").cloned();
         frame.include_vars.extend(vars.as_ref().map(|vars| Arc::new(self.vars(vars))));
         if let Some(apply) = call.arguments.named.get("apply").filter(|apply| !apply.is_null()) {

@@ -241,9 +241,10 @@ impl Loader<'_> {
         let listed = listed.flat_map(|names| to_names(&names)).map(|own| format!("{own}.{name}"));
         for qualified in std::iter::once(name.to_owned()).chain(listed) {
             if let Some((collection, folder, role)) = self.find_collection(&qualified, frame)
-                && files::is_dir(&folder.join("roles").join(role))
+                && let path = folder.join("roles").join(role.replace('.', "/"))
+                && files::is_dir(&path)
             {
-                return Ok((folder.join("roles").join(role), Some(collection.into())));
+                return Ok((path, Some(collection.into())));
             }
         }
         let beside = dependent.or(frame.role().map(|role| &role.path)).map(|path| folder_of(path));
@@ -301,7 +302,8 @@ fn identity(
     let parameters = role.parameters.iter().map(|(name, node)| (name, text(node))).sorted();
     let files = [&target.tasks_from, &target.vars_from, &target.defaults_from];
     let given = (parameters.collect_vec(), keyword("when"), keyword("tags"), vars.map(text));
-    format!("{:?}", (absolute(&role.path), role.is_included, files, given)).into()
+    let name = role.collection.is_none().then_some(&role.asked);
+    format!("{:?}", (absolute(&role.path), name, role.is_included, files, given)).into()
 }
 
 fn vars_files_under(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, Diagnostic> {

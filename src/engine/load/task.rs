@@ -103,6 +103,8 @@ impl Loader<'_> {
     fn task(&mut self, node: &Node, call: Call, outer: &Frame) -> Vec<Step> {
         let mut frame = self.inherit(outer, node, |_| true);
         frame.keywords.extend(call.implied.clone());
+        frame.listen = given(node, "listen").map(|topics| self.template(topics)).or(frame.listen);
+        frame.action = Some(Arc::clone(&call.name));
         if let Found::Own(doc) = call.found {
             self.check_parameters(doc, &call.arguments);
         }
@@ -115,13 +117,7 @@ impl Loader<'_> {
                     Some(meta) => Action::Meta(meta),
                     None => return Vec::new(),
                 },
-                Kind::Import { is_role } => {
-                    let own = TASK_KEYWORDS
-                        .into_iter()
-                        .filter_map(|key| Some((key.into(), given(node, key)?.clone())));
-                    frame.imported.extend(own);
-                    return self.import(node, &call, is_role, &frame);
-                }
+                Kind::Import { is_role } => return self.import(node, &call, is_role, &frame),
                 Kind::Include { is_role } => {
                     let outer = Frame { is_conditional: frame.is_optional(), ..outer.clone() };
                     Action::Include(self.include(node, &call, is_role, &outer))
@@ -135,7 +131,7 @@ impl Loader<'_> {
             arguments: call.arguments,
             place: call.place,
             frame: Arc::new(frame),
-            control: self.control(node, outer),
+            control: self.control(node),
         });
         self.check_task(&task);
         vec![Step::Task(task)]
@@ -159,15 +155,15 @@ impl Loader<'_> {
         meta
     }
 
-    fn control(&mut self, node: &Node, outer: &Frame) -> Control {
-        let own = |key| given(node, key).or_else(|| outer.imported.get(key));
+    fn control(&mut self, node: &Node) -> Control {
+        let own = |key| given(node, key);
         let mut condition = |key| {
             let given = own(key).filter(|node| !node.as_list().is_some_and(<[_]>::is_empty));
             given.map(|node| self.condition(node))
         };
         let [changed_when, failed_when, until] =
             ["changed_when", "failed_when", "until"].map(&mut condition);
-        let [retries, delay, limit, poll, listen] = ["retries", "delay", "async", "poll", "listen"]
+        let [retries, delay, limit, poll] = ["retries", "delay", "async", "poll"]
             .map(|key| own(key).map(|node| self.template(node)));
         let is_zero = |node: &Node| node.to_value().is_ok_and(|value| number(&value) == Some(0.0));
         if let (Some(limit), Some(poll)) = (&limit, &poll)
@@ -187,7 +183,6 @@ impl Loader<'_> {
             delay,
             limit,
             poll,
-            listen,
         }
     }
 

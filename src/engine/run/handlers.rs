@@ -5,13 +5,19 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use futures::future::BoxFuture;
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::{Host, Runner};
 use crate::diagnostic::Diagnostic;
 use crate::engine::frame::{Keyword, to_names};
+use crate::engine::job::Turn;
 use crate::engine::playbook::{Handlers, Task};
-use crate::value::Value;
+use crate::engine::scope::View;
+use crate::value::{Map, Value};
+
+/// Each host with whether it is certain, which in a plan it may not be.
+type Notified = HashMap<Host, bool>;
 
 #[derive(Default)]
 pub struct HandlerTable {
@@ -19,32 +25,39 @@ pub struct HandlerTable {
     lists: usize,
     /// Which handlers a name notifies, for as long as the current task's results come in.
     resolved: HashMap<(usize, String), Vec<usize>>,
+    /// Names, with the handlers that they stood for then. A later include may bring others.
+    pending: IndexMap<(String, Vec<usize>), Notified>,
 }
 
 struct Entry {
     task: Arc<Task>,
     /// The list that it is from. Of two handlers with one name, the later list's counts.
     list: usize,
-    /// Each with whether that is certain, which in a plan it may not be.
-    notified: HashMap<Host, bool>,
+    /// The variables of the loops around the include that brought it.
+    bindings: Arc<Map>,
+    notified: Notified,
 }
 
 impl HandlerTable {
     pub fn new(lists: &[Handlers]) -> Self {
         let mut table = Self::default();
-        table.extend(lists);
+        table.extend(lists, &Arc::default());
         table
     }
 
-    pub fn extend(&mut self, lists: &[Handlers]) {
+    pub fn extend(&mut self, lists: &[Handlers], bindings: &Arc<Map>) {
         for list in lists {
-            let is_known = |first| self.entries.iter().any(|entry| Arc::ptr_eq(&entry.task, first));
+            let is_known = |first| {
+                let mut entries = self.entries.iter();
+                entries.any(|entry| Arc::ptr_eq(&entry.task, first) && entry.bindings == *bindings)
+            };
             if list.first().is_some_and(|first| !is_known(first)) {
                 self.lists += 1;
                 self.resolved.clear();
                 let entry = |task: &Arc<Task>| Entry {
                     task: Arc::clone(task),
                     list: self.lists,
+                    bindings: Arc::clone(bindings),
                     notified: HashMap::new(),
                 };
                 self.entries.extend(list.iter().map(entry).collect_vec());
@@ -74,11 +87,27 @@ impl Runner<'_> {
             }
             self.handlers.resolved.insert(key.clone(), found);
         }
-        for &index in &self.handlers.resolved[&key] {
-            *self.handlers.entries[index].notified.entry(Arc::clone(host)).or_default() |=
-                is_certain;
-        }
+        let found = self.handlers.resolved[&key].clone();
+        let hosts = self.handlers.pending.entry((key.1, found)).or_default();
+        *hosts.entry(Arc::clone(host)).or_default() |= is_certain;
         Ok(())
+    }
+
+    /// Turns the names that these hosts have notified into handlers.
+    fn settle_notifications(&mut self, hosts: &[Host]) {
+        for ((name, earlier), mut notified) in std::mem::take(&mut self.handlers.pending) {
+            let due = hosts.iter().filter_map(|host| notified.remove_entry(host)).collect_vec();
+            let found = due.first().map(|(host, _)| self.resolve(&name, host));
+            for &index in found.as_ref().filter(|found| !found.is_empty()).unwrap_or(&earlier) {
+                for (host, is_certain) in &due {
+                    let entry = &mut self.handlers.entries[index];
+                    *entry.notified.entry(Arc::clone(host)).or_default() |= is_certain;
+                }
+            }
+            if !notified.is_empty() {
+                self.handlers.pending.insert((name, earlier), notified);
+            }
+        }
     }
 
     /// The one handler with this name, and all that listen to it.
@@ -87,11 +116,13 @@ impl Runner<'_> {
         let order =
             (0..entries.len()).sorted_by_key(|&index| std::cmp::Reverse(entries[index].list));
         let described = order.map(|index| {
-            let task = &entries[index].task;
-            let turn = self.turn(task, host).quietly();
+            let Entry { task, bindings, .. } = &entries[index];
+            let view = View { bindings: Arc::clone(bindings), ..self.view(&task.frame) };
+            let state = self.engine.world.state(host);
+            let turn = Turn::new(&self.shared, task, &view, host, &state).quietly();
             let value = |node| turn.optional(node).ok().flatten().map(|(value, _)| value);
             let name = value(task.name.as_ref()).as_ref().map(Value::to_string);
-            let topics = value(task.control.listen.as_ref()).as_ref().map(to_names);
+            let topics = value(task.frame.listen.as_ref()).as_ref().map(to_names);
             (index, task, name, topics.unwrap_or_default())
         });
         let described = described.collect_vec();
@@ -114,12 +145,14 @@ impl Runner<'_> {
             // A handler that includes a role adds to the list.
             let mut index = 0;
             while self.stop.is_none() && index < self.handlers.entries.len() {
-                let Entry { task, notified, .. } = &mut self.handlers.entries[index];
+                self.settle_notifications(&active);
+                let Entry { task, bindings, notified, .. } = &mut self.handlers.entries[index];
                 index += 1;
                 if notified.is_empty() {
                     continue;
                 }
                 let task = Arc::clone(task);
+                let outer_bindings = std::mem::replace(&mut self.bindings, Arc::clone(bindings));
                 let due =
                     active.iter().filter_map(|host| notified.remove_entry(host)).collect_vec();
                 let unsure = due.iter().filter(|(_, is_certain)| !is_certain);
@@ -127,6 +160,7 @@ impl Runner<'_> {
                 let due = due.into_iter().map(|(host, _)| host).collect_vec();
                 let newly = self.task(&task, &due).await?;
                 self.stop_doubting(&doubted);
+                self.bindings = outer_bindings;
                 self.drop_out(&mut active, &mut failed, newly);
             }
             self.in_handler = outer;
@@ -136,7 +170,9 @@ impl Runner<'_> {
 
     /// Names in the recap what is left. A run that is cut short has no recap, so it also warns.
     pub(super) fn note_unrun_handlers(&mut self, is_cut_short: bool) {
-        for Entry { task, notified, .. } in std::mem::take(&mut self.handlers.entries) {
+        self.settle_notifications(self.batch);
+        for Entry { task, bindings, notified, .. } in std::mem::take(&mut self.handlers.entries) {
+            self.bindings = bindings;
             let hosts = self.batch.iter().filter(|host| notified.contains_key(*host));
             let hosts = hosts.cloned().collect_vec();
             let Some(first) = hosts.first() else { continue };

@@ -53,7 +53,7 @@ struct Runner<'a> {
     progress: &'a mut Progress,
     play: &'a Play,
     later: Arc<[LaterPlay]>,
-    /// The hosts of all batches.
+    /// The hosts of all batches, whatever the play's `order`.
     all: &'a [Host],
     batch: &'a [Host],
     vars: Arc<PlayVars>,
@@ -124,11 +124,12 @@ async fn run_play(
     let settings =
         Settings { engine, templar: &shared.templar, play, vars: Arc::new(vars.clone()) };
     let (hosts, unmatched) = settings.hosts()?;
+    let ordered = settings.in_order(hosts.clone())?;
     let title = settings.title();
     let serial = play.serial.as_ref().map(|node| settings.value(node)).transpose()?;
     let batches = match (&serial, &play.serial) {
-        (Some(serial), Some(node)) => batches::split(&hosts, serial, node)?,
-        _ => vec![hosts.as_slice()],
+        (Some(serial), Some(node)) => batches::split(&ordered, serial, node)?,
+        _ => vec![ordered.as_slice()],
     };
     let gathering = settings.gathering()?;
     let forced = settings.flag(&play.force_handlers)?;
@@ -255,7 +256,7 @@ impl Settings<'_> {
         }
     }
 
-    /// The play's hosts in order, the failed ones too, and warnings about its pattern.
+    /// The play's hosts, the failed ones too, and warnings about its pattern.
     fn hosts(&self) -> Result<(Vec<Host>, Vec<Diagnostic>)> {
         let (hosts, warnings) = match &self.play.hosts {
             Hosts::Listed(hosts) => (hosts.clone(), Vec::new()),
@@ -268,10 +269,14 @@ impl Settings<'_> {
         };
         let mut hosts = self.engine.within_limit(hosts)?;
         hosts.retain(|host| !self.engine.excluded.contains(host));
+        Ok((hosts, warnings))
+    }
+
+    fn in_order(&self, mut hosts: Vec<Host>) -> Result<Vec<Host>> {
         if let Some(node) = &self.play.order {
             batches::sort(&mut hosts, &self.value(node)?.to_string(), node)?;
         }
-        Ok((hosts, warnings))
+        Ok(hosts)
     }
 
     fn gathering(&self) -> Result<Gathering> {

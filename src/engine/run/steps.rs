@@ -161,10 +161,10 @@ impl Runner<'_> {
                     self.shared.warn(warning.clone());
                 }
             }
-            self.handlers.extend(&included.handlers);
             included.public.iter().for_each(|role| Arc::make_mut(&mut self.vars).publish(role));
             let outer = Arc::clone(&self.bindings);
             Arc::make_mut(&mut self.bindings).extend(inclusion.bindings);
+            self.handlers.extend(&included.handlers, &self.bindings);
             let doubted = self.doubt(unsure);
             failed.extend(self.steps(&included.steps, &hosts).await?);
             self.stop_doubting(&doubted);

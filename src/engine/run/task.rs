@@ -153,7 +153,7 @@ impl Runner<'_> {
                 tally.ignored += 1;
                 tally.changed += u32::from(is_changed);
             }
-            Status::Failed if self.has_rescue => tally.rescued += 1,
+            Status::Failed if self.has_rescue && !done.lacks_file => tally.rescued += 1,
             Status::Failed => tally.failed += 1,
             Status::Unreachable => tally.unreachable += 1,
             status => {

@@ -17,7 +17,9 @@ mod statement;
 use std::ops::Range;
 use std::sync::Arc;
 
-use minijinja::machinery::{self, ast};
+use itertools::Itertools;
+use minijinja::machinery::{self, Token, ast};
+use minijinja::syntax::SyntaxConfig;
 
 use super::fault::{Fault, Result};
 use super::limits::with_stack;
@@ -92,7 +94,10 @@ impl Compiled {
             (error.into(), start + range.start..start + range.end)
         };
 
-        let masked = literal::mask_escapes(body);
+        let mut masked = literal::mask_escapes(body);
+        if form != Form::Expression && body.contains("%}") {
+            mask_closing_colons(&mut masked, config.clone());
+        }
         let mut writer = Writer {
             compiled: self,
             body,
@@ -146,6 +151,18 @@ impl Compiled {
 
     pub fn locate(&self, (fault, range): &Problem, whole: &Place) -> Fault {
         fault.clone().at(|| self.place(range.clone(), whole))
+    }
+}
+
+/// Jinja allows Python's colon in `{% if ready: %}`, and minijinja does not.
+fn mask_closing_colons(text: &mut String, config: SyntaxConfig) {
+    let tokens = machinery::tokenize(text, false, config).map_while(|token| token.ok());
+    let kinds = tokens.map(|(token, span)| {
+        (matches!(token, Token::Colon).then_some(span), matches!(token, Token::BlockEnd))
+    });
+    let pairs = kinds.tuple_windows().filter_map(|((colon, _), (_, ends))| colon.filter(|_| ends));
+    for colon in pairs.collect_vec() {
+        text.replace_range(expression::range(colon), " ");
     }
 }
 

@@ -30,10 +30,11 @@ pub static FILTERS: &[Builtin] = builtins! {
     },
     "dict2items" ("key_name value_name") => |c| {
         let (key_name, value_name) = item_names(c)?;
+        let dict = as_dict(c.input)?;
         let item = |(key, value): (Key, Obj)| {
-            Entries::from([(key_name.clone(), key.obj()), (value_name.clone(), value)])
+            Entries::from([(key_name.clone(), dict.key_as_item(&key)), (value_name.clone(), value)])
         };
-        Ok(as_dict(c.input)?.entries().into_iter().map(item).collect_vec())
+        Ok(dict.entries().into_iter().map(item).collect_vec())
     },
     "items2dict" ("key_name value_name") => |c| {
         let (key, value) = item_names(c)?;
@@ -50,6 +51,8 @@ pub static FILTERS: &[Builtin] = builtins! {
         Ok(counts.into_iter().map(|(key, count)| (key, count.obj())).collect::<Entries>())
     },
     "combine" ("* recursive list_merge") => combine,
+    "lists_mergeby" ("* recursive list_merge") => merge_by,
+    "groupby_as_dict" ("key") => rekey,
     "rekey_on_member" ("key duplicates") => rekey,
     "subelements" ("subelements skip_missing") => |c| {
         subelements(c.input, c.need("subelements")?, c.flag("skip_missing")?)
@@ -74,11 +77,7 @@ fn elements(collection: &Obj) -> Result<Vec<Obj>> {
 }
 
 fn combine(call: &Call) -> Result<Entries> {
-    let how = call.text_or("list_merge", "replace")?;
-    if !["replace", "keep", "append", "prepend", "append_rp", "prepend_rp"].contains(&&*how) {
-        fail!("`list_merge` must be replace, keep, append, prepend, append_rp or prepend_rp");
-    }
-    let merge = Merge { recursive: call.flag("recursive")?, lists: &how };
+    let merge = Merge::of(call)?;
     let all = std::iter::once(call.input).chain(call.rest()).cloned().collect();
     let mut merged = Entries::new();
     for next in flatten(all, 1, true)? {
@@ -87,12 +86,34 @@ fn combine(call: &Call) -> Result<Entries> {
     Ok(merged)
 }
 
-struct Merge<'a> {
-    recursive: bool,
-    lists: &'a str,
+/// Merges the mappings of several lists that agree on one key, and sorts them by it.
+fn merge_by(call: &Call) -> Result<Vec<Entries>> {
+    let Some((name, more)) = call.rest().split_last() else { fail!("the key is missing") };
+    let (name, merge) = (as_key(name)?, Merge::of(call)?);
+    let mut merged = IndexMap::<Key, Entries>::new();
+    for item in flatten(std::iter::once(call.input).chain(more).cloned().collect(), 2, true)? {
+        if let Some(key) = as_dict(&item)?.get(&name) {
+            merge.entries(merged.entry(as_key(&key)?).or_default(), as_dict(&item)?, 0)?;
+        }
+    }
+    let sorted = sorted_by(merged.into_iter().collect(), |(key, _)| Ok(key.obj()), false)?;
+    Ok(sorted.into_iter().map(|(_, entries)| entries).collect())
 }
 
-impl Merge<'_> {
+struct Merge {
+    recursive: bool,
+    lists: String,
+}
+
+impl Merge {
+    fn of(call: &Call) -> Result<Self> {
+        let lists = call.text_or("list_merge", "replace")?.into_owned();
+        if !["replace", "keep", "append", "prepend", "append_rp", "prepend_rp"].contains(&&*lists) {
+            fail!("`list_merge` must be replace, keep, append, prepend, append_rp or prepend_rp");
+        }
+        Ok(Self { recursive: call.flag("recursive")?, lists })
+    }
+
     fn entries(&self, into: &mut Entries, from: &Dict, depth: usize) -> Result<()> {
         check_depth(depth)?;
         for (key, new) in from.entries() {

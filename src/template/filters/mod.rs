@@ -66,6 +66,7 @@ static GENERAL: &[Builtin] = builtins! {
         true => "UndefinedMarker",
         false => type_name(view(c.input)?),
     }),
+    "version_sort" ("reverse") => super::version::sort,
     "pprint" ("") => |c| Ok(known(c.input)?.repr().to_string()),
 };
 

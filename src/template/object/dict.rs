@@ -8,10 +8,12 @@ use indexmap::IndexMap;
 use minijinja::value::{Enumerator, Object};
 
 use super::{IntoObj, Obj, View, as_key, items, known, lock, view};
+use crate::diagnostic::Place;
 use crate::template::context::Context;
 use crate::template::fault::{Result, fail};
+use crate::template::is_template;
 use crate::template::limits::with_stack;
-use crate::value::{Key, Map, Node};
+use crate::value::{Data, Entry, Key, Map, Node};
 
 pub type Entries = IndexMap<Key, Obj>;
 
@@ -120,6 +122,29 @@ impl Dict {
 
     pub fn entries(&self) -> Entries {
         self.keys().into_iter().filter_map(|key| self.get(&key).map(|obj| (key, obj))).collect()
+    }
+
+    /// A key as an item of a loop has it: Ansible evaluates one that was written as a template.
+    pub fn key_as_item(&self, key: &Key) -> Obj {
+        let origin = match &*lock(&self.0) {
+            Content::Borrowed(Origin::Node(node, context), _) => {
+                (node.clone(), Arc::clone(context))
+            }
+            _ => return key.obj(),
+        };
+        let (node, context) = origin;
+        // A merge can bring a host's text in as a key, and no file spells that.
+        let is_written = |text: &str, place: &Place| {
+            place.source().text()[place.span()].trim_matches(['"', '\'']) == text
+        };
+        match (key.as_str(), node.as_map().and_then(|entries| entries.get(key))) {
+            (Some(text), Some(Entry { key_place, .. }))
+                if is_template(text) && is_written(text, key_place) =>
+            {
+                context.node(&Node::new(Data::Text(text.into()), key_place.clone()))
+            }
+            _ => key.obj(),
+        }
     }
 
     /// The shared data, if nothing in it can have changed.

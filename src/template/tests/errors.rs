@@ -29,7 +29,17 @@ fn an_error_points_at_what_to_fix() {
         "result: '{{ 1 + }}'",
         "result: [a, '{{ [missing] }}']",
     ];
-    insta::assert_snapshot!(errors.map(error_of).join("\n"), @"");
+    insta::assert_snapshot!(errors.map(error_of).join("\n"), @r"
+    2:14 gpu_cuont: `gpu_cuont` is undefined (did you mean `gpu_count`?)
+    1:12 missing | int: `missing` is undefined
+    4:6 node.bmc.ip: `node.bmc` is undefined
+    3:13 node[key]: `node[key]` is undefined: there is no `ip`
+    1:13 1 + 2 * 'a': `+` does not work on a number and text
+    1:22 sort(revrse=true): `sort`: there is no argument `revrse` (did you mean `reverse`?)
+    1:9 '{{ result | default(1) }}': this variable is defined in terms of itself
+    1:17 }}: template syntax: unexpected end of variable block
+    1:13 '{{ [missing] }}': `missing` is undefined
+    ");
 }
 
 #[test]
@@ -64,7 +74,17 @@ fn checking_lists_everything_unsupported() {
     let mut found = templar().check_file(&main);
     found.extend(templar().check(&node("{a: [ok, '{{ b | nonsense }}']}")));
     found.extend(templar().check_condition(&node("[a ==, a: b]")));
-    insta::assert_snapshot!(shown(found), @"");
+    insta::assert_snapshot!(shown(found), @r"
+    1:22 defualt(1): the filter `defualt` is not supported (did you mean `default`?)
+    2:9 acme.site.ready: the test `acme.site.ready` is not supported
+    2:39 'hostlist': the filter `hostlist` is not supported
+    2:69 'big': the test `big` is not supported
+    3:11 'consul_kv': the lookup `consul_kv` is not supported
+    2:9 %}: template syntax: unexpected end of input, expected end of block
+    1:18 nonsense: the filter `nonsense` is not supported
+    1:4 ==: template syntax: unexpected end of input, expected expression
+    1:8 : expected a condition, found a mapping
+    ");
 }
 
 #[test]
@@ -78,6 +98,7 @@ fn runaway_templates_are_refused() {
         (doubling + "v40: a\nresult: '{{ v0 }}'", "limit of 64 MiB"),
         ("result: {a: '{{ result }}'}".into(), "limit of 200 levels"),
         (inline("{{ 'ab' * 10 ** 12 }}"), "limit of 64 MiB"),
+        (inline("{{ '{:>99999999999}'.format(1) }}"), "limit of 64 MiB"),
         (inline("{{ range(10 ** 12) }}"), "limit of 5000000"),
         (inline("{{ 9 ** (9 ** 9) }}"), "limit of 16384 bits"),
         (inline(&format!("{{{{ 1{} }}}}", " + 1".repeat(1000))), "limit of 200 levels"),

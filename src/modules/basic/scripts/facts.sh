@@ -38,6 +38,9 @@ for path in /run/systemd/system /etc/init.d /.dockerenv /run/.containerenv /dev/
     if [ -e "$path" ]; then echo "$path"; fi
 done
 
+# shellcheck disable=SC3013 # POSIX has had -ef since 2024, and every sh long before.
+if [ -e /proc/1/root/. ] && ! test /proc/1/root/. -ef /; then echo chroot; fi
+
 section links
 set -- /usr/bin/python3
 if wanted hardware; then set -- "$@" /dev/disk/by-uuid/* /dev/mapper/*; fi

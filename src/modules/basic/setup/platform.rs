@@ -29,6 +29,7 @@ pub fn facts(report: &Report) -> Option<Map> {
             "userspace_bits",
             if machine.contains("64") || machine == "s390x" { "64" } else { "32" },
         )
+        .with("is_chroot", report.exists("chroot"))
         .with("fips", report.line("/proc/sys/crypto/fips_enabled") == Some("1"))
         .with("apparmor", Map::new().with("status", is_enabled("/sys/kernel/security/apparmor")))
         .with("selinux", selinux(report))

@@ -30,4 +30,4 @@
             {{ show(item) }}
           {% endfor %}
           {% endfor %}
-          {{ b.keys() | sort }} {{ q is failed }} {{ [x, y, z] }}
+          {{ b.keys() | reject('eq', 'warnings') | sort }} {{ q is failed }} {{ [x, y, z] }}

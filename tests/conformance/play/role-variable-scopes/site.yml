@@ -1,7 +1,7 @@
 - hosts: all
   gather_facts: false
   pre_tasks:
-    - shell: echo "pre {{ d }} {{ v }} {{ param | default('-') }} {{ keyword | default('-') }} {{ ansible_play_role_names }} {{ ansible_dependent_role_names }}" >> {{ out }}/log
+    - shell: echo "pre {{ d }} {{ v }} {{ param | default('-') }} {{ keyword | default('-') }} {{ ansible_play_role_names }} {{ ansible_dependent_role_names | sort }}" >> {{ out }}/log
     - set_fact: {given: fact, keyword: fact, by_import: fact}
   roles:
     - {role: a, param: 1, vars: {keyword: entry, v: entry, only: entry}}
