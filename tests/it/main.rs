@@ -4,6 +4,8 @@ mod cli;
 pub mod cluster;
 mod file_modules;
 mod inventory;
+mod playbooks;
+mod reference;
 mod sessions;
 pub mod support;
 mod system;
