@@ -27,6 +27,13 @@ if [ ! -e /var/lib/testbed ]; then
     sed -i 's/^hosts:.*/hosts: files/' /etc/nsswitch.conf
     rm -f /etc/ssh/ssh_host_*
     ssh-keygen -q -t ed25519 -N '' -C '' -f /etc/ssh/ssh_host_ed25519_key
+    # With the client library of MariaDB 11.8.9, a slurmdbd that has just created its database dies
+    # of error 5027. The next start works.
+    mkdir -p /etc/systemd/system/slurmdbd.service.d
+    cat >/etc/systemd/system/slurmdbd.service.d/testbed.conf <<'END'
+[Service]
+ExecStopPost=-+sh -c 'journalctl --sync; journalctl _SYSTEMD_INVOCATION_ID=${INVOCATION_ID} | grep -q "failed: 5027" && systemctl start --no-block slurmdbd'
+END
     mkdir /var/lib/testbed
 fi
 
