@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use super::sources::Loader;
 use super::{GroupId, UNGROUPED, literal};
 use crate::diagnostic::{Diagnostic, Place, Source};
-use crate::value::Vars;
+use crate::value::{Data, Vars};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
@@ -152,9 +152,16 @@ impl Reader<'_, '_> {
         else {
             bail!(line.error("expected `name=value` in a section of variables"));
         };
-        let value = value.trim_start();
-        let place = line.at(line.text.len() - value.len()..line.text.len());
-        let value = literal::node(value, &place);
+        let text = value.trim_start();
+        let place = line.at(line.text.len() - text.len()..line.text.len());
+        let value = literal::node(text, &place);
+        if matches!(value.data(), Data::Text(read) if **read == *text)
+            && [" # ", "\t# "].iter().any(|it| text.contains(it))
+        {
+            let warning = Diagnostic::warning("as in Ansible, this `#` is part of the value")
+                .with_hint("put a comment on a line of its own, or the value in quotes");
+            self.loader.inventory.warn(warning.at(&place));
+        }
         self.loader.inventory.set_group_var(self.group, name.trim_end().into(), value)
     }
 

@@ -35,6 +35,16 @@ fn var(inventory: &Inventory, host: &str, name: &str) -> String {
 }
 
 #[test]
+fn what_ansible_misreads_in_silence_gets_a_warning() {
+    let hosts = "a\n[all:vars]\ngres=gpu:8 # checked\nn=8 # fine\nquoted='a # b'\n";
+    let (inventory, _folder) = load(&[("inv", hosts), ("group_vars/all.YML", "n: 1")]).unwrap();
+    assert_eq!(var(&inventory, "a", "gres"), "'gpu:8 # checked'");
+    let warnings: Vec<_> = inventory.warnings().iter().map(|warning| &warning.message).collect();
+    assert_eq!(warnings.len(), 2, "{warnings:?}");
+    assert!(warnings[0].contains("`#`") && warnings[1].ends_with("all.YML is not read"));
+}
+
+#[test]
 fn ini_values_are_python_literals() {
     let typed = [
         ("- 1", "-1"),

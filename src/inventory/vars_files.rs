@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::sources::walk;
 use super::{ALL, Inventory, LOCAL_NAMES};
@@ -42,6 +43,15 @@ impl Shelf {
         self.read.get(name).map(Arc::as_ref)
     }
 
+    /// Files such as `all.YML` and `all.yml.txt`, which an editor named and Ansible passes over.
+    fn misnamed(&self) -> impl Iterator<Item = PathBuf> {
+        let has_ending = |name: &str| ENDINGS[1..].iter().any(|ending| name.ends_with(ending));
+        let is_misnamed = move |name: &&String| {
+            !has_ending(name) && has_ending(name.to_lowercase().trim_end_matches(".txt"))
+        };
+        self.entries.iter().filter(is_misnamed).sorted().map(|name| self.path.join(name))
+    }
+
     /// The entries for this name, unless they have been read.
     fn unread(&self, name: &str) -> Vec<PathBuf> {
         if self.entries.is_empty() || self.read.contains_key(name) {
@@ -76,6 +86,10 @@ impl Inventory {
         let folder = VarsFolder { path, groups: Shelf::open(groups)?, hosts: Shelf::open(hosts)? };
         if folder.groups.entries.is_empty() && folder.hosts.entries.is_empty() {
             return Ok(());
+        }
+        for path in folder.groups.misnamed().chain(folder.hosts.misnamed()) {
+            let warning = Diagnostic::warning(format!("{} is not read", path.display()));
+            self.warn(warning.with_hint("end its name in .yml, .yaml or .json, in small letters"));
         }
         self.vars_folders.push(folder);
         let hosts: Vec<_> = self.hosts.keys().cloned().chain(LOCAL_NAMES.map(Arc::from)).collect();
