@@ -24,6 +24,10 @@ pub const PACKAGES_PATH: &str = "/opt/testbed-packages";
 /// The major number of NVIDIA's devices.
 const NVIDIA_MAJOR: u32 = 195;
 
+/// The stand-in driver's MIG devices, on a major number that is set aside for local use.
+const MIG_MAJOR: u32 = 120;
+const MIG_DEVICES_PER_GPU: u32 = 14;
+
 const FLAGS: &[&str] = &[
     "--detach",
     // systemd's console, which the engine's log then shows.
@@ -134,8 +138,9 @@ impl Testbed {
         let share = |path: &String| format!("--volume={}:{path}", self.shared_volume(path));
         flags.extend(host.shared_dirs.iter().map(share));
         // One rule each: under a wildcard, Slurm could not take single devices from a job.
-        let allow = |minor| format!("--device-cgroup-rule=c {NVIDIA_MAJOR}:{minor} rwm");
-        flags.extend((0..host.gpus).map(allow));
+        let allow = |major| move |minor| format!("--device-cgroup-rule=c {major}:{minor} rwm");
+        flags.extend((0..host.gpus).map(allow(NVIDIA_MAJOR)));
+        flags.extend((0..host.gpus * MIG_DEVICES_PER_GPU).map(allow(MIG_MAJOR)));
 
         let flags = flags.iter().map(String::as_str).collect_vec();
         let (router, gpus) = (network.dead_end().to_string(), host.gpus.to_string());

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::extras::{Extras, PARTS, Switch, VERSIONED};
 use super::images::DEFAULT_SLURM;
 use super::{HostSpec, Layout};
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -55,6 +56,7 @@ impl Layout {
             let shared_dirs = state_dir.into_iter().collect();
             layout.hosts.push(HostSpec { name: Arc::clone(name), gpus, shared_dirs });
         }
+        layout.extras = reader.extras();
         Ok((layout, reader.found.into_result()?))
     }
 }
@@ -67,6 +69,30 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    fn extras(&mut self) -> Extras {
+        let (inventory, mut extras) = (self.inventory, Extras::default());
+        let is_on = |host: &str, name| {
+            let node = inventory.var(host, name).filter(|node| !node.is_null());
+            node.is_some_and(|it| {
+                it.spelled().and_then(|it| Value::from(it).to_flag()) != Some(false)
+            })
+        };
+        let asked = PARTS.iter().filter(|part| match part.switch {
+            Switch::Group(name) => !inventory.members(name).is_empty(),
+            Switch::Variable(name) => inventory.hosts().any(|host| is_on(&host.name, name)),
+        });
+        asked.for_each(|part| extras.add_part(part));
+        for host in inventory.hosts() {
+            for kind in &VERSIONED {
+                if let Some(version) = self.read(&host.name, kind.variable, |it| Ok(it.to_owned()))
+                {
+                    extras.add_version(kind, &version);
+                }
+            }
+        }
+        extras
+    }
+
     /// A host's variable, parsed from its spelling. `None` if it is unset, or has been reported.
     fn read<T>(
         &mut self,
@@ -210,6 +236,16 @@ mod tests {
             let (layout, _) = layout("a", &format!("slurm_version: {version}")).unwrap();
             assert_eq!(layout.newer_slurm, newer, "{version}");
         }
+    }
+
+    #[test]
+    fn only_the_parts_that_are_on_get_packages_and_stand_ins() {
+        let extras = |hosts, vars| layout(hosts, vars).unwrap().0.extras;
+        assert_eq!(extras("a\n[monitoring]", "docker_enabled: no"), Extras::default());
+        assert!(!extras("[monitoring]\na", "").stand_ins.is_empty());
+        let asked = extras("a", "nvidia_driver_version: 550.90\npyxis_version: 0.20.0");
+        assert!(asked.stand_ins.contains("driver=550.90"));
+        assert!(asked.shelves.contains("gcc make libc6-dev"));
     }
 
     #[test]

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use tokio::process::Command;
 
 use super::engine::{self, CONTAINER, Engine};
+use super::extras::stand_ins_recipe;
 use super::lock::Lock;
 use super::record::Record;
 use super::{OWNER_LABEL, digest};
@@ -19,6 +20,9 @@ use crate::slurm::Release;
 const BOOTSTRAP: &str = include_str!("scripts/bootstrap.sh");
 const BUILD: &str = include_str!("scripts/build.sh");
 const STOCK: &str = include_str!("scripts/stock.sh");
+/// In an image of its own, so that a testbed's key stays the same when it gets more stand-ins.
+const SIGNING_KEY: &str =
+    "gpg -q --batch --passphrase '' --quick-generate-key 'slurmforge testbed' ed25519 sign never";
 const UPLINK: &str = include_str!("scripts/uplink.sh");
 
 const SUITE: &str = "trixie";
@@ -64,10 +68,14 @@ impl Builder<'_> {
             let (what, args) = ("the newer Slurm's repository", format!("{NEXT_SUITE} {SLURM}"));
             shelves.push(self.layer(what, &blank, "newer_slurm_shelf", &args).await?);
         }
-        if !record.packages.is_empty() {
-            let packages = itertools::join(&record.packages, " ");
+        let chosen = itertools::join(&record.packages, " ");
+        for packages in record.extras.shelves.iter().chain([&chosen]).filter(|it| !it.is_empty()) {
             let what = format!("the repository of {packages}");
-            shelves.push(self.layer(&what, &blank, "shelf", &packages).await?);
+            shelves.push(self.layer(&what, &blank, "shelf", packages).await?);
+        }
+        if !record.extras.stand_ins.is_empty() {
+            let versions = itertools::join(&record.extras.stand_ins, " ");
+            shelves.push(self.stand_ins(&blank, &versions).await?);
         }
         let node = match record.with_python {
             true => self.layer("the image with Python", &blank, "with_packages", PYTHON).await?.id,
@@ -125,15 +133,35 @@ impl Builder<'_> {
         Ok(())
     }
 
+    async fn stand_ins(&self, blank: &str, versions: &str) -> Result<Image> {
+        let tools =
+            self.layer("the image with GnuPG", blank, "with_packages", "gpg gpg-agent").await?;
+        let signer = self.build("a signing key", &tools.id, SIGNING_KEY, "signer", "").await?;
+        let recipe = stand_ins_recipe();
+        self.build("the stand-in packages", &signer.id, &recipe, "stand_ins", versions).await
+    }
+
     /// The image that a function of build.sh makes of `parent`.
     async fn layer(&self, what: &str, parent: &str, function: &str, args: &str) -> Result<Image> {
-        let tag = format!("{function}-{}", digest([parent, BUILD, args]));
+        self.build(what, parent, BUILD, function, args).await
+    }
+
+    /// The image that a script makes of `parent`. It gets `function`, then the words of `args`.
+    async fn build(
+        &self,
+        what: &str,
+        parent: &str,
+        script: &str,
+        function: &str,
+        args: &str,
+    ) -> Result<Image> {
+        let tag = format!("{function}-{}", digest([parent, script, args]));
         let make = async |name: String| {
             let container = format!("{}.build", self.testbed);
             self.remove_leftover(&container).await?;
             let (named, label) = (format!("--name={container}"), self.label());
             let mut run = vec!["run", "--interactive", "--network=host", &named, &label, parent];
-            run.extend(["sh", "-c", BUILD, "build", function]);
+            run.extend(["sh", "-c", script, "build", function]);
             run.extend(args.split_whitespace());
             let unowned = format!("--change=LABEL {OWNER_LABEL}=none");
             let commit = ["commit", &unowned, "--change=CMD [\"bash\"]", &container, &name];

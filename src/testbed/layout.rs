@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::extras::Extras;
+
 /// The hosts of an inventory, as far as their containers differ.
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
@@ -16,6 +18,7 @@ pub struct Layout {
     pub controllers: Vec<Arc<str>>,
     /// Whether `slurm_version` is above the default release.
     pub newer_slurm: bool,
+    pub(super) extras: Extras,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,7 +67,7 @@ mod tests {
             hosts: names(groups[0]).into_iter().map(host).collect(),
             groups: groups.map(names).into(),
             controllers: names("ctl[1-3]"),
-            newer_slurm: false,
+            ..Layout::default()
         };
         fold(layout.sample(NonZeroUsize::new(per_group), |name| there.split(',').contains(&name)))
     }

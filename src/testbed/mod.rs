@@ -7,6 +7,7 @@ mod access;
 mod containers;
 mod declared;
 mod engine;
+mod extras;
 mod images;
 mod layout;
 mod lock;

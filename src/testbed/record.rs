@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::extras::Extras;
 use crate::diagnostic::Diagnostic;
 
 const VERSION: u32 = 1;
@@ -23,6 +24,8 @@ pub struct Record {
     pub with_python: bool,
     pub newer_slurm: bool,
     pub packages: BTreeSet<String>,
+    #[serde(default)]
+    pub extras: Extras,
     /// Each host's place in the subnet. It outlives the host's container.
     pub slots: IndexMap<Arc<str>, u32>,
     pub left_out: Vec<Arc<str>>,

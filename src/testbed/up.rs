@@ -212,6 +212,7 @@ fn update(
     }
     record.with_python |= options.with_python;
     record.newer_slurm |= options.newer_slurm || layout.newer_slurm;
+    record.extras.extend(&layout.extras);
     for package in &options.packages {
         let is_valid = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "+-.".contains(c);
         if !package.starts_with(char::is_alphanumeric) || !package.chars().all(is_valid) {

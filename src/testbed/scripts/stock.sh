@@ -13,4 +13,6 @@ if [ ! -d "$shelf" ]; then
     cp -a /shelf "$shelf.partial"
     mv "$shelf.partial" "$shelf"
 fi
+# The roles know the stand-ins' own repositories by this name.
+case $1 in stand_ins-*) ln -sfn "$1" /repository/stand-ins ;; esac
 sed -n '/^Package: slurmd$/,/^$/s/^Version: \([0-9.]*\).*/\1/p' /shelf/Packages
