@@ -4,25 +4,41 @@
 //! several as [`Diagnostics`], in its chain.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use indexmap::IndexSet;
+use itertools::Itertools;
 
 /// The text of a file, kept so that an error can quote it.
 pub struct Source {
     path: PathBuf,
     text: String,
     secret: bool,
+    /// Where each line ends, for files with thousands of findings.
+    newlines: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     pub fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { path: path.into(), text: text.into(), secret: false })
+        Arc::new(Self {
+            path: path.into(),
+            text: text.into(),
+            secret: false,
+            newlines: OnceLock::new(),
+        })
     }
 
     /// Decrypted text: errors give its path and line, and never quote it.
     pub fn secret(path: impl Into<PathBuf>, text: impl Into<String>) -> Arc<Self> {
-        Arc::new(Self { path: path.into(), text: text.into(), secret: true })
+        Arc::new(Self {
+            path: path.into(),
+            text: text.into(),
+            secret: true,
+            newlines: OnceLock::new(),
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -78,7 +94,10 @@ impl Place {
 
     /// Counted from 1.
     pub fn line(&self) -> usize {
-        self.before().matches('\n').count() + 1
+        let Source { text, newlines, .. } = &*self.source;
+        let newlines =
+            newlines.get_or_init(|| text.match_indices('\n').map(|(at, _)| at).collect());
+        newlines.partition_point(|&at| at < self.span.start) + 1
     }
 
     /// Counted from 1, in characters.
@@ -225,18 +244,22 @@ impl fmt::Display for Diagnostic {
     }
 }
 
+impl Hash for Diagnostic {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.message, self.place.as_ref().map(|place| (place.path(), place.span()))).hash(state);
+    }
+}
+
 impl std::error::Error for Diagnostic {}
 
 /// All the findings of a pass, so that they are reported at once.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Diagnostics(Vec<Diagnostic>);
+pub struct Diagnostics(IndexSet<Diagnostic>);
 
 impl Diagnostics {
     /// Adds a finding, unless the same one is already there.
     pub fn push(&mut self, diagnostic: Diagnostic) {
-        if !self.0.contains(&diagnostic) {
-            self.0.push(diagnostic);
-        }
+        self.0.insert(diagnostic);
     }
 
     /// Returns the value, or keeps the error and goes on.
@@ -248,23 +271,21 @@ impl Diagnostics {
     pub fn of(error: &anyhow::Error) -> Self {
         let mut context = String::new();
         for cause in error.chain() {
-            let mut found = match (cause.downcast_ref::<Diagnostic>(), cause.downcast_ref()) {
-                (Some(one), _) => Self(vec![one.clone()]),
+            let found = match (cause.downcast_ref::<Diagnostic>(), cause.downcast_ref()) {
+                (Some(one), _) => Self([one.clone()].into()),
                 (_, Some(many)) => Self::clone(many),
                 (None, None) => {
                     context += &format!("{cause}: ");
                     continue;
                 }
             };
-            for diagnostic in &mut found.0 {
-                diagnostic.message.insert_str(0, &context);
-            }
-            return found;
+            let prefixed = found.into_iter().update(|it| it.message.insert_str(0, &context));
+            return prefixed.collect();
         }
-        Self(vec![Diagnostic::error(format!("{error:#}"))])
+        Self([Diagnostic::error(format!("{error:#}"))].into())
     }
 
-    pub fn iter(&self) -> std::slice::Iter<'_, Diagnostic> {
+    pub fn iter(&self) -> indexmap::set::Iter<'_, Diagnostic> {
         self.0.iter()
     }
 
@@ -302,7 +323,7 @@ impl FromIterator<Diagnostic> for Diagnostics {
 
 impl IntoIterator for Diagnostics {
     type Item = Diagnostic;
-    type IntoIter = std::vec::IntoIter<Diagnostic>;
+    type IntoIter = indexmap::set::IntoIter<Diagnostic>;
 
     fn into_iter(self) -> Self::IntoIter {
         self.0.into_iter()

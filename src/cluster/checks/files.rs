@@ -1,17 +1,20 @@
 //! Findings about the rendered files, placed where the inventory causes them.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
-use crate::cluster::model::{Cluster, Override, Overrides};
+use crate::cluster::model::{Cluster, Member, Override, Overrides};
 use crate::cluster::observe::Observation;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::slurm::keys::{self, Section, Status};
 use crate::slurm::{self, ConfSet, Difference, Effect, File, Finding, Release, Subject, What};
 
 pub fn lint(cluster: &Cluster, files: &ConfSet, release: Release) -> Diagnostics {
+    let nodes = cluster.nodes().map(|node| (&*node.name, node)).collect();
     let placed =
         slurm::findings(files, release).into_iter().map(|Finding { diagnostic, subject }| {
-            match origin(cluster, &subject, release) {
+            match origin(cluster, &nodes, &subject, release) {
                 Some(place) => diagnostic.at(place),
                 None => diagnostic,
             }
@@ -20,7 +23,12 @@ pub fn lint(cluster: &Cluster, files: &ConfSet, release: Release) -> Diagnostics
 }
 
 /// `None` for what a template says by itself, which is shown in the rendered text.
-fn origin<'a>(cluster: &'a Cluster, subject: &Subject, release: Release) -> Option<&'a Place> {
+fn origin<'a>(
+    cluster: &'a Cluster,
+    nodes: &HashMap<&str, &'a Member>,
+    subject: &Subject,
+    release: Release,
+) -> Option<&'a Place> {
     let key = subject.key.as_deref()?;
     let (section, overrides) = if let Some(name) = &subject.partition {
         let partition = cluster.partitions.as_ref()?.iter().find(|it| it.name == *name)?;
@@ -29,7 +37,7 @@ fn origin<'a>(cluster: &'a Cluster, subject: &Subject, release: Release) -> Opti
         }
         (Section::Partition, &partition.config)
     } else if let Some(name) = subject.nodes.first() {
-        (Section::Node, &cluster.nodes().find(|it| it.name == *name)?.hardware.config)
+        (Section::Node, &nodes.get(&**name)?.hardware.config)
     } else {
         (subject.file.into(), overrides(cluster, subject.file)?)
     };

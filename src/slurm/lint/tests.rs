@@ -79,7 +79,7 @@ fn each_mistake_gives_one_finding_with_a_place_and_a_hint() {
         ("[topology.conf]\nSwitchName=s Nodes=g[1-5]", "no line defines g5"),
     ] {
         let found = lint(&cluster(edit), Release::V24_11);
-        let [one] = found.iter().as_slice() else { panic!("{edit}: [{found}]") };
+        let [one] = found.iter().collect::<Vec<_>>()[..] else { panic!("{edit}: [{found}]") };
         let text = format!("{} / {}", one.message, one.hint.as_ref().unwrap());
         assert!(one.place.is_some() && text.contains(expected), "{edit}: {text}");
     }
