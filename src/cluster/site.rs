@@ -15,10 +15,10 @@ use super::layout::{Kept, Layout};
 use super::limit::Limit;
 use super::model::{Cluster, Duty, Member, Sources};
 use super::observe::{Observation, Sessions};
-use super::roles;
 use super::substitute::Testbed;
 use super::templates::Templates;
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use super::{paths, roles};
+use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::engine::{Engine, Playbook};
 use crate::event::Event;
 use crate::slurm::{File, Release};
@@ -38,18 +38,31 @@ pub type Absent = Vec<(Arc<str>, Diagnostic)>;
 
 impl Site {
     pub fn new(engine: Engine, sources: &[PathBuf], testbed: Option<Testbed>) -> Result<Self> {
-        let cluster = Cluster::read(&Sources {
-            inventory: engine.inventory(),
-            templar: engine.templar(),
-            scope_of: &|host| engine.scope(host),
-            is_testbed: testbed.is_some(),
-        })?;
+        let mut found = Diagnostics::default();
+        let cluster = Cluster::read(
+            &Sources {
+                inventory: engine.inventory(),
+                templar: engine.templar(),
+                scope_of: &|host| engine.scope(host),
+                is_testbed: testbed.is_some(),
+            },
+            &mut found,
+        )?;
         let folders =
             sources.iter().flat_map(|source| folders_beside(source)).unique().collect_vec();
         let scope = engine.scope(&cluster.primary().host);
         let templates = Templates::new(engine.templar().clone(), scope, &folders);
         let limit = Limit::of(&cluster, engine.limited_hosts());
-        Ok(Self { engine, cluster, limit, templates, folders, testbed })
+        let site = Self { engine, cluster, limit, templates, folders, testbed };
+        if found.has_errors() {
+            // What is wrong only in the rendered text may follow from those errors.
+            let rendered = File::ALL.map(|file| Path::new(paths::of(file)));
+            let is_written = |place: &Place| !rendered.contains(&place.path());
+            let more = site.validate().unwrap_or_else(|error| Diagnostics::of(&error));
+            found.extend(more.into_iter().filter(|it| it.place.as_ref().is_some_and(is_written)));
+        }
+        found.into_result()?;
+        Ok(site)
     }
 
     /// The hosts that have a duty in the cluster.

@@ -10,5 +10,6 @@ mod sessions;
 pub mod support;
 mod system;
 pub mod testbed;
+mod validate;
 mod vault;
 mod web_server;

@@ -140,6 +140,7 @@ pub fn read(
         }
         if member.is_node() {
             member.hardware = hardware(&member, reader, scope, found);
+            found.extend(contradictions(&member.hardware));
         }
         let is_role = |text: &str| matches!(text, "primary" | "backup");
         let role = member.is(Duty::Controller).then(|| {
@@ -193,11 +194,10 @@ fn hardware(
     found: &mut Diagnostics,
 ) -> DeclaredHardware {
     let own = |name| reader.of_host(scope, name);
-    let config = optional(found, own("slurm_node_config"), |it| Overrides::read(it, Section::Node));
     let mut declared = DeclaredHardware {
         cpus: optional(found, own("cpus_per_node"), |it| it.count(65_533)),
         memory_mb: optional(found, own("memory_mb"), |it| it.count(u32::MAX)),
-        config: config.map(|it| it.value).unwrap_or_default(),
+        config: Overrides::read(found, own("slurm_node_config"), Section::Node),
         ..DeclaredHardware::default()
     };
     if !member.is(Duty::GpuNode) {
@@ -215,6 +215,28 @@ fn hardware(
         }
     }
     declared
+}
+
+/// The keys of `slurm_node_config` that say something other than the variable for the same thing.
+fn contradictions(declared: &DeclaredHardware) -> impl Iterator<Item = Diagnostic> {
+    let number: fn(&str) -> Option<u64> = |text| text.parse().ok();
+    let gpus: fn(&str) -> Option<u64> = |list| {
+        let entries = list.split(',').filter_map(|entry| entry.parse::<Gres>().ok());
+        Some(entries.filter(|it| it.name == "gpu").map(|it| it.count).fold(0, u64::saturating_add))
+    };
+    let pairs = [
+        ("CPUs", number, "cpus_per_node", &declared.cpus),
+        ("RealMemory", number, "memory_mb", &declared.memory_mb),
+        ("Gres", gpus, "gpus_per_node", &declared.gpus),
+    ];
+    pairs.into_iter().filter_map(|(key, read, name, own)| {
+        let (own, given) = (own.as_ref()?.value, declared.config.get(key)?);
+        let other = read(given.value.as_deref()?).filter(|&other| other != u64::from(own))?;
+        let found = Diagnostic::error(format!("`{key}` contradicts `{name}`"))
+            .at(given.place.as_ref())
+            .with_label(format!("this says {other}, and `{name}` says {own}"));
+        Some(found.with_hint("correct one of them, or remove it"))
+    })
 }
 
 const MAX_GPUS: u32 = 128;

@@ -65,21 +65,17 @@ pub struct Sources<'a> {
 }
 
 impl Cluster {
-    /// Reports all that is wrong at once.
-    pub fn read(sources: &Sources) -> Result<Self> {
+    /// Adds all that is wrong to `found`. After an error, the cluster is fit only for more checks.
+    pub fn read(sources: &Sources, found: &mut Diagnostics) -> Result<Self> {
         let Sources { inventory, templar, scope_of, is_testbed } = *sources;
         check_groups(inventory).into_result()?;
         let duties = members::duties(inventory);
         let scopes = duties.keys().map(|host| scope_of(host)).collect_vec();
         let reader = Reader { templar, scopes: &scopes };
-        let found = &mut Diagnostics::default();
         let members = members::read(inventory, duties, &reader, found);
         let shared = |name| reader.of_cluster(name);
         let secret = |name| if is_testbed { Ok(None) } else { shared(name) };
-        let mut overrides = |name, file| {
-            let read = optional(found, shared(name), |it| Overrides::read(it, Section::File(file)));
-            read.map(|it| it.value).unwrap_or_default()
-        };
+        let mut overrides = |name, file| Overrides::read(found, shared(name), Section::File(file));
         let slurm_config = overrides("slurm_config", File::Slurm);
         let cgroup_config = overrides("slurm_cgroup_config", File::Cgroup);
         let dbd_config = overrides("slurmdbd_config", File::Slurmdbd);
@@ -87,15 +83,12 @@ impl Cluster {
         let state_server = inventory.members(Duty::NfsServer.group()).first();
         let context = partitions::Context { inventory, members: &members, is_sample: is_testbed };
         let id = |it: &Variable| it.count(i32::MAX.unsigned_abs());
-        let cluster = Self {
+        Ok(Self {
             name: or(optional(found, shared("cluster_name"), name), "cluster".into()),
             version: optional(found, shared("slurm_version"), version),
             state_server: state_server.filter(|_| state_dir.is_none()).cloned(),
             state_dir: or(state_dir, DEFAULT_STATE_DIR.into()),
-            partitions: optional(found, shared("slurm_partitions"), |it| {
-                partitions::read(it, &context)
-            })
-            .map(|it| it.value),
+            partitions: partitions::read(found, shared("slurm_partitions"), &context),
             slurm_config,
             cgroup_config,
             dbd_config,
@@ -111,9 +104,7 @@ impl Cluster {
             )
             .value,
             members,
-        };
-        std::mem::take(found).into_result()?;
-        Ok(cluster)
+        })
     }
 
     pub fn with_duty(&self, duty: Duty) -> impl Iterator<Item = &Member> + Clone {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::Member;
 use super::settings::Overrides;
-use super::variable::{Entry, Variable};
+use super::variable::{Entry, Variable, optional};
 use crate::diagnostic::{Diagnostics, Place};
 use crate::inventory::Inventory;
 use crate::slurm::hostlist;
@@ -29,17 +29,32 @@ pub struct Context<'a> {
     pub is_sample: bool,
 }
 
-pub fn read(variable: &Variable, context: &Context) -> Result<Vec<Partition>> {
+pub fn read(
+    found: &mut Diagnostics,
+    variable: Result<Option<Variable>>,
+    context: &Context,
+) -> Option<Vec<Partition>> {
+    let entries = optional(found, variable, |it| match it.entries()? {
+        entries if entries.is_empty() => Err(it
+            .error("is empty, so no job could be submitted")
+            .with_hint("remove it, to get a partition for each kind of node")),
+        entries => Ok(entries),
+    });
     let nodes = context.members.iter().filter(|member| member.is_node());
     let nodes = nodes.map(|member| (&*member.host, &*member.name)).collect();
-    let mut found = Diagnostics::default();
-    let entries = variable.entries()?.into_iter();
-    let read = entries.filter_map(|entry| found.keep(partition(entry, &nodes, context))).collect();
-    found.into_result()?;
-    Ok(read)
+    let read = entries?.value.into_iter().filter_map(|entry| {
+        let read = partition(found, entry, &nodes, context);
+        found.keep(read)
+    });
+    Some(read.collect())
 }
 
-fn partition(entry: Entry, nodes: &HashMap<&str, &str>, context: &Context) -> Result<Partition> {
+fn partition(
+    found: &mut Diagnostics,
+    entry: Entry,
+    nodes: &HashMap<&str, &str>,
+    context: &Context,
+) -> Result<Partition> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
     let name = &entry.key;
     if name.is_empty() || !name.chars().all(is_plain) || name.eq_ignore_ascii_case("DEFAULT") {
@@ -50,12 +65,12 @@ fn partition(entry: Entry, nodes: &HashMap<&str, &str>, context: &Context) -> Re
     }
     let (hosts, keys): (Vec<_>, _) =
         entry.value.entries()?.into_iter().partition(|entry| entry.key == "hosts");
-    let config = Overrides::of_entries(keys, Section::Partition)?;
+    let config = Overrides::of_entries(found, keys, Section::Partition);
     let Some(Entry { value: hosts, .. }) = hosts.first() else {
         let found = entry.error(format!("partition {name} has no `hosts`"));
         return Err(found.with_hint("give a host pattern, such as `hosts: gpu_nodes`").into());
     };
-    let nodes = select(hosts, nodes, context)?;
+    let nodes = found.keep(select(hosts, nodes, context)).unwrap_or_default();
     Ok(Partition { name: entry.key, place: entry.key_place, nodes, config })
 }
 

@@ -1,8 +1,9 @@
 //! Slurm's own keys, as the inventory gives them.
 
+use anyhow::Result;
 use itertools::Itertools;
 
-use super::variable::{Entry, Variable};
+use super::variable::{Entry, Variable, optional};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::secret;
 use crate::slurm::File;
@@ -22,15 +23,18 @@ pub struct Override {
 pub struct Overrides(pub Vec<Override>);
 
 impl Overrides {
-    pub fn read(variable: &Variable, section: Section) -> Result<Self, Diagnostics> {
-        Self::of_entries(
-            variable.entries().map_err(|found| Diagnostics::from_iter([found]))?,
-            section,
-        )
+    /// The keys that are right are returned, so that they get Slurm's checks in the same run.
+    pub fn read(
+        found: &mut Diagnostics,
+        variable: Result<Option<Variable>>,
+        section: Section,
+    ) -> Self {
+        let entries = optional(found, variable, Variable::entries);
+        Self::of_entries(found, entries.map(|it| it.value).unwrap_or_default(), section)
     }
 
-    pub fn of_entries(entries: Vec<Entry>, section: Section) -> Result<Self, Diagnostics> {
-        let (mut all, mut found) = (Self::default(), Diagnostics::default());
+    pub fn of_entries(found: &mut Diagnostics, entries: Vec<Entry>, section: Section) -> Self {
+        let mut all = Self::default();
         for entry in entries {
             match read_one(&entry, section) {
                 Ok(one) if all.get(&one.key).is_some() => {
@@ -41,7 +45,7 @@ impl Overrides {
                 Err(problem) => found.push(problem),
             }
         }
-        found.into_result().map(|_| all)
+        all
     }
 
     pub fn get(&self, key: &str) -> Option<&Override> {

@@ -1,0 +1,177 @@
+//! `validate` and `render` of the built-in cluster. Neither may need a connection here.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use insta::assert_snapshot;
+
+use crate::support::{Run, Sandbox, repository};
+
+const HOSTS: &str = "[slurm_controllers]\nctl1\n[slurm_dbd]\nctl1\n[gpu_nodes]\ngpu[1:4]\n";
+
+/// With this, `render` has nothing to discover.
+const HARDWARE: &str = "cpus_per_node: 16\nmemory_mb: 64000\ngpus_per_node: 2\n";
+
+fn site(hosts: &str, vars: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("inventory/hosts", hosts).write("inventory/group_vars/all.yml", vars);
+    sandbox
+}
+
+fn refused(hosts: &str, vars: &str) -> Run {
+    site(hosts, vars).run(&["validate"]).exits(1)
+}
+
+fn render(sandbox: &Sandbox) -> Run {
+    sandbox.run(&["render", "--out", "out"])
+}
+
+fn rendered(sandbox: &Sandbox, host: &str, file: &str) -> String {
+    sandbox.read(&format!("out/{host}/etc/slurm/{file}"))
+}
+
+fn large() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for file in
+        ["hosts", "group_vars/all.yml", "group_vars/gpu_a100.yml", "group_vars/gpu_h100.yml"]
+    {
+        let text = fs::read(repository(&format!("inventory/large/{file}"))).unwrap();
+        sandbox.write(&format!("inventory/{file}"), text);
+    }
+    sandbox
+}
+
+#[test]
+fn the_examples_are_valid() {
+    for example in ["inventory/lab", "inventory/large"] {
+        let run = Sandbox::new().run(&["validate", "-i", repository(example).to_str().unwrap()]);
+        assert_eq!(run.to_string(), "The inventory is valid.\n");
+    }
+}
+
+#[test]
+fn faults_of_variables_and_of_slurms_keys_come_at_once() {
+    let vars = "\
+site_name: lab
+cluster_name: '{{ site_nmae }}'
+memory_mb: 512G
+slurm_config:
+  ClusterName: lab
+  SchedulerTyp: sched/backfill
+slurm_partitions:
+  batch: { hosts: gpu_node, MaxNode: 2 }
+cluster_users:
+  user1: { uid: 2001 }
+  user2: { uid: 2001 }
+";
+    assert_snapshot!(refused(HOSTS, vars));
+}
+
+#[test]
+fn keys_are_checked_against_the_declared_release() {
+    let vars = "\
+slurm_config: { SelectType: select/cons_res }
+slurm_cgroup_config: { ConstrainKmemSpace: yes }
+";
+    site(HOSTS, &format!("{vars}slurm_version: 22.05")).run(&["validate"]).success();
+    assert_snapshot!(refused(HOSTS, &format!("{vars}slurm_version: 24.11")));
+}
+
+#[test]
+fn times_that_slurm_would_misread_are_refused() {
+    let vars = "\
+slurm_partitions:
+  day: { hosts: all, MaxTime: 24:00 }
+  week: { hosts: all, MaxTime: 1 week }
+  right: { hosts: all, MaxTime: 24:00:00 }
+";
+    assert_snapshot!(refused(HOSTS, vars));
+}
+
+#[test]
+fn hardware_that_is_declared_twice_must_agree() {
+    let vars =
+        "gpu_gres: gpu:a100:4\nslurm_node_config: { Gres: 'gpu:8', CPUs: 32, RealMemory: 64000 }";
+    assert_snapshot!(refused(HOSTS, &format!("{HARDWARE}{vars}")));
+}
+
+#[test]
+fn groups_and_names_are_checked() {
+    assert_snapshot!(refused("[slurm_controller]\nctl1\n[slurm_dbd]\ndb[1:2]\n", ""));
+    let hosts = "\
+[slurm_controllers]
+ctl[1:2] slurm_role=primary
+[cpu_nodes]
+192.0.2.7
+cpu1.east
+cpu1.west
+";
+    assert_snapshot!(refused(hosts, "slurm_partitions: {}"));
+}
+
+#[test]
+fn text_that_would_become_another_setting_is_refused() {
+    let vars = r#"
+slurm_config:
+  MailProg: "/bin/mail\nSlurmdUser=nobody"
+  RebootProgram: sh -c "reboot"
+slurm_partitions:
+  "a Nodes=ALL": { hosts: all }
+cluster_users:
+  user1: { uid: 2001, full_name: "x\nroot::0:0" }
+"#;
+    assert_snapshot!(refused(HOSTS, vars));
+}
+
+#[test]
+fn other_text_stays_text() {
+    let vars = r#"slurm_config: { MailProg: "/opt/mail #1", Epilog: '/opt/é''s\x' }"#;
+    let sandbox = site(HOSTS, &format!("{HARDWARE}{vars}"));
+    render(&sandbox).success();
+    let text = rendered(&sandbox, "gpu1", "slurm.conf");
+    assert!(text.contains("\nMailProg=\"/opt/mail \\#1\"\nEpilog=/opt/é's\\\\x\n"), "{text}");
+}
+
+#[test]
+fn the_large_example_gives_every_host_the_same_folded_slurm_conf() {
+    let sandbox = large();
+    assert_eq!(render(&sandbox).to_string(), "Wrote 301 files for 100 hosts into out.\n");
+    let hosts = fs::read_dir(sandbox.path("out")).unwrap().map(|it| it.unwrap().file_name());
+    let texts = hosts.map(|host| rendered(&sandbox, host.to_str().unwrap(), "slurm.conf"));
+    let text = rendered(&sandbox, "login01", "slurm.conf");
+    assert_eq!(texts.collect::<BTreeSet<_>>(), [text.clone()].into());
+    assert_snapshot!(text.clone() + &rendered(&sandbox, "gpu-h100-032", "gres.conf"));
+
+    let without_nfs = large();
+    without_nfs.write("inventory/hosts", sandbox.read("inventory/hosts").replace("nfs01", ""));
+    render(&without_nfs).success();
+    assert_eq!(rendered(&without_nfs, "login01", "slurm.conf"), text);
+}
+
+#[test]
+fn no_secret_is_shown_or_rendered() {
+    let (key, password) = ("S2V5".repeat(12), "correct#horse battery");
+    let vars = format!("{HARDWARE}munge_key: {key}\nslurm_db_password: '{password}'\n");
+    let sandbox = site(HOSTS, &vars);
+    let mut shown = sandbox.run(&["render", "--out", "out", "-vvv"]).success().to_string();
+    for file in fs::read_dir(sandbox.path("out/ctl1/etc/slurm")).unwrap() {
+        shown += &fs::read_to_string(file.unwrap().path()).unwrap();
+    }
+    assert!(shown.contains("\nStoragePass=********\n"), "{shown}");
+    shown += &refused(HOSTS, "munge_key: S2V5S2V5\nslurm_db_password: 'a \"horse\" b'\n").stderr;
+    assert!(!shown.contains("S2V5") && !shown.contains("horse"), "{shown}");
+}
+
+#[test]
+fn a_sites_template_replaces_the_built_in_one_and_is_checked() {
+    let sandbox = site(HOSTS, &format!("{HARDWARE}swap: 10"));
+    sandbox.write("templates/cgroup.conf.j2", "ConstrainDevice=yes\n");
+    let unknown_key = render(&sandbox).exits(1);
+    sandbox.write("templates/cgroup.conf.j2", "AllowedSwapSpace={{ swapp }}\n");
+    assert_snapshot!(format!("{unknown_key}{}", render(&sandbox).exits(1)));
+    assert!(!sandbox.path("out").exists());
+
+    sandbox.write("templates/cgroup.conf.j2", "AllowedSwapSpace={{ swap }}\n");
+    render(&sandbox).success();
+    assert_eq!(rendered(&sandbox, "gpu1", "cgroup.conf"), "AllowedSwapSpace=10\n");
+}
