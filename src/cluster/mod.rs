@@ -31,6 +31,8 @@ mod site;
 pub mod status;
 mod substitute;
 mod templates;
+#[cfg(test)]
+mod tests;
 mod version;
 
 pub use run::{ApplyOptions, Outcome};

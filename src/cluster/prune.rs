@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use itertools::Itertools;
 
 use super::drains;
@@ -49,7 +49,7 @@ fn may_start(job: &Job, departed: &Departed) -> bool {
 }
 
 /// The nodes to drain now. A partition's last jobs get to run on its nodes first.
-fn to_drain<'a>(queue: &'a Queue, departed: &'a Departed) -> Vec<&'a str> {
+pub fn to_drain<'a>(queue: &'a Queue, departed: &'a Departed) -> Vec<&'a str> {
     let waiting = queue
         .jobs
         .iter()
@@ -97,22 +97,28 @@ pub async fn await_unused(
         if jobs.is_empty() {
             return Ok(());
         }
-        if !jobs.iter().any(|job| !job.nodes.is_empty() || may_start(job, departed)) {
-            bail!(in_use(&jobs, departed).with_hint(
-                "they will not run by themselves. Change them with `scontrol update job`, or have \
-                 them cancelled, and prune again.",
-            ));
-        }
+        check_one_will_end(&jobs, departed)?;
         progress(format!("Before {departed} can go, waiting for {}", describe(&jobs)));
         tokio::time::sleep(POLL).await;
     }
+}
+
+/// Refuses to wait if none of `jobs` runs or may yet start.
+pub fn check_one_will_end(jobs: &[&Job], departed: &Departed) -> Result<(), Diagnostic> {
+    if jobs.iter().any(|job| !job.nodes.is_empty() || may_start(job, departed)) {
+        return Ok(());
+    }
+    Err(in_use(jobs, departed).with_hint(
+        "they will not run by themselves. Change them with `scontrol update job`, or have them \
+         cancelled, and prune again.",
+    ))
 }
 
 pub fn in_use(jobs: &[&Job], departed: &Departed) -> Diagnostic {
     Diagnostic::error(format!("{departed} cannot be removed while named by {}", describe(jobs)))
 }
 
-fn describe(jobs: &[&Job]) -> String {
+pub fn describe(jobs: &[&Job]) -> String {
     const SHOWN: usize = 5;
     let one = |job: &&Job| match (job.nodes.is_empty(), job.end_time) {
         (true, _) => format!(

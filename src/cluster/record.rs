@@ -9,10 +9,15 @@ use serde::{Deserialize, Serialize};
 
 use super::checkout::Checkout;
 use super::config::Config;
+use super::goal::Goal;
 use super::hardware::Hardware;
+use super::limit::Limit;
+use super::model::Cluster;
+use super::observe::Observation;
 use super::paths;
 use super::version::Version;
 use crate::diagnostic::Diagnostic;
+use crate::slurm::File;
 
 const FORMAT: u32 = 1;
 
@@ -35,8 +40,18 @@ pub struct Record {
     /// While a change is under way: each drained or down node's reason from before it. Slurm
     /// overwrites the reason of a node that turns invalid.
     pub reasons_before_change: Option<BTreeMap<String, String>>,
+    /// The last attempt at that change. Jobs may have started under it, though it is not `live`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempt: Option<Attempt>,
     /// The oldest first.
     pub history: Vec<Entry>,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempt {
+    /// What ran when it began.
+    pub from: Option<Config>,
+    pub to: Config,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +76,7 @@ impl Default for Record {
             addresses: BTreeMap::new(),
             live: None,
             reasons_before_change: None,
+            attempt: None,
             history: Vec::new(),
         }
     }
@@ -83,6 +99,55 @@ impl Record {
 
     pub fn to_json(&self) -> Result<String> {
         Ok(serde_json::to_string_pretty(self)? + "\n")
+    }
+
+    /// Notes what runs before a change, and what is to run after it.
+    pub fn begin(&mut self, seen: &Observation, goal: &Goal) {
+        let from = goal.running.as_ref().map(|running| running.text.clone());
+        if self.reasons_before_change.is_none() {
+            let rows = seen.queue.iter().flat_map(|queue| queue.nodes.values());
+            let reasons = rows.filter_map(|row| Some((row.name.clone(), row.reason.clone()?)));
+            self.reasons_before_change = Some(reasons.collect());
+            self.live.clone_from(&from);
+        }
+        if seen.record.is_none() && self.live.is_some() {
+            // A node that is missing from the record would count as one that has no jobs.
+            self.hardware.clone_from(&goal.hardware);
+            self.addresses.clone_from(&goal.addresses);
+        }
+        self.attempt = Some(Attempt { from, to: goal.config.text.clone() });
+        self.serial += 1;
+    }
+
+    /// Notes that the goal is reached. Returns whether that changes the record.
+    pub fn commit(
+        &mut self,
+        cluster: &Cluster,
+        seen: &Observation,
+        goal: &Goal,
+        limit: &Limit,
+        entry: Entry,
+        has_changes: bool,
+    ) -> bool {
+        let before = self.clone();
+        let mut config = goal.config.text.clone();
+        let has_controllers = cluster.controllers().all(|controller| limit.admits(controller));
+        if let Some(running) = goal.running.as_ref().filter(|_| !has_controllers) {
+            config.set(File::Cgroup, running.text.get(File::Cgroup).cloned());
+        }
+        if has_changes || self.live.as_ref() != Some(&config) {
+            self.log(entry, &config);
+        }
+        let nodes = goal.config.files.slurm.nodes();
+        let kept = goal.hardware.iter().filter(|(name, _)| nodes.contains_key(*name));
+        self.hardware = kept.map(|(name, it)| (name.clone(), it.clone())).collect();
+        self.addresses.clone_from(&goal.addresses);
+        (self.reasons_before_change, self.attempt) = (None, None);
+        let installed = seen.reached(cluster.controllers()).find_map(|(_, it)| it.slurm_version);
+        self.slurm_version = installed.or(self.slurm_version);
+        let is_new = *self != before;
+        self.serial += u64::from(is_new);
+        is_new
     }
 
     /// Adds an entry to the history, and makes `config` the live configuration.
@@ -110,7 +175,6 @@ impl Record {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::slurm::File;
 
     /// Never change this file: every later release must read it whole.
     const FORMAT_1: &str = include_str!("tests/record-format-1.json");

@@ -3,9 +3,10 @@
 use super::{Stage, Subject, fold};
 use crate::cluster::config::Config;
 use crate::cluster::daemon::Daemon;
-use crate::cluster::model::Member;
+use crate::cluster::goal::Departed;
+use crate::cluster::model::{Duty, Member};
 use crate::cluster::observe::HostState;
-use crate::cluster::paths;
+use crate::cluster::{paths, prune};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::slurm::{File, What, hostlist};
 
@@ -13,6 +14,8 @@ pub fn check(subject: &Subject) -> Diagnostics {
     let mut found = ownership(subject);
     found.extend(new_cluster(subject));
     found.extend(lost_state(subject));
+    found.extend(outdated_state(subject));
+    found.extend(unlisted_members(subject));
     found.extend(stray_controller(subject));
     found.extend(database(subject));
     found
@@ -89,14 +92,17 @@ fn new_cluster(subject: &Subject) -> Option<Diagnostic> {
     }
 }
 
+fn awaits_mount(Subject { cluster, stage, .. }: &Subject, host: &HostState) -> bool {
+    *stage == Stage::BeforeRoles && cluster.state_server.is_some() && !host.state_dir.is_mounted
+}
+
 fn lost_state(subject: &Subject) -> Option<Diagnostic> {
-    let Subject { cluster, seen, goal, stage, .. } = subject;
+    let Subject { cluster, seen, goal, .. } = subject;
     let has_worked = seen.record.as_ref().map_or(goal.running.is_some(), |it| it.live.is_some());
     let may_find_it = |host: &HostState| {
-        let is_mounted_by_role = *stage == Stage::BeforeRoles && cluster.state_server.is_some();
         host.state_dir.saved_at.is_some()
             || host.runs(Daemon::Slurmctld)
-            || (is_mounted_by_role && !host.state_dir.is_mounted)
+            || awaits_mount(subject, host)
     };
     let is_safe = seen.reached(cluster.controllers()).any(|(_, host)| may_find_it(host));
     let has_moved = goal.running.as_ref().and_then(|it| it.files.slurm.get("StateSaveLocation"));
@@ -112,11 +118,59 @@ fn lost_state(subject: &Subject) -> Option<Diagnostic> {
     })
 }
 
+/// An old copy may lie beneath a mount point, or on a controller that has stopped sharing.
+fn outdated_state(subject: &Subject) -> Option<Diagnostic> {
+    let Subject { cluster, seen, goal, .. } = subject;
+    let holder = seen.state_holder(cluster).filter(|host| !host.runs(Daemon::Slurmctld))?;
+    let is_stamped = |config: &Config| holder.state_dir.stamp == Some(config.stamp());
+    let mut configs =
+        seen.record.as_ref()?.history.iter().rev().filter_map(|it| it.config.as_ref());
+    let is_latest = is_stamped(configs.next()?) || is_stamped(&goal.running.as_ref()?.text);
+    let is_excused = subject.discards_state || awaits_mount(subject, holder);
+    (!is_latest && !is_excused && configs.any(is_stamped)).then(|| {
+        let folder = &cluster.state_dir.value;
+        Diagnostic::error(format!("the state in {folder} is older than the cluster's last change"))
+            .at(cluster.state_dir.place.as_ref())
+            .with_hint(
+                "a controller that starts on it cancels every newer job. Mount the current state. \
+                 If that is gone for good, apply with --discard-state.",
+            )
+    })
+}
+
+/// A controller may have been given a node or a partition by hand. Reading its files drops that.
+fn unlisted_members(subject: &Subject) -> Option<Diagnostic> {
+    let Subject { cluster, seen, goal, .. } = subject;
+    let (queue, (_, active)) = (seen.queue.as_ref()?, seen.active_controller(cluster)?);
+    let (running, slurm) = (goal.running.as_ref()?, &goal.config.files.slurm);
+    let rereads = running.text != goal.config.text || !active.runs_current_files(Daemon::Slurmctld);
+    if !rereads || !slurm.includes().is_empty() {
+        return None;
+    }
+    let files = [slurm, &running.files.slurm];
+    let is_dynamic = |name| queue.nodes.get(name).is_some_and(|it| it.state.has("DYNAMIC_NORM"));
+    let nodes = (queue.jobs.iter().flat_map(|job| &job.nodes))
+        .filter(|&name| !files.iter().any(|it| it.nodes().contains_key(name)) && !is_dynamic(name));
+    let partitions = (queue.jobs.iter().flat_map(|job| &job.partitions))
+        .filter(|&name| !files.iter().any(|it| it.partitions().contains_key(name)));
+    let unlisted =
+        Departed { nodes: nodes.cloned().collect(), partitions: partitions.cloned().collect() };
+    (!unlisted.is_empty()).then(|| {
+        let jobs = prune::describe(&prune::jobs_naming(queue, &unlisted).collect::<Vec<_>>());
+        let message =
+            format!("the controller would lose {jobs}: it has {unlisted}, which its files lack");
+        Diagnostic::error(message)
+            .with_hint("add that to the inventory, or apply once those jobs have ended")
+    })
+}
+
 /// A controller that slurmforge cannot reach must be dead, or it would go on with the old files.
 fn stray_controller(subject: &Subject) -> Option<Diagnostic> {
     let Subject { cluster, seen, goal, .. } = subject;
+    // The plan stops it on a member that is no longer a controller.
+    let is_ours = |member: &Member| member.is(Duty::Controller) || subject.limit.admits(member);
     let is_reached =
-        |name: &str| seen.reached(cluster.controllers()).any(|(it, _)| it.name == name);
+        |name: &str| seen.reached(&cluster.members).any(|(it, _)| it.name == name && is_ours(it));
     let stray = seen.pings.iter().find(|ping| ping.is_up && !is_reached(&ping.host))?;
     goal.changes_members().then(|| {
         let message = format!("slurmctld runs on {}, which this run cannot change", stray.host);

@@ -74,9 +74,10 @@ impl Goal {
     pub fn decide(request: &Request, seen: &Observation) -> Result<Self> {
         let Request { cluster, templates, .. } = *request;
         let hardware = hardware(cluster, seen);
-        let layout = Layout::of(cluster, &hardware, &Kept::default());
-        let wanted = Parsed::of(templates.render(&layout)?);
-        let mut goal = Self::of(wanted, cluster, seen);
+        let running = seen.running_config(cluster).map(Parsed::of);
+        let kept = running.as_ref().map(|it| Kept::of(&it.files)).unwrap_or_default();
+        let layout = Layout::of(cluster, &hardware, &kept);
+        let mut goal = Self::of(templates.render(&layout)?, running, cluster, seen);
         goal.hardware = hardware;
         goal.found.extend(checks::files::lint(cluster, &goal.wanted.files, goal.release()));
         if !layout.left_out.is_empty() {
@@ -95,7 +96,8 @@ impl Goal {
 
     /// Going back to an earlier configuration. Nothing else changes.
     pub fn restoring(earlier: &Config, cluster: &Cluster, seen: &Observation) -> Self {
-        let mut goal = Self::of(Parsed::of(earlier.clone()), cluster, seen);
+        let running = seen.running_config(cluster).map(Parsed::of);
+        let mut goal = Self::of(earlier.clone(), running, cluster, seen);
         if let Some(record) = &seen.record {
             (goal.hardware, goal.addresses) = (record.hardware.clone(), record.addresses.clone());
         }
@@ -107,16 +109,25 @@ impl Goal {
         self.version.release
     }
 
+    /// Whether a run that has to start the controller must look again. What waits for an empty
+    /// queue, and the drains that a killed run has left, show only once it answers.
+    pub fn needs_second_look(&self, seen: &Observation) -> bool {
+        self.running.is_some() && seen.queue.is_none()
+    }
+
     pub fn changes_members(&self) -> bool {
         self.running.as_ref().is_none_or(|it| !it.text.has_members_of(&self.config.text))
     }
 
-    fn of(config: Arc<Parsed>, cluster: &Cluster, seen: &Observation) -> Self {
+    fn of(
+        text: Config,
+        running: Option<Arc<Parsed>>,
+        cluster: &Cluster,
+        seen: &Observation,
+    ) -> Self {
         let version::Choice { version, left, is_guess } = version::choose(cluster, seen);
-        let running = seen.running_config(cluster).map(|text| match text == config.text {
-            true => Arc::clone(&config),
-            false => Parsed::of(text),
-        });
+        let same = running.clone().filter(|running| running.text == text);
+        let config = same.unwrap_or_else(|| Parsed::of(text));
         Self {
             version,
             is_version_a_guess: is_guess,
@@ -150,7 +161,9 @@ impl Goal {
         let mut sorted = sorter.sort(self.differences_to(&self.wanted));
         let mut text = self.wanted.text.clone();
         if !sorted.kept.is_empty() {
-            text = templates.render(&Layout::of(cluster, &self.hardware, &sorted.kept))?;
+            let layout = Layout::of(cluster, &self.hardware, &sorted.kept);
+            sorted.departed.partitions.retain(|name| layout.departed_partitions.contains(name));
+            text = templates.render(&layout)?;
             let again = sorter.sort(self.differences_to(&Parsed::of(text.clone())));
             sorted.refusals.extend(again.withheld.iter().map(sort::written_in_template));
             sorted.now = again.now;

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::Request;
 use crate::cluster::checks;
+use crate::cluster::daemon::Daemon;
 use crate::cluster::layout::Kept;
 use crate::cluster::observe::Observation;
 use crate::diagnostic::Diagnostic;
@@ -79,16 +80,27 @@ impl<'a> Sorter<'a> {
         release: Release,
     ) -> Self {
         let nodes = request.cluster.nodes();
+        let jobs = seen.queue.iter().flat_map(|queue| &queue.jobs);
+        let busy: HashSet<_> = jobs.flat_map(|job| &job.nodes).collect();
         let blank = nodes.clone().filter(|node| {
-            let is_unknown = seen.record.as_ref().map(|it| !it.hardware.contains_key(&node.name));
-            is_unknown == Some(true) || seen.hosts.get(&node.host).is_some_and(|it| !it.is_set_up())
+            let is_unknown =
+                seen.record.as_ref().is_some_and(|it| !it.hardware.contains_key(&node.name));
+            // The record may be old or new itself, so the node must also be seen not to work.
+            let is_idle = match seen.hosts.get(&node.host) {
+                Some(host) if !host.is_set_up() => return true,
+                Some(host) => !host.runs(Daemon::Slurmd),
+                None => seen.queue.as_ref().is_some_and(|queue| {
+                    queue.nodes.get(&node.name).is_none_or(|row| !row.state.is_responding())
+                }),
+            };
+            is_unknown && is_idle && !busy.contains(&node.name)
         });
         let blank = blank.map(|node| &*node.name).collect();
         Self { request, seen, running, release, listed: nodes.map(|it| &*it.name).collect(), blank }
     }
 
     pub fn sort(&self, differences: Vec<Difference>) -> Sorted {
-        let mut sorted = Sorted::default();
+        let mut sorted = Sorted { kept: Kept::of(self.running), ..Sorted::default() };
         for difference in differences {
             match (&difference.what, difference.effect) {
                 (What::NodesRemoved(names), _) => {

@@ -16,11 +16,19 @@ pub struct Kept {
     /// Nodes that the inventory does not describe, each with its partitions.
     nodes: Vec<(String, Node, Vec<String>)>,
     partitions: Vec<(String, Partition)>,
+    /// Where jobs go now that name no partition.
+    pub(super) default_partition: Option<String>,
 }
 
 impl Kept {
+    /// What a cluster that runs always keeps.
+    pub fn of(running: &ConfSet) -> Self {
+        let default = running.slurm.partitions().iter().find(|(_, it)| it.is_default());
+        Self { default_partition: default.map(|(name, _)| name.clone()), ..Self::default() }
+    }
+
     pub fn is_empty(&self) -> bool {
-        let Self { settings, hardware, nodes, partitions } = self;
+        let Self { settings, hardware, nodes, partitions, .. } = self;
         settings.is_empty() && hardware.is_empty() && nodes.is_empty() && partitions.is_empty()
     }
 
@@ -69,24 +77,29 @@ impl Kept {
         node
     }
 
+    /// Returns the partitions that are there only because they are kept.
     pub(super) fn add_departed(
         &self,
         nodes: &mut IndexMap<String, Node>,
         partitions: &mut IndexMap<String, Partition>,
-    ) {
+    ) -> Vec<String> {
         for (name, node, its_partitions) in &self.nodes {
             nodes.insert(name.clone(), node.clone());
             for partition in its_partitions {
                 partitions.entry(partition.clone()).and_modify(|it| it.nodes.push(name.clone()));
             }
         }
-        for (name, mut partition) in self.partitions.iter().cloned() {
+        // Nodes that keep their type of GPU keep the partition that is named after it.
+        let departed = self.partitions.iter().filter(|(name, _)| !partitions.contains_key(name));
+        let departed: Vec<_> = departed.cloned().collect();
+        for (name, mut partition) in departed.iter().cloned() {
             partition.nodes.retain(|node| nodes.contains_key(node));
             if partition.is_default() && partitions.values().any(Partition::is_default) {
                 partition.config.shift_remove("Default");
             }
             partitions.insert(name, partition);
         }
+        departed.into_iter().map(|(name, _)| name).collect()
     }
 }
 

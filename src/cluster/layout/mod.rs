@@ -29,6 +29,8 @@ pub struct Layout {
     /// In natural order.
     pub nodes: IndexMap<String, Node>,
     pub partitions: IndexMap<String, Partition>,
+    /// Those of `partitions` that the inventory does not ask for.
+    pub departed_partitions: Vec<String>,
     /// The nodes whose hardware is neither declared nor known.
     pub left_out: Vec<String>,
 }
@@ -51,8 +53,8 @@ impl Layout {
                 None => left_out.push(member.name.clone()),
             }
         }
-        let mut partitions = partitions(cluster, &nodes);
-        kept.add_departed(&mut nodes, &mut partitions);
+        let mut partitions = partitions(cluster, &nodes, kept);
+        let departed_partitions = kept.add_departed(&mut nodes, &mut partitions);
         nodes.sort_by(|a, _, b, _| hostlist::natural_order(a, b));
         let settings = |file, defaults, overrides| kept.settings(file, over(defaults, overrides));
         Self {
@@ -64,6 +66,7 @@ impl Layout {
                 .map(|dbd| settings(File::Slurmdbd, defaults::dbd(dbd), &cluster.dbd_config)),
             nodes,
             partitions,
+            departed_partitions,
             left_out,
         }
     }
@@ -79,7 +82,11 @@ fn over(mut settings: Settings, overrides: &Overrides) -> Settings {
     settings
 }
 
-fn partitions(cluster: &Cluster, nodes: &IndexMap<String, Node>) -> IndexMap<String, Partition> {
+fn partitions(
+    cluster: &Cluster,
+    nodes: &IndexMap<String, Node>,
+    kept: &Kept,
+) -> IndexMap<String, Partition> {
     let mut partitions: IndexMap<_, Partition> = IndexMap::new();
     match &cluster.partitions {
         Some(declared) => partitions.extend(declared.iter().map(|it| {
@@ -93,6 +100,11 @@ fn partitions(cluster: &Cluster, nodes: &IndexMap<String, Node>) -> IndexMap<Str
             }
             let config = defaults::automatic_partition();
             partitions.values_mut().for_each(|it| it.config.clone_from(&config));
+            // A new kind of node must not draw the jobs that name no partition.
+            let default = kept.default_partition.as_ref().and_then(|it| partitions.get_mut(it));
+            if let Some(partition) = default {
+                partition.config.insert("Default".into(), "YES".into());
+            }
         }
     }
     // Without a default partition, Slurm refuses every job that names none.

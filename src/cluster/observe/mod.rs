@@ -3,6 +3,7 @@
 mod host;
 mod probe;
 pub mod queue;
+mod running;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -13,7 +14,6 @@ use itertools::Itertools;
 
 pub use self::host::{Account, HostFile, HostState, membership};
 pub use self::queue::{Associations, Queue};
-use super::config::Config;
 use super::daemon::Daemon;
 use super::model::{Cluster, Duty, Member};
 use super::paths;
@@ -84,33 +84,6 @@ impl Observation {
         cluster: &'a Cluster,
     ) -> Option<(&'a Member, &'a HostState)> {
         self.reached(cluster.controllers()).find(|(_, host)| host.runs(Daemon::Slurmctld))
-    }
-
-    /// The configuration that the cluster runs, with its password masked. `None` for a new cluster.
-    ///
-    /// That is the active controller's files, unless they have changed since it read them.
-    pub fn running_config(&self, cluster: &Cluster) -> Option<Config> {
-        let recorded = self.record.as_ref().and_then(|record| record.live.clone());
-        let active = self.active_controller(cluster).map(|(_, host)| host);
-        let loaded = active.filter(|it| it.is_set_up() && it.runs_current_files(Daemon::Slurmctld));
-        let mut config = (loaded.map(Config::on_disk))
-            .or_else(|| recorded.clone())
-            .or_else(|| active.map(Config::on_disk))
-            .or_else(|| self.record.is_none().then(|| self.most_common_config(cluster))?)?;
-        let dbd = self.reached(cluster.dbd()).map(|(_, host)| host).next();
-        let loaded =
-            dbd.filter(|host| host.runs_current_files(Daemon::Slurmdbd)).map(Config::on_disk);
-        let source = loaded.or(recorded).or(dbd.map(Config::on_disk));
-        config.set(File::Slurmdbd, source.and_then(|it| it.get(File::Slurmdbd).cloned()));
-        Some(config.masked())
-    }
-
-    /// What the other hosts remember, for when every controller has been reinstalled.
-    fn most_common_config(&self, cluster: &Cluster) -> Option<Config> {
-        let configs =
-            self.set_up(&cluster.members).map(|(_, host)| Config::on_disk(host)).collect_vec();
-        let votes = configs.iter().map(|config| config.get(File::Slurm)).counts();
-        configs.iter().max_by_key(|config| votes[&config.get(File::Slurm)]).cloned()
     }
 
     fn newest_record(&self, cluster: &Cluster) -> Result<Option<Record>> {

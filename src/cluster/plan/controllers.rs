@@ -22,6 +22,8 @@ pub struct Steps {
     /// The other controllers, which follow once the new files are proven.
     pub others: Vec<Step>,
     pub reconfigures: bool,
+    /// Whether `run` starts a controller where none runs.
+    pub starts: bool,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -100,6 +102,7 @@ impl Situation<'_> {
                 steps.run.extend(enable.into_iter().chain(action.map(|it| service(it, member))));
                 // Only a reconfigure reaches the nodes, and a restart does not do one.
                 steps.reconfigures = action == Some(Action::Reconfigure);
+                steps.starts = !runs;
             } else if runs {
                 let action = match self.is_in_step(host, Slurmctld) && !need.restarts.controllers {
                     true => Action::Reload,

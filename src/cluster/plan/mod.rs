@@ -77,7 +77,7 @@ impl Situation<'_> {
         steps.extend(self.keep_current(Daemon::Database, false, &writes));
         steps.extend(self.keep_current(Daemon::Slurmdbd, need.restarts.dbd, &writes));
         // A controller that starts afresh must find no slurmd that knows other members.
-        let (first, second) = match need.stop {
+        let (first, second) = match controllers.starts {
             true => (nodes.refresh, controllers.run),
             false => (controllers.run, nodes.refresh),
         };

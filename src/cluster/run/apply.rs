@@ -46,7 +46,7 @@ impl Run<'_> {
     async fn apply(&mut self, playbook: &Playbook, options: ApplyOptions) -> Result<()> {
         let mut last =
             self.locked(async |run, lock| run.converge(playbook, options, lock).await).await?;
-        if last.goal.awaits_queue && !self.is_dry() {
+        if last.goal.needs_second_look(&last.seen) && self.changes_config() && !self.is_dry() {
             last = self.locked(async |run, lock| run.go_on(options, None, lock).await).await?;
         }
         // Jobs may run for days, and others must be able to apply meanwhile.
@@ -62,6 +62,10 @@ impl Run<'_> {
         Ok(())
     }
 
+    fn changes_config(&self) -> bool {
+        self.site.engine.admits_tags(&roles::CONFIG_TAGS.map(String::from))
+    }
+
     /// Runs the roles, then brings the cluster's files and daemons in line.
     async fn converge(
         &mut self,
@@ -75,7 +79,6 @@ impl Run<'_> {
             removable = self.site.goal(&seen, &self.site.limit, &removable)?.departed;
         }
         let mut survey = self.checked(seen, &removable, Stage::BeforeRoles, options)?;
-        let changes_config = self.site.engine.admits_tags(&roles::CONFIG_TAGS.map(String::from));
         self.leave_blank_hosts_to_a_full_run(&survey)?;
 
         let preparation = self.with_situation(&survey, |situation| situation.preparation());
@@ -88,7 +91,7 @@ impl Run<'_> {
         } else if !self.is_dry() {
             self.check(&survey, Stage::AfterRoles, options)?;
         }
-        if changes_config {
+        if self.changes_config() {
             self.report_faults(&survey);
             self.pursue(&survey, lock).await?;
         }

@@ -1,0 +1,69 @@
+//! Works out which configuration a cluster runs. Jobs depend on that one, whatever is on disk.
+
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use super::{HostState, Observation};
+use crate::cluster::config::Config;
+use crate::cluster::daemon::Daemon;
+use crate::cluster::model::Cluster;
+use crate::cluster::record::Attempt;
+use crate::slurm::File;
+
+impl Observation {
+    /// The configuration that the cluster runs, with its password masked. `None` for a new cluster.
+    ///
+    /// That is the active controller's files, unless they have changed since it read them.
+    pub fn running_config(&self, cluster: &Cluster) -> Option<Config> {
+        let recorded = self.record.as_ref().and_then(|record| match &record.attempt {
+            Some(attempt) => attempt.from.clone(),
+            None => record.live.clone(),
+        });
+        let active = self.active_controller(cluster).map(|(_, host)| host);
+        let loaded = active.filter(|it| it.is_set_up() && it.runs_current_files(Daemon::Slurmctld));
+        let mut config = (loaded.map(Config::on_disk))
+            .or_else(|| self.stamped_config(cluster, recorded.as_ref()))
+            .or_else(|| recorded.clone())
+            .or_else(|| active.map(Config::on_disk))
+            .or_else(|| self.record.is_none().then(|| self.most_common_config(cluster))?)?;
+        let dbd = self.reached(cluster.dbd()).map(|(_, host)| host).next();
+        let loaded =
+            dbd.filter(|host| host.runs_current_files(Daemon::Slurmdbd)).map(Config::on_disk);
+        let source = loaded.or(recorded).or(dbd.map(Config::on_disk));
+        config.set(File::Slurmdbd, source.and_then(|it| it.get(File::Slurmdbd).cloned()));
+        Some(config.masked())
+    }
+
+    /// The active controller, else the one that ran last. `None` if none has ever saved a state.
+    pub fn state_holder<'a>(&'a self, cluster: &'a Cluster) -> Option<&'a HostState> {
+        let saved = self.reached(cluster.controllers());
+        let saved = saved.filter(|(_, host)| host.state_dir.saved_at.is_some());
+        let last = saved.min_by_key(|(_, host)| Reverse(host.state_dir.saved_at));
+        self.active_controller(cluster).or(last).map(|(_, host)| host)
+    }
+
+    /// The one that the state folder names. The record is behind that after a killed run, and on a
+    /// controller that was down during a change.
+    fn stamped_config(&self, cluster: &Cluster, recorded: Option<&Config>) -> Option<Config> {
+        let holder = self.state_holder(cluster)?;
+        let stamp = holder.state_dir.stamp.as_ref()?;
+        let attempted = self.record.as_ref().and_then(|record| record.attempt.as_ref());
+        let attempted = attempted.map(|Attempt { to, .. }| to);
+        let is_unread = |config: &Config| Config::on_disk(holder).has_members_of(config);
+        if holder.runs(Daemon::Slurmctld) && attempted.is_some_and(is_unread) {
+            return None;
+        }
+        let on_hosts = self.set_up(&cluster.members).map(|(_, host)| Config::on_disk(host));
+        let known = recorded.into_iter().chain(attempted).cloned();
+        known.chain(on_hosts).find(|config| config.stamp() == *stamp)
+    }
+
+    /// What the other hosts remember, for when every controller has been reinstalled.
+    fn most_common_config(&self, cluster: &Cluster) -> Option<Config> {
+        let configs =
+            self.set_up(&cluster.members).map(|(_, host)| Config::on_disk(host)).collect_vec();
+        let votes = configs.iter().map(|config| config.get(File::Slurm)).counts();
+        configs.iter().max_by_key(|config| votes[&config.get(File::Slurm)]).cloned()
+    }
+}

@@ -1,0 +1,144 @@
+//! The decisions about secrets, checkouts and what may be pruned.
+
+use std::path::Path;
+use std::process::Command;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::checks::{file, show};
+use super::sim::*;
+use crate::cluster::checkout::Checkout;
+use crate::cluster::config::Config;
+use crate::cluster::goal::Departed;
+use crate::cluster::record::{Entry, Record};
+use crate::cluster::secrets::Secrets;
+use crate::cluster::{paths, prune};
+use crate::diagnostic::Diagnostic;
+use crate::slurm::Release;
+use crate::slurm::output::Job;
+
+fn busy() -> Story {
+    Story::busy(Spec::new(Release::V24_11), true)
+}
+
+fn secrets(story: &Story, vars: &str) -> Result<Secrets, Diagnostic> {
+    let Written { cluster, .. } = Written::new(&story.spec.hosts_file(), vars);
+    Secrets::random().resolve(&cluster, &story.fleet.observe(&cluster))
+}
+
+#[test]
+fn a_cluster_keeps_its_secrets() {
+    let mut story = busy();
+    let first = secrets(&story, "").unwrap();
+    assert_eq!(secrets(&story, "").unwrap().db_password.expose(), first.db_password.expose());
+    story.fleet.host("ctl1").put(paths::MUNGE_KEY, file(&"x".repeat(64)));
+    assert_eq!(secrets(&story, "").unwrap().munge_key, first.munge_key);
+    story.tell(&CONTROLLERS.map(Event::Reinstall));
+    story.fleet.host("ctl1").put(paths::MUNGE_KEY, file(&"x".repeat(64)));
+    assert_eq!(secrets(&story, "").unwrap().munge_key, first.munge_key);
+}
+
+#[test]
+fn a_declared_key_must_be_the_clusters() {
+    let (story, other) = (busy(), STANDARD.encode([7; 48]));
+    let own = STANDARD.encode(secrets(&story, "").unwrap().munge_key.bytes());
+    assert!(secrets(&story, &format!("munge_key: '{own}'")).is_ok());
+    assert_eq!(
+        show(&secrets(&story, &format!("munge_key: {other}")).unwrap_err()),
+        format!("`munge_key` is not the key that the cluster uses @ {other}")
+    );
+    let new = secrets(&Story::blank(story.spec, true), &format!("munge_key: {other}"));
+    assert_eq!(**new.unwrap().munge_key.bytes(), [7; 48]);
+}
+
+fn git(folder: &Path, year: u32, arguments: &[&str]) -> Checkout {
+    let mut git = Command::new("git");
+    git.current_dir(folder).args(["-c", "user.name=admin", "-c", "user.email=admin@example.org"]);
+    git.env("GIT_CONFIG_GLOBAL", "/dev/null")
+        .env("GIT_COMMITTER_DATE", format!("{year}-01-01T00:00:00Z"));
+    assert!(git.args(arguments).output().unwrap().status.success());
+    let unborn =
+        Checkout { commit: String::new(), committed_at: Timestamp::UNIX_EPOCH, is_dirty: false };
+    Checkout::of(folder).unwrap_or(unborn)
+}
+
+#[test]
+fn a_checkout_older_than_the_last_one_applied_is_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let folder = folder.path();
+    git(folder, 2020, &["init"]);
+    let commit = |year| git(folder, year, &["commit", "--allow-empty", "-m", "change"]);
+    // The second was made on a laptop whose clock is behind.
+    let (first, second) = (commit(2022), commit(2021));
+    let unfetched = |like: &Checkout| Checkout { commit: "f".repeat(40), ..like.clone() };
+    let check = |own: &Checkout, last: &Checkout| {
+        let (at, by) = (Timestamp::UNIX_EPOCH, "admin@laptop".into());
+        let entry = Entry { at, by, checkout: Some(last.clone()), changes: vec![], config: None };
+        let mut record = Record::default();
+        record.log(entry, &Config::default());
+        own.check_is_current(folder, &record).err().map(|found| show(&found))
+    };
+    assert_eq!(check(&first, &first), None);
+    assert_eq!(check(&second, &first), None);
+    assert_eq!(check(&first, &unfetched(&second)), None);
+    assert!(check(&second, &unfetched(&first)).is_some());
+    let (own, last) = (first.short(), second.short());
+    assert_eq!(
+        check(&first, &second).unwrap(),
+        format!(
+            "this checkout ({own}) is older than {last}, which admin@laptop applied at 1970-01-01 00:00 UTC"
+        )
+    );
+    std::fs::write(folder.join("hosts"), "").unwrap();
+    assert!(!second.is_dirty && Checkout::of(folder).unwrap().is_dirty);
+}
+
+fn leaving(node: &str, partition: &str) -> Departed {
+    Departed { nodes: [node.into()].into(), partitions: [partition.into()].into() }
+}
+
+#[test]
+fn every_job_that_names_what_is_leaving_holds_it() {
+    let mut queue = busy().fleet.queue().unwrap();
+    queue.jobs = vec![
+        job(1, "a100", Some("gpu1")),
+        job(2, "a100", Some("gpu2")),
+        job(3, "a100", None),
+        job(4, "old", None),
+        Job { requested_nodes: vec!["gpu2".into()], ..job(5, "a100", None) },
+        Job { excluded_nodes: vec!["gpu2".into()], ..job(6, "a100", None) },
+        Job { partitions: vec!["a100".into(), "old".into()], ..job(7, "a100", None) },
+    ];
+    let departed = leaving("gpu2", "old");
+    assert_eq!(prune::jobs_naming(&queue, &departed).map(|job| &job.id).join(" "), "2 4 5 6 7");
+}
+
+#[test]
+fn a_node_is_drained_only_after_its_partitions_last_jobs_have_started() {
+    let mut story = busy();
+    let drained = |story: &Story, departed| {
+        prune::to_drain(&story.fleet.queue().unwrap(), &departed).join(" ")
+    };
+    assert_eq!(drained(&story, leaving("gpu2", "old")), "gpu2");
+    assert_eq!(drained(&story, leaving("gpu2", "a100")), "");
+    story.fleet.jobs.retain(|(job, _)| !job.nodes.is_empty());
+    assert_eq!(drained(&story, leaving("gpu2", "a100")), "gpu2");
+    assert_eq!(drained(story.tell(&[Event::Drain("gpu2")]), leaving("gpu2", "a100")), "");
+}
+
+#[test]
+fn a_prune_does_not_wait_for_jobs_that_will_never_run() {
+    let held = Job { reason: Some("JobHeldUser".into()), ..job(1, "old", None) };
+    let pinned = Job { requested_nodes: vec!["gpu2".into()], ..job(2, "a100", None) };
+    let check = |jobs: &[&Job]| prune::check_one_will_end(jobs, &leaving("gpu2", "old"));
+    assert!(check(&[&held, &job(3, "old", None)]).is_ok());
+    assert!(check(&[&held, &job(3, "a100", Some("gpu2"))]).is_ok());
+    assert_eq!(
+        show(&check(&[&held, &pinned]).unwrap_err()),
+        "gpu2 and partition old cannot be removed while named by job 1 of user1 (pending: \
+         JobHeldUser), job 2 of user1 (pending: Resources)"
+    );
+}

@@ -1,0 +1,232 @@
+//! The simulated hosts, and what an observation shows of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::{HOSTS, Name};
+use crate::cluster::config::Config;
+use crate::cluster::daemon::Daemon;
+use crate::cluster::goal::Parsed;
+use crate::cluster::hardware::{Hardware, Processors};
+use crate::cluster::model::{Cluster, Duty};
+use crate::cluster::observe::{HostFile, HostState, Observation, Queue};
+use crate::cluster::record::Record;
+use crate::slurm::Release;
+use crate::slurm::output::{self, Job, JobState, NodeRow, Ping};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Power {
+    Up,
+    /// Its daemons run, but SSH does not get through.
+    Unreachable,
+    Off,
+}
+
+#[derive(Clone)]
+pub struct Process {
+    /// The files as they were when it started.
+    pub started_on: Arc<Parsed>,
+    /// The files as they were when it last read them.
+    pub loaded: Arc<Parsed>,
+}
+
+#[derive(Clone)]
+pub struct Machine {
+    pub power: Power,
+    pub state: HostState,
+    pub processes: BTreeMap<Daemon, Process>,
+    pub record: Option<Record>,
+}
+
+#[derive(Clone, Default)]
+pub struct Folder {
+    pub stamp: Option<String>,
+    pub saved_at: Option<i64>,
+}
+
+#[derive(Clone)]
+pub struct Fleet {
+    pub release: Release,
+    pub machines: BTreeMap<Name, Machine>,
+    pub shares_state: bool,
+    /// The state folders, by [`Self::folder_of`].
+    pub folders: BTreeMap<Name, Folder>,
+    /// The controller that is in control.
+    pub active: Option<Name>,
+    /// Each job, with the configuration under which it was submitted.
+    pub jobs: Vec<(Job, Arc<Parsed>)>,
+    /// Why each drained node is.
+    pub reasons: BTreeMap<String, String>,
+    pub closed_partitions: BTreeSet<String>,
+    pub clock: i64,
+}
+
+impl Machine {
+    pub fn blank(name: &str) -> Self {
+        let index = HOSTS.iter().position(|host| *host == name).unwrap();
+        let gpus: Vec<u32> = if name.starts_with("gpu") { (0..4).collect() } else { Vec::new() };
+        let hardware = Hardware {
+            processors: Processors { sockets: 2, cores_per_socket: 8, threads_per_core: 1 },
+            memory_mb: 65_536,
+            gpu_model: gpus.first().map(|_| "NVIDIA A100-SXM4-80GB".into()),
+            gpus: gpus.clone(),
+        };
+        let state = HostState {
+            addresses: vec![[192, 0, 2, u8::try_from(index).unwrap() + 1].into()],
+            hardware,
+            devices: gpus,
+            has_packages: true,
+            ..HostState::default()
+        };
+        Self { power: Power::Up, state, processes: BTreeMap::new(), record: None }
+    }
+
+    pub fn put(&mut self, path: &'static str, file: HostFile) {
+        self.state.files.insert(path, file);
+        for (daemon, state) in &mut self.state.daemons {
+            if state.pid.is_some() && daemon.files().contains(&path) {
+                state.newer_files.push(path);
+            }
+        }
+    }
+
+    pub fn on_disk(&self) -> Arc<Parsed> {
+        Parsed::of(Config::on_disk(&self.state))
+    }
+
+    pub fn loaded(&self, daemon: Daemon) -> Option<&Arc<Parsed>> {
+        Some(&self.processes.get(&daemon)?.loaded)
+    }
+
+    pub fn spawn(&mut self, daemon: Daemon) {
+        let reads_slurm = daemon >= Daemon::Slurmdbd;
+        let loaded = if reads_slurm { self.on_disk() } else { Parsed::of(Config::default()) };
+        self.processes.insert(daemon, Process { started_on: Arc::clone(&loaded), loaded });
+        let state = self.state.daemons.entry(daemon).or_default();
+        (state.pid, state.newer_files) = (Some(1), Vec::new());
+    }
+
+    /// A probe learns of it only if it `is_noted`, since the process stays the same.
+    pub fn reread(&mut self, daemon: Daemon, is_noted: bool) {
+        let loaded = self.on_disk();
+        self.processes.get_mut(&daemon).expect("only a daemon that runs rereads").loaded = loaded;
+        if is_noted {
+            self.state.daemons.entry(daemon).or_default().newer_files.clear();
+        }
+    }
+
+    pub fn stop(&mut self, daemon: Daemon) {
+        self.processes.remove(&daemon);
+        let state = self.state.daemons.entry(daemon).or_default();
+        (state.pid, state.newer_files) = (None, Vec::new());
+    }
+}
+
+impl Fleet {
+    pub fn blank(release: Release, shares_state: bool) -> Self {
+        Self {
+            release,
+            machines: HOSTS.into_iter().map(|name| (name, Machine::blank(name))).collect(),
+            shares_state,
+            folders: BTreeMap::new(),
+            active: None,
+            jobs: Vec::new(),
+            reasons: BTreeMap::new(),
+            closed_partitions: BTreeSet::new(),
+            clock: 0,
+        }
+    }
+
+    pub fn host(&mut self, name: &str) -> &mut Machine {
+        self.machines.get_mut(name).unwrap()
+    }
+
+    pub fn folder_of(&self, host: &str) -> Name {
+        if self.shares_state { "nas" } else { self.machines.get_key_value(host).unwrap().0 }
+    }
+
+    pub fn folder(&self, host: &str) -> Folder {
+        self.folders.get(self.folder_of(host)).cloned().unwrap_or_default()
+    }
+
+    /// What the active controller has loaded.
+    pub fn live(&self) -> Option<&Arc<Parsed>> {
+        self.machines[self.active?].loaded(Daemon::Slurmctld)
+    }
+
+    pub fn observe(&self, cluster: &Cluster) -> Observation {
+        let mut seen = Observation::default();
+        for member in &cluster.members {
+            let machine = &self.machines[&*member.host];
+            if machine.power != Power::Up {
+                continue;
+            }
+            let mut state = machine.state.clone();
+            if member.is(Duty::Controller) {
+                let Folder { stamp, saved_at } = self.folder(&member.host);
+                (state.state_dir.stamp, state.state_dir.saved_at) = (stamp, saved_at);
+                let copies = seen.record.take().into_iter().chain(machine.record.clone());
+                seen.record = copies.max_by_key(|record| record.serial);
+            }
+            seen.hosts.insert(Arc::clone(&member.host), state);
+        }
+        seen.queue = seen.active_controller(cluster).and_then(|_| self.queue());
+        let asker = seen.set_up(cluster.controllers()).next().map(|(it, _)| &*it.host);
+        let listed = asker.map(|it| self.machines[it].on_disk().files.slurm.controllers());
+        let pings = listed.into_iter().flatten().enumerate().map(|(index, controller)| Ping {
+            is_up: self.machines[&*controller.name].state.runs(Daemon::Slurmctld),
+            is_primary: index == 0,
+            host: controller.name,
+        });
+        seen.pings = pings.collect();
+        seen
+    }
+
+    pub fn queue(&self) -> Option<Queue> {
+        let slurm = &self.live()?.files.slurm;
+        let row = |name: &String| {
+            let answers = self.machines[&**name].state.runs(Daemon::Slurmd);
+            let (state, reason) = match self.reasons.get(name) {
+                Some(reason) if answers => ("IDLE+DRAIN", Some(&**reason)),
+                Some(reason) => ("DOWN+DRAIN+NOT_RESPONDING", Some(&**reason)),
+                None if answers => ("IDLE", None),
+                None => ("DOWN+NOT_RESPONDING", Some("Not responding")),
+            };
+            let row = output::parse_nodes(&format!("NodeName={name} State={state}")).unwrap();
+            let partitions =
+                slurm.partitions().iter().filter(|(_, it)| it.members().contains(name));
+            let partitions = partitions.map(|(name, _)| name.clone()).collect();
+            (name.clone(), NodeRow { reason: reason.map(Into::into), partitions, ..row[0].clone() })
+        };
+        let jobs = self.jobs.iter().map(|(job, _)| job.clone()).collect();
+        Some(Queue { nodes: slurm.nodes().keys().map(row).collect(), jobs })
+    }
+
+    /// Gives each open partition a pending job, and a running one on each node in service.
+    pub fn fill(&mut self) {
+        let Some((live, queue)) = self.live().cloned().zip(self.queue()) else { return };
+        let partitions = live.files.slurm.partitions().iter();
+        for (name, partition) in partitions.filter(|it| !self.closed_partitions.contains(it.0)) {
+            let nodes =
+                partition.members().iter().filter(|it| queue.nodes[*it].state.is_in_service());
+            for node in nodes.map(|it| Some(&**it)).chain([None]) {
+                self.jobs.push((job(self.jobs.len() + 1, name, node), Arc::clone(&live)));
+            }
+        }
+    }
+}
+
+/// Without a node, it is pending.
+pub fn job(id: usize, partition: &str, node: Option<&str>) -> Job {
+    Job {
+        id: id.to_string(),
+        state: if node.is_some() { JobState::Running } else { JobState::Pending },
+        partitions: vec![partition.into()],
+        nodes: node.into_iter().map(Into::into).collect(),
+        requested_nodes: Vec::new(),
+        excluded_nodes: Vec::new(),
+        end_time: None,
+        user: "user1".into(),
+        reason: node.is_none().then(|| "Resources".into()),
+    }
+}

@@ -1,0 +1,205 @@
+//! What happens to a cluster over time: admins change it, users fill it, and hosts fail.
+
+use super::fleet::Machine;
+use super::play::Run;
+use super::{Apply, CONTROLLERS, Change, Ended, Fleet, HOSTS, Name, Power, Spec};
+use crate::cluster::config::{Config, MEMBER_FILES};
+use crate::cluster::daemon::Daemon::{self, Munge, Slurmctld, Slurmd, Slurmdbd};
+use crate::cluster::goal::Goal;
+use crate::cluster::model::Duty;
+use crate::cluster::observe::HostFile;
+use crate::cluster::paths;
+use crate::slurm::File;
+
+const ADMINS_REASON: &str = "bad fan";
+
+/// What somebody appends to slurm.conf on one host.
+#[derive(Clone, Copy, Debug)]
+pub enum Edit {
+    Comment,
+    Key,
+}
+
+#[derive(Clone, Debug)]
+pub enum Event {
+    Change(Change),
+    /// Back to the inventory of the last apply that went through.
+    Revert,
+    Apply(Apply),
+    Submit,
+    EndJobs,
+    Drain(Name),
+    Edit(Name, Edit),
+    /// A partition is added on the active controller alone, which is then reconfigured.
+    PartitionByHand,
+    CutOff(Name),
+    SwitchOff(Name),
+    Boot(Name),
+    Reinstall(Name),
+}
+
+#[derive(Clone)]
+pub struct Story {
+    pub fleet: Fleet,
+    pub spec: Spec,
+    applied: Spec,
+    /// The changes of the last apply, as `host: title`.
+    pub changes: Vec<String>,
+}
+
+impl Story {
+    pub fn blank(spec: Spec, shares_state: bool) -> Self {
+        let fleet = Fleet::blank(spec.release, shares_state);
+        Self { fleet, applied: spec.clone(), spec, changes: Vec::new() }
+    }
+
+    /// A cluster that is built, and full of jobs.
+    pub fn busy(spec: Spec, shares_state: bool) -> Self {
+        let mut story = Self::blank(spec, shares_state);
+        story.apply(&Apply::default()).unwrap();
+        story.fleet.fill();
+        story
+    }
+
+    pub fn apply(&mut self, apply: &Apply) -> Result<Goal, Ended> {
+        let written = self.spec.write();
+        let mut run = Run::new(&mut self.fleet, &written, apply);
+        let result = run.apply(apply.prune);
+        self.changes = run.changes;
+        if result.is_ok() {
+            self.applied = self.spec.clone();
+        }
+        result
+    }
+
+    pub fn tell(&mut self, events: &[Event]) -> &mut Self {
+        events.iter().for_each(|event| self.happen(event));
+        self
+    }
+
+    fn happen(&mut self, event: &Event) {
+        let fleet = &mut self.fleet;
+        match *event {
+            Event::Change(ref change) => self.spec.change(change),
+            Event::Revert => self.spec = self.applied.clone(),
+            Event::Apply(ref apply) => drop(self.apply(apply)),
+            Event::Submit => fleet.fill(),
+            Event::EndJobs => fleet.jobs.clear(),
+            Event::Drain(node) => {
+                if fleet.live().is_some_and(|it| it.files.slurm.nodes().contains_key(node)) {
+                    fleet.reasons.insert(node.into(), ADMINS_REASON.into());
+                }
+            }
+            Event::Edit(host, Edit::Comment) => self.append(host, "# looked at\n"),
+            Event::Edit(host, Edit::Key) => self.append(host, "KillWait=45\n"),
+            Event::PartitionByHand => self.add_partition_by_hand(),
+            Event::CutOff(host) if fleet.host(host).power == Power::Up => {
+                fleet.host(host).power = Power::Unreachable;
+            }
+            Event::CutOff(_) => {}
+            Event::SwitchOff(host) => self.switch_off(host),
+            Event::Boot(host) => self.boot(host),
+            // Nothing can save the jobs if the only copy of the state is wiped.
+            Event::Reinstall(host) if fleet.folders.contains_key(host) => {}
+            Event::Reinstall(host) => {
+                self.switch_off(host);
+                *self.fleet.host(host) = Machine::blank(host);
+            }
+        }
+    }
+
+    fn append(&mut self, host: &str, line: &str) {
+        let (machine, path) = (self.fleet.host(host), paths::of(File::Slurm));
+        let Some(file) = machine.state.files.get(path).cloned() else { return };
+        if !machine.state.text(path).unwrap().contains(line) {
+            let content = [&file.content, line.as_bytes()].concat().into();
+            machine.put(path, HostFile { content, ..file });
+        }
+    }
+
+    fn add_partition_by_hand(&mut self) {
+        let Some(active) = self.fleet.active else { return };
+        let machine = self.fleet.host(active);
+        let has_it = machine.on_disk().files.slurm.partitions().contains_key("manual");
+        if machine.state.runs_current_files(Slurmctld) && !has_it {
+            self.append(active, "PartitionName=manual Nodes=ALL\n");
+            self.fleet.reconfigure(None);
+        }
+    }
+
+    fn switch_off(&mut self, host: Name) {
+        let is_controller = CONTROLLERS.contains(&host);
+        // What was added by hand to one controller goes down with it.
+        self.fleet.jobs.retain(|(job, _)| {
+            !(job.is_on(host) || (is_controller && job.names_partition("manual")))
+        });
+        let machine = self.fleet.host(host);
+        machine.power = Power::Off;
+        Daemon::ALL.into_iter().for_each(|daemon| machine.stop(daemon));
+        self.fleet.settle();
+    }
+
+    fn boot(&mut self, host: Name) {
+        let machine = self.fleet.host(host);
+        if std::mem::replace(&mut machine.power, Power::Up) != Power::Off {
+            return;
+        }
+        if CONTROLLERS.contains(&host) {
+            self.fleet.jobs.retain(|(job, _)| !job.names_partition("manual"));
+        }
+        for daemon in Daemon::ALL {
+            if self.fleet.host(host).state.is_enabled(daemon) {
+                self.fleet.start(host, daemon);
+            }
+        }
+    }
+
+    /// With every host up, one apply puts all in order, and another changes nothing. A refusal is
+    /// allowed only for what the admin has to settle: the name, the controllers, or jobs.
+    pub fn assert_converges(&mut self) -> Goal {
+        HOSTS.into_iter().for_each(|host| self.boot(host));
+        let goal = match self.apply(&Apply::default()) {
+            Err(Ended::Refused(found)) => {
+                let causes = ["refused:", "slurmctld runs on", "no controller has", "would lose"];
+                let is_due = |message: &str| causes.iter().any(|cause| message.contains(cause));
+                assert!(found.iter().all(|it| !it.is_error() || is_due(&it.message)), "{found}");
+                self.fleet.jobs.clear();
+                (self.spec.name, self.spec.controllers) = (self.applied.name, &CONTROLLERS);
+                self.apply(&Apply::default())
+            }
+            other => other,
+        };
+        let goal = goal.unwrap();
+        self.assert_reached(&goal);
+        self.apply(&Apply::default()).unwrap();
+        assert_eq!(self.changes, [""; 0], "a further apply makes changes");
+        goal
+    }
+
+    fn assert_reached(&self, goal: &Goal) {
+        let (fleet, cluster) = (&self.fleet, self.spec.write().cluster);
+        let queue = fleet.queue().expect("no controller is active");
+        let key = |host: &str| fleet.machines[host].state.files[paths::MUNGE_KEY].content.clone();
+        for member in &cluster.members {
+            let host = &*member.host;
+            let on_disk = Config::on_disk(&fleet.machines[host].state);
+            for file in MEMBER_FILES.into_iter().chain([File::Cgroup]) {
+                assert_eq!(on_disk.get(file), goal.config.text.get(file), "{file} on {host}");
+            }
+            assert!(key(host) == key(&cluster.primary().host), "{host} has another key");
+            let has_state = fleet.shares_state || fleet.active == Some(host);
+            for (daemon, is_due) in [
+                (Munge, true),
+                (Slurmdbd, member.is(Duty::Dbd)),
+                (Slurmctld, member.is(Duty::Controller) && has_state),
+                (Slurmd, member.is_node()),
+            ] {
+                let is_enabled = fleet.machines[host].state.is_enabled(daemon);
+                assert!(!is_due || is_enabled, "{daemon} on {host} is not enabled");
+                assert_eq!(fleet.is_current(host, daemon), is_due, "{daemon} on {host}");
+            }
+            let reason = member.is_node().then(|| queue.nodes[host].reason.as_deref()).flatten();
+            assert!(matches!(reason, None | Some(ADMINS_REASON)), "{host} is out: {reason:?}");
+        }
+    }
+}
