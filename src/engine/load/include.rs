@@ -147,6 +147,9 @@ impl Loader<'_> {
         frame.listen = None;
         let vars = given(node, "vars").cloned();
         frame.include_vars.extend(vars.as_ref().map(|vars| Arc::new(self.vars(vars))));
+        // As in Ansible, the parameters of the including role outrank those `vars`.
+        let includer = outer.role().filter(|role| is_role && !role.parameters.is_empty());
+        frame.include_vars.extend(includer.map(|role| Arc::new(role.parameters.clone())));
         if let Some(apply) = call.arguments.named.get("apply").filter(|apply| !apply.is_null()) {
             if apply.as_map().is_none() {
                 self.refuse("`apply` must be a mapping of keywords", apply.place());
