@@ -64,8 +64,11 @@ struct Shared {
     tags: TagFilter,
     /// The playbooks, roles and task files that have been read.
     files: Mutex<HashMap<PathBuf, Node>>,
-    vars_files: Mutex<HashMap<PathBuf, (Vec<u8>, Arc<Vars>)>>,
+    vars_files: Mutex<HashMap<PathBuf, VarsFile>>,
 }
+
+/// A file's bytes, and the variables that they were parsed to.
+type VarsFile = (Vec<u8>, Arc<Vars>);
 
 impl Engine {
     pub fn new(

@@ -115,7 +115,7 @@ pub(super) enum Action {
     Templated(Node),
     Builtin(Builtin),
     Meta(Meta),
-    Include(Include),
+    Include(Box<Include>),
 }
 
 #[derive(Clone, Default)]

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::frame::{Frame, Keyword, Role};
 use super::world::{HostState, World, path_value};
 use crate::template::{Scope, Var};
-use crate::value::{Key, Map, Node, Value, Vars};
+use crate::value::{Key, Map, Value, Vars};
 
 /// The magic variables that are worked out when they are asked for.
 const COMPUTED: [&str; 17] = [
@@ -211,7 +211,7 @@ impl HostScope {
     /// In a task, the connection variables tell how the host is reached even if nothing sets them.
     fn connection_default(&self, name: &str) -> Option<Var> {
         let host = self.host.as_ref().filter(|_| self.view.play.is_some())?;
-        let keyword = |keyword| self.view.frame.settings(keyword).next().map(Node::clone);
+        let keyword = |keyword| self.view.frame.settings(keyword).next().cloned();
         let set = match name {
             "ansible_host" => {
                 self.defined("ansible_ssh_host").or(Some(Var::Value(host.clone().into())))

@@ -82,7 +82,10 @@ impl Object for Cycler {
     ) -> std::result::Result<Obj, Error> {
         match name {
             "next" => Ok(self.0[self.1.fetch_add(1, Relaxed) % self.0.len()].clone()),
-            "reset" => Ok(self.1.store(0, Relaxed).obj()),
+            "reset" => {
+                self.1.store(0, Relaxed);
+                Ok(().obj())
+            }
             _ => Err(ErrorKind::UnknownMethod.into()),
         }
     }

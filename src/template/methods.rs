@@ -118,17 +118,17 @@ static TEXT: &[Builtin] = builtins! {
 static LIST: &[Builtin] = builtins! {
     "append" ("it") => |c| {
         let item = c.need("it")?.clone();
-        Ok(list(c)?.change(|items| items.push(item)))
+        list(c).map(|it| it.change(|items| items.push(item)))
     },
     "extend" ("it") => |c| {
         let more = items(c.need("it")?)?;
         check_items(list(c)?.len() + more.len())?;
-        Ok(list(c)?.change(|items| items.extend(more)))
+        list(c).map(|it| it.change(|items| items.extend(more)))
     },
     "insert" ("index it") => |c| {
         let (index, item, length) = (as_int(c.need("index")?)?, c.need("it")?.clone(), list(c)?.len());
         let index = position(index, length).unwrap_or(if index < 0 { 0 } else { length });
-        Ok(list(c)?.change(|items| items.insert(index, item)))
+        list(c).map(|it| it.change(|items| items.insert(index, item)))
     },
     "pop" ("index") => |c| {
         let index = position(c.int_or("index", -1)?, list(c)?.len()).ok_or_else(not_there)?;
@@ -136,16 +136,16 @@ static LIST: &[Builtin] = builtins! {
     },
     "remove" ("it") => |c| {
         let index = *indices(c)?.first().ok_or_else(not_there)?;
-        Ok(list(c)?.change(|items| drop(items.remove(index))))
+        list(c).map(|it| it.change(|items| drop(items.remove(index))))
     },
     "index" ("it") => |c| indices(c)?.first().copied().ok_or_else(not_there),
     "count" ("it") => |c| Ok(indices(c)?.len()),
     "sort" ("reverse") => |c| {
         let sorted = sorted_by(c.items()?, |item| Ok(item.clone()), c.flag("reverse")?)?;
-        Ok(list(c)?.change(|items| *items = sorted))
+        list(c).map(|it| it.change(|items| *items = sorted))
     },
-    "reverse" ("") => |c| Ok(list(c)?.change(|items| items.reverse())),
-    "clear" ("") => |c| Ok(list(c)?.change(Vec::clear)),
+    "reverse" ("") => |c| list(c).map(|it| it.change(|items| items.reverse())),
+    "clear" ("") => |c| list(c).map(|it| it.change(Vec::clear)),
     "copy" ("") => |c| c.items(),
 };
 
@@ -160,7 +160,7 @@ static DICT: &[Builtin] = builtins! {
     },
     "update" ("* **") => |c| {
         let more = entries_of_arguments(c)?;
-        Ok(as_dict(c.input)?.change(|entries| entries.extend(more)))
+        as_dict(c.input).map(|it| it.change(|entries| entries.extend(more)))
     },
     "setdefault" ("key default") => |c| {
         let (key, default) = (as_key(c.need("key")?)?, c.get("default").obj());
@@ -171,7 +171,7 @@ static DICT: &[Builtin] = builtins! {
         let removed = as_dict(c.input)?.change(|entries| entries.shift_remove(&key));
         removed.or(c.get("default").cloned()).ok_or_else(not_there)
     },
-    "clear" ("") => |c| Ok(as_dict(c.input)?.change(|entries| entries.clear())),
+    "clear" ("") => |c| as_dict(c.input).map(|it| it.change(|entries| entries.clear())),
     "copy" ("") => |c| Ok(as_dict(c.input)?.entries()),
 };
 

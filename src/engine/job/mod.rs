@@ -292,7 +292,8 @@ impl Job {
     }
 
     fn of_error(&self, error: &anyhow::Error) -> Attempt {
-        if !error.is::<Unknowable>() && !(self.state.has_unseen_vars && is_undefined(error)) {
+        let may_be_unseen = self.state.has_unseen_vars && is_undefined(error);
+        if !error.is::<Unknowable>() && !may_be_unseen {
             return Attempt::of_error(error);
         }
         if self.can_change()

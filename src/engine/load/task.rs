@@ -120,7 +120,7 @@ impl Loader<'_> {
                 Kind::Import { is_role } => return self.import(node, &call, is_role, &frame),
                 Kind::Include { is_role } => {
                     let outer = Frame { is_conditional: frame.is_optional(), ..outer.clone() };
-                    Action::Include(self.include(node, &call, is_role, &outer))
+                    Action::Include(self.include(node, &call, is_role, &outer).into())
                 }
             },
         };
