@@ -86,6 +86,11 @@ impl Observation {
         self.reached(cluster.controllers()).find(|(_, host)| host.runs(Daemon::Slurmctld))
     }
 
+    /// The host that is asked which controllers are up. It is no controller if those are blank.
+    pub fn asker<'a>(&'a self, cluster: &'a Cluster) -> Option<(&'a Member, &'a HostState)> {
+        self.set_up(&cluster.members).find(|(_, host)| host.runs(Daemon::Munge))
+    }
+
     fn newest_record(&self, cluster: &Cluster) -> Result<Option<Record>> {
         let copies = self.reached(cluster.controllers()).filter_map(|(member, host)| {
             let json = &host.files.get(paths::RECORD)?.content;
@@ -123,7 +128,7 @@ impl Observation {
     /// A daemon that does not answer leaves its part unknown. Whatever needs that part refuses.
     async fn ask_slurm(&mut self, cluster: &Cluster, sessions: &Sessions) {
         let controller = self.active_controller(cluster).and_then(|(it, _)| sessions.get(&it.host));
-        let asker = self.set_up(cluster.controllers()).next().filter(|(_, host)| {
+        let asker = self.asker(cluster).filter(|(_, host)| {
             let slurm_conf = host.text(paths::of(File::Slurm)).unwrap_or_default();
             let mut listed = slurm_conf.lines().filter_map(|it| it.strip_prefix("SlurmctldHost="));
             listed.any(|name| !self.reached(cluster.controllers()).any(|(it, _)| it.name == name))

@@ -53,6 +53,13 @@ impl Situation<'_> {
         self.seen.active_controller(self.cluster).or_else(last)
     }
 
+    /// A run that may not touch every controller must not lock one out, so it keeps the state's.
+    pub(super) fn stamp(&self) -> String {
+        let kept = self.state_owner().and_then(|(_, host)| host.state_dir.stamp.clone());
+        let kept = kept.filter(|_| self.limit.is_set() && !self.concerns_everyone());
+        kept.unwrap_or_else(|| self.goal.config.text.stamp())
+    }
+
     pub(super) fn controllers(&self, need: Need, writes: &[Step]) -> Steps {
         let mut steps = Steps::default();
         let Some((owner, state)) = self.state_owner() else { return steps };
@@ -74,7 +81,7 @@ impl Situation<'_> {
         }
 
         let rewritten = files::rewritten(writes, Slurmctld);
-        let stamp = self.goal.config.text.stamp();
+        let stamp = self.stamp();
         for &(member, host, part) in &ours {
             let is_owner = member.host == owner.host;
             if !is_owner && host.state_dir.stamp != state.state_dir.stamp {

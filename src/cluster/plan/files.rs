@@ -76,7 +76,7 @@ impl Situation<'_> {
             }));
         }
 
-        let stamp = file(config.stamp().as_bytes(), "root", 0o644);
+        let stamp = file(self.stamp().as_bytes(), "root", 0o644);
         let controllers = hosts(Part::Members).filter(|(member, _)| member.is(Duty::Controller));
         steps.extend(write(paths::STAMP, controllers, |_, _| Some(stamp.clone())));
 

@@ -223,3 +223,19 @@ fn a_member_that_is_no_longer_a_controller_hands_over() {
     assert_eq!(story.fleet.active, Some("ctl2"));
     story.assert_converges();
 }
+
+#[test]
+fn a_blank_controller_is_not_started_beside_one_that_left_the_inventory() {
+    let mut story = busy(Release::V24_11);
+    story.tell(&[Event::Change(Controllers(&["ctl2"])), Event::Reinstall("ctl2")]);
+    assert!(matches!(story.apply(&Apply::default()), Err(Ended::Refused(_))));
+    story.tell(&[Event::SwitchOff("ctl1")]).apply(&Apply::default()).unwrap();
+}
+
+#[test]
+fn a_backup_is_rebuilt_with_a_limit_beside_a_primary_that_was_edited_by_hand() {
+    let mut story = busy(Release::V24_11);
+    story.tell(&[Event::PartitionByHand, Event::Reinstall("ctl2")]);
+    story.apply(&limited(&["ctl2"])).unwrap();
+    story.assert_converges();
+}

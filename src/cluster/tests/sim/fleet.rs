@@ -171,7 +171,7 @@ impl Fleet {
             seen.hosts.insert(Arc::clone(&member.host), state);
         }
         seen.queue = seen.active_controller(cluster).and_then(|_| self.queue());
-        let asker = seen.set_up(cluster.controllers()).next().map(|(it, _)| &*it.host);
+        let asker = seen.asker(cluster).map(|(it, _)| &*it.host);
         let listed = asker.map(|it| self.machines[it].on_disk().files.slurm.controllers());
         let pings = listed.into_iter().flatten().enumerate().map(|(index, controller)| Ping {
             is_up: self.machines[&*controller.name].state.runs(Daemon::Slurmctld),
