@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::drains;
 use super::goal::Departed;
 use super::observe::{Queue, queue};
+use super::{drains, paths};
 use crate::diagnostic::Diagnostic;
-use crate::host::Session;
-use crate::slurm::hostlist;
+use crate::host::{Command, Session};
 use crate::slurm::output::Job;
+use crate::slurm::{File, hostlist};
 
 const POLL: Duration = Duration::from_secs(2);
 
@@ -65,7 +65,13 @@ pub fn to_drain<'a>(queue: &'a Queue, departed: &'a Departed) -> Vec<&'a str> {
 }
 
 /// Keeps new jobs away, and returns the queue as it is then.
-pub async fn close(controller: &Session, departed: &Departed) -> Result<Queue> {
+pub async fn close(controllers: &[Session], departed: &Departed) -> Result<Queue> {
+    // A closed partition has no reason to show who closed it. A file that is newer than its daemon
+    // makes the next apply reconfigure, which opens the partition if this run does not remove it.
+    for controller in controllers.iter().filter(|_| !departed.partitions.is_empty()) {
+        controller.run(&Command::new(["touch", "-c", paths::of(File::Slurm)])).await?.check()?;
+    }
+    let controller = controllers.first().context("no controller can be reached")?;
     for name in &departed.partitions {
         let update = queue::command(&[
             "scontrol",
@@ -87,12 +93,12 @@ pub async fn close(controller: &Session, departed: &Departed) -> Result<Queue> {
 
 /// Returns once no job names what is leaving. Fails if those that are left will never end.
 pub async fn await_unused(
-    controller: &Session,
+    controllers: &[Session],
     departed: &Departed,
     progress: impl Fn(String),
 ) -> Result<()> {
     loop {
-        let queue = close(controller, departed).await?;
+        let queue = close(controllers, departed).await?;
         let jobs = jobs_naming(&queue, departed).collect_vec();
         if jobs.is_empty() {
             return Ok(());

@@ -52,7 +52,7 @@ impl Run<'_> {
         // Jobs may run for days, and others must be able to apply meanwhile.
         while options.prune && !self.is_dry() && !last.goal.departed.is_empty() {
             let departed = last.goal.departed.clone();
-            prune::await_unused(&self.controllers()?[0], &departed, |it| self.site.progress(it))
+            prune::await_unused(&self.controllers()?, &departed, |it| self.site.progress(it))
                 .await?;
             last = self
                 .locked(async |run, lock| run.go_on(options, Some(&departed), lock).await)
@@ -108,7 +108,7 @@ impl Run<'_> {
         let mut removable = departed.cloned().unwrap_or_default();
         if !removable.is_empty() {
             // Somebody's apply may have opened the partitions again.
-            prune::close(&self.controllers()?[0], &removable).await?;
+            prune::close(&self.controllers()?, &removable).await?;
         }
         let seen = self.observe().await?;
         if seen

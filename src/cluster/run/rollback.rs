@@ -54,7 +54,7 @@ impl Run<'_> {
 
         let departing = Departed::by(&goal.differences);
         if lock.is_some() && !departing.is_empty() {
-            let queue = prune::close(&self.controllers()?[0], &departing).await?;
+            let queue = prune::close(&self.controllers()?, &departing).await?;
             let jobs = prune::jobs_naming(&queue, &departing).collect_vec();
             if !jobs.is_empty() {
                 bail!(prune::in_use(&jobs, &departing));

@@ -119,6 +119,16 @@ fn a_killed_prune_can_be_finished_or_taken_back() {
 }
 
 #[test]
+fn a_partition_that_a_killed_prune_closed_opens_again() {
+    let mut story = busy(Release::V24_11);
+    story.tell(&[Event::Change(NEW_PARTITION)]).apply(&prune()).unwrap();
+    story.tell(&[Event::Change(Partition("batch", "all", 1)), apply()]);
+    for mut story in kills(story.tell(&[Event::Change(RemovePartition("debug"))]), prune()) {
+        story.tell(&[Event::Revert]).assert_converges();
+    }
+}
+
+#[test]
 fn a_limit_leaves_other_changes_outside_alone() {
     let mut story = busy(Release::V24_11);
     let pending = [NEW_NODE, Toggle("AllowedRAMSpace"), Toggle("DebugLevel")].map(Event::Change);

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::rules::node_names;
-use super::{Fleet, Name, Written};
+use super::{Fleet, Name, Power, Written};
 use crate::cluster::checks::{self, Stage, Subject};
 use crate::cluster::config::MEMBER_FILES;
 use crate::cluster::daemon::Daemon::{self, Database, Munge, Slurmctld, Slurmd, Slurmdbd};
@@ -20,7 +20,7 @@ use crate::cluster::secrets::Secrets;
 use crate::cluster::version::Version;
 use crate::cluster::{drains, paths, prune};
 use crate::diagnostic::Diagnostics;
-use crate::slurm::Release;
+use crate::slurm::{File, Release};
 
 #[derive(Clone, Debug, Default)]
 pub struct Apply {
@@ -113,6 +113,13 @@ impl<'a> Run<'a> {
 
     /// Closes what is leaving, and lets its jobs end.
     fn empty(&mut self, departed: &Departed) -> Result<(), Ended> {
+        for member in self.written.cluster.controllers().filter(|_| !departed.partitions.is_empty())
+        {
+            let (machine, path) = (self.fleet.host(&member.host), paths::of(File::Slurm));
+            if machine.power == Power::Up {
+                machine.put(path, machine.state.files[path].clone());
+            }
+        }
         self.fleet.closed_partitions.extend(departed.partitions.iter().cloned());
         for _ in 0..2 {
             let queue = self.fleet.queue().ok_or(Ended::NoController)?;
@@ -257,7 +264,7 @@ impl<'a> Run<'a> {
         let Self { fleet, limit, written: Written { cluster, .. }, .. } = self;
         let state = |host: &str| &fleet.machines[host].state;
         let is_at_hand =
-            |host: &str| limit.admits_host(host) && fleet.machines[host].power == super::Power::Up;
+            |host: &str| limit.admits_host(host) && fleet.machines[host].power == Power::Up;
         let needs = |host: &str, other: Daemon| {
             let is_ready = !is_at_hand(host) || state(host).runs_current_files(other);
             assert!(is_ready, "{daemon} starts before {other} on {host}");

@@ -179,6 +179,7 @@ impl Story {
     fn assert_reached(&self, goal: &Goal) {
         let (fleet, cluster) = (&self.fleet, self.spec.write().cluster);
         let queue = fleet.queue().expect("no controller is active");
+        assert_eq!(fleet.closed_partitions.first(), None, "a partition stays closed");
         let key = |host: &str| fleet.machines[host].state.files[paths::MUNGE_KEY].content.clone();
         for member in &cluster.members {
             let host = &*member.host;
