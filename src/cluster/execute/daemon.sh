@@ -12,7 +12,8 @@ said() {
     {
         tail -c "+$((log_size + 1))" -- "$log"
         journalctl --quiet --output=cat --unit="$unit" --since="@$since"
-    } 2>/dev/null | sed -n 's/.*\(fatal: \)/\1/p; t; s/^.*\(error: \)/\1/p' | awk '!seen[$0]++' | tail -n 6
+    } 2>/dev/null | sed -n 's/.*\(fatal: \)/\1/p; t; s/^.*\(error: \)/\1/p' |
+        awk '!seen[$0]++ && !/MailProg/' | tail -n 6
 }
 
 fail() {
@@ -20,11 +21,15 @@ fail() {
     exit 1
 }
 
+is_late() {
+    [ $(($(date +%s) - since)) -ge "$patience" ]
+}
+
 answers() {
     case $unit in
         munge) munge --no-input | unmunge ;;
         slurmdbd) timeout 10 sacctmgr --noheader show cluster ;;
-        slurmctld) timeout 5 scontrol show partition ;;
+        slurmctld) timeout 30 scontrol show partition ;;
     esac >/dev/null 2>&1
 }
 
@@ -33,7 +38,7 @@ await() {
         if ! systemctl is-active --quiet "$unit"; then
             echo "$unit has stopped" >&2
             fail
-        elif [ $(($(date +%s) - since)) -ge "$patience" ]; then
+        elif is_late; then
             echo "$unit runs, but has not answered for $patience seconds" >&2
             fail
         fi
@@ -48,6 +53,30 @@ launch() {
     fail
 }
 
+# The controller's successor may take longer to start than scontrol waits, as when slurmdbd is down.
+reconfigure() {
+    before=$(systemctl show -p MainPID "$unit")
+    complaint=$(scontrol reconfigure 2>&1) && return
+    while [ "$(systemctl show -p MainPID "$unit")" = "$before" ]; do
+        if [ "${complaint#*timed out}" = "$complaint" ] || is_late || said | grep -q ^fatal; then
+            echo "$complaint" >&2
+            fail
+        fi
+        sleep 1
+    done
+}
+
+# A backup that takes over reads the partitions from the state, where a change of slurm.conf arrives
+# only minutes later: it would bring back old limits, or die of a node that is gone. An update that
+# changes nothing has them saved now.
+save_partitions() {
+    [ "$unit" = slurmctld ] || return 0
+    update=$(scontrol --all --oneliner show partition |
+        sed -n '1s/^\(PartitionName=[^ ]*\) .* \(Hidden=[A-Z]*\) .*/\1 \2/p')
+    # shellcheck disable=SC2086 # two words
+    [ -z "$update" ] || scontrol update $update
+}
+
 note_reload() {
     mkdir -p /run/slurmforge && touch "/run/slurmforge/loaded-$unit"
 }
@@ -56,12 +85,10 @@ case $action in
     enable) systemctl enable --quiet "$unit" ;;
     stop) systemctl stop "$unit" ;;
     retire) systemctl disable --quiet --now "$unit" ;;
-    start | restart) launch "$action" && await ;;
+    start | restart) launch "$action" && await && save_partitions ;;
     start-standby | restart-standby) launch "${action%-standby}" ;;
-    reconfigure)
-        scontrol reconfigure || fail
-        await && note_reload
-        ;;
+    reconfigure) reconfigure && await && save_partitions && note_reload ;;
+    defer) note_reload ;;
     reload)
         systemctl reload "$unit" || fail
         if [ -n "$rereads_in_place" ]; then note_reload; fi

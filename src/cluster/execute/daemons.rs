@@ -4,6 +4,7 @@ use rand::distr::{Alphanumeric, SampleString};
 
 use super::{Executor, Outcomes, act};
 use crate::cluster::daemon::Daemon;
+use crate::cluster::observe::queue;
 use crate::cluster::plan::{Action, Host, unshared_state};
 use crate::event::Event;
 use crate::host::Command;
@@ -40,13 +41,13 @@ impl Executor<'_> {
             Action::RestartStandby => "restart-standby",
             Action::Reconfigure => "reconfigure",
             Action::Reload => "reload",
+            Action::Defer => "defer",
             Action::Stop => "stop",
             Action::Retire => "retire",
         };
         let seconds =
             if daemon == Daemon::Slurmdbd { DBD_PATIENCE_SECONDS } else { self.takeover_seconds() };
-        // A standby never replaces its process.
-        let in_place = daemon == Daemon::Slurmctld || self.goal.release() < Release::V23_11;
+        let in_place = self.goal.release() < Release::V23_11;
         self.script(daemon, word, seconds).args(in_place.then_some("in-place"))
     }
 
@@ -63,6 +64,16 @@ impl Executor<'_> {
     pub(super) async fn stamp(&self, owner: &Host, stamp: &str) -> Outcomes {
         let command = self.state_file("write", "slurmforge-stamp").stdin(stamp);
         self.on([owner], async |session| act(session, &command).await).await
+    }
+
+    pub(super) async fn adopt_database(&self, owner: &Host, dbd: &Host) -> Outcomes {
+        let name = &self.cluster.name.value;
+        let name_without_id = self.state_file("write", "clustername").stdin(name);
+        let outcomes = self.on([owner], async |session| {
+            let known = queue::associations(&self.sessions[dbd], name).await?;
+            Ok(known.is_empty() && act(session, &name_without_id).await?)
+        });
+        outcomes.await
     }
 
     /// If a job has come, the standbys stay stopped until the next apply.

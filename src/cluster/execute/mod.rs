@@ -121,6 +121,7 @@ impl<'a> Executor<'a> {
                 .await
             }
             Step::Stamp { owner, stamp } => self.stamp(owner, stamp).await,
+            Step::AdoptDatabase { owner, dbd } => self.adopt_database(owner, dbd).await,
             Step::Service { daemon, action, hosts } => {
                 let command = self.daemon_command(*daemon, *action);
                 self.on(hosts, async |session| act(session, &command).await).await

@@ -11,12 +11,15 @@ use crate::cluster::daemon::Daemon::Slurmctld;
 use crate::cluster::model::{Duty, Member};
 use crate::cluster::observe::HostState;
 use crate::diagnostic::Diagnostic;
+use crate::slurm::What;
 
 #[derive(Default)]
 pub struct Steps {
     /// Before the files change.
     pub stop: Vec<Step>,
     pub stamp: Option<Step>,
+    /// Once slurmdbd answers.
+    pub adopt: Option<Step>,
     /// Puts the controller that has the state on the new files.
     pub run: Vec<Step>,
     /// The other controllers, which follow once the new files are proven.
@@ -60,6 +63,19 @@ impl Situation<'_> {
         kept.unwrap_or_else(|| self.goal.config.text.stamp())
     }
 
+    /// A standby makes no use of partitions, but may of any other setting.
+    fn changes_only_partitions(&self) -> bool {
+        self.goal.differences.iter().all(|it| {
+            matches!(
+                it.what,
+                What::PartitionAdded(_)
+                    | What::PartitionRemoved(_)
+                    | What::PartitionChanged { .. }
+                    | What::PartitionMembers { .. }
+            )
+        })
+    }
+
     pub(super) fn controllers(&self, need: Need, writes: &[Step]) -> Steps {
         let mut steps = Steps::default();
         let Some((owner, state)) = self.state_owner() else { return steps };
@@ -79,6 +95,12 @@ impl Situation<'_> {
         } else if need.stop {
             steps.stop.extend(running.map(|member| service(Action::Stop, member)));
         }
+
+        let dbd = self.cluster.dbd().filter(|_| need.new_database);
+        steps.adopt = dbd.map(|dbd| Step::AdoptDatabase {
+            owner: Arc::clone(&owner.host),
+            dbd: Arc::clone(&dbd.host),
+        });
 
         let rewritten = files::rewritten(writes, Slurmctld);
         let stamp = self.stamp();
@@ -111,8 +133,11 @@ impl Situation<'_> {
                 steps.reconfigures = action == Some(Action::Reconfigure);
                 steps.starts = !runs;
             } else if runs {
-                let action = match self.is_in_step(host, Slurmctld) && !need.restarts.controllers {
-                    true => Action::Reload,
+                let action = match self.is_in_step(host, Slurmctld)
+                    && self.changes_only_partitions()
+                    && !need.new_database
+                {
+                    true => Action::Defer,
                     false => Action::RestartStandby,
                 };
                 let is_due = is_outdated || need.restarts.controllers || need.reconfigure;

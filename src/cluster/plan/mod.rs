@@ -57,6 +57,8 @@ struct Need {
     /// The controllers must be down while the files change.
     stop: bool,
     empty_queue: bool,
+    /// The controllers must get to know another database.
+    new_database: bool,
 }
 
 impl Situation<'_> {
@@ -76,6 +78,7 @@ impl Situation<'_> {
         steps.extend(self.keep_current(Daemon::Munge, false, &writes));
         steps.extend(self.keep_current(Daemon::Database, false, &writes));
         steps.extend(self.keep_current(Daemon::Slurmdbd, need.restarts.dbd, &writes));
+        steps.extend(controllers.adopt);
         // A controller that starts afresh must find no slurmd that knows other members.
         let (first, second) = match controllers.starts {
             true => (nodes.refresh, controllers.run),
@@ -83,7 +86,7 @@ impl Situation<'_> {
         };
         steps.extend(first.into_iter().chain(second));
 
-        let is_unproven = self.is_unfinished() || self.changes_config();
+        let is_unproven = self.is_unfinished() || self.changes_config() || need.new_database;
         let touches_daemons = steps.iter().any(|it| matches!(it, Step::Service { .. }));
         if is_unproven || touches_daemons || self.seen.queue.is_none() {
             steps.push(Step::Verify(nodes.refreshed));
@@ -114,6 +117,7 @@ impl Situation<'_> {
         let recorded = self.seen.record.as_ref().map(|record| &record.addresses);
         self.goal.changes_members()
             || self.is_unfinished()
+            || self.may_have_new_database()
             || recorded != Some(&self.goal.addresses)
     }
 
@@ -131,7 +135,8 @@ impl Situation<'_> {
     }
 
     fn need(&self) -> Need {
-        let mut need = Need::default();
+        let new_database = self.may_have_new_database();
+        let mut need = Need { reconfigure: new_database, new_database, ..Need::default() };
         let moved = self.has_moved_node().then(|| Effect::of_new_members(self.goal.release()));
         for effect in self.goal.differences.iter().map(|it| it.effect).chain(moved) {
             need.restarts = need.restarts | effect.restarts();
@@ -144,6 +149,19 @@ impl Situation<'_> {
             matches!(&it.what, What::ControllersChanged { old, new } if old.first() != new.first())
         });
         need
+    }
+
+    /// Whether the accounting database may have been lost with its host.
+    fn may_have_new_database(&self) -> bool {
+        let dbd = self.cluster.dbd().filter(|dbd| self.limit.admits(dbd));
+        let Some((dbd, host)) = self.seen.reached(dbd).next() else { return false };
+        let is_rebuilt = match host.is_set_up() {
+            true => self.is_unfinished() && !host.runs(Daemon::Slurmdbd),
+            false => !self.unready.contains(&dbd.host),
+        };
+        let is_empty = self.seen.associations.as_ref().is_some_and(Associations::is_empty);
+        let has_state = self.seen.hosts.values().any(|it| it.state_dir.saved_at.is_some());
+        has_state && (is_rebuilt || is_empty)
     }
 
     /// Whether a node that Slurm knows gets another address. Its daemons look names up only once.

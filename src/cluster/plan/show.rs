@@ -21,6 +21,7 @@ impl Step {
             Self::StopWhenEmpty { .. } => "stop slurmctld if no job is left".into(),
             Self::Write { path, .. } => format!("write {path}"),
             Self::Stamp { .. } => "mark the state with its configuration".into(),
+            Self::AdoptDatabase { .. } => "let the state accept a new database".into(),
             Self::Service { daemon, action, .. } => action.title(*daemon),
             Self::StartIfShared { owner, .. } => {
                 format!("start slurmctld if it shares {owner}'s state")
@@ -44,9 +45,9 @@ impl Step {
             | Self::Resume { nodes: hosts }
             | Self::StopWhenEmpty { controllers: hosts }
             | Self::Service { hosts, .. } => on(hosts),
-            Self::Stamp { owner: host, .. } | Self::StartIfShared { host, .. } => {
-                on(std::slice::from_ref(host))
-            }
+            Self::Stamp { owner: host, .. }
+            | Self::AdoptDatabase { owner: host, .. }
+            | Self::StartIfShared { host, .. } => on(std::slice::from_ref(host)),
             Self::Write { path, writes } => {
                 // Hosts with the same change share one copy of its text.
                 let mut known = HashMap::new();
@@ -77,6 +78,7 @@ impl Action {
             Self::Restart | Self::RestartStandby => format!("restart {daemon}"),
             Self::Reconfigure => "scontrol reconfigure".into(),
             Self::Reload => format!("reload {daemon}"),
+            Self::Defer => format!("leave the files to {daemon}'s takeover"),
             Self::Stop => format!("stop {daemon}"),
             Self::Retire => format!("stop and disable {daemon}"),
         }

@@ -29,6 +29,12 @@ pub enum Step {
         owner: Host,
         stamp: String,
     },
+    /// Takes the old database's id out of the state, if the database does not know the cluster.
+    /// From 24.11, slurmctld does not start while the two disagree.
+    AdoptDatabase {
+        owner: Host,
+        dbd: Host,
+    },
     Service {
         daemon: Daemon,
         action: Action,
@@ -72,8 +78,11 @@ pub enum Action {
     RestartStandby,
     /// `scontrol reconfigure`, which the active controller passes on to every slurmd.
     Reconfigure,
-    /// SIGHUP.
+    /// SIGHUP. Never for a standby: from 24.11 it forgets the cluster's id, and can then take over
+    /// only while slurmdbd answers.
     Reload,
+    /// Notes that a standby need not restart, since it reads slurm.conf again when it takes over.
+    Defer,
     Stop,
     /// Stops it, and keeps it from starting at boot.
     Retire,

@@ -120,6 +120,9 @@ impl Run<'_> {
         }
         let survey = self.checked(seen, &removable, Stage::AfterRoles, options)?;
         self.pursue(&survey, lock).await?;
+        // A node leaves /etc/hosts only after it has left Slurm.
+        let rest = self.with_situation(&survey, |situation| situation.preparation());
+        self.execute(&survey, &rest, lock).await?;
         Ok(survey)
     }
 

@@ -1,3 +1,6 @@
 //! Scenarios of the built-in cluster, on real Slurm. They assert what Slurm itself reports.
 
+mod example;
+mod interruption;
 pub mod lab;
+mod live;

@@ -248,7 +248,7 @@ impl<'a> Run<'a> {
                 self.fleet.settle();
             }
             Action::Reconfigure => self.fleet.reconfigure(Some(host)),
-            Action::Reload => {
+            Action::Reload | Action::Defer => {
                 self.fleet.reload(host, daemon, true);
                 self.fleet.settle();
             }
@@ -306,6 +306,9 @@ fn is_about_members(step: &Step) -> bool {
             matches!(daemon, Slurmctld | Slurmd)
                 && !matches!(action, Action::Enable | Action::Retire)
         }
-        _ => matches!(step, Step::Stamp { .. } | Step::StartIfShared { .. }),
+        _ => matches!(
+            step,
+            Step::Stamp { .. } | Step::AdoptDatabase { .. } | Step::StartIfShared { .. }
+        ),
     }
 }
