@@ -4,6 +4,7 @@ mod cli;
 pub mod cluster;
 mod file_modules;
 mod inventory;
+mod packages;
 mod playbooks;
 mod reference;
 mod sessions;

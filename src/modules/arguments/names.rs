@@ -14,7 +14,7 @@ pub fn parameters<T: DeserializeOwned>() -> Vec<&'static str> {
         for &field in fields {
             if field.starts_with(GROUP) {
                 paths.push([path.as_slice(), &[field]].concat());
-            } else {
+            } else if !names.contains(&field) {
                 names.push(field);
             }
         }

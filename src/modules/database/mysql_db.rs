@@ -205,3 +205,26 @@ impl MysqlDb {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::modules::testing::{decide_on, parse};
+
+    #[test]
+    fn only_what_differs_is_changed() {
+        for (arguments, expected) in [
+            ("{name: acct}", "[]"),
+            (
+                "{name: 'acct, a`b', encoding: utf8}",
+                "[\"CREATE DATABASE `a``b` CHARACTER SET 'utf8'\"]",
+            ),
+            ("{db: [acct, gone], state: absent}", "['DROP DATABASE `acct`']"),
+        ] {
+            let module = parse::<MysqlDb>(arguments).unwrap();
+            let host = Observed::default().with(module.databases(), vec!["acct".into()]);
+            let data = decide_on(&module, host).unwrap().data;
+            assert_eq!(data["executed_commands"].to_string(), expected);
+        }
+    }
+}

@@ -143,7 +143,8 @@ fn object_sql(object: &str) -> Result<String> {
         |kind: &&str| object.get(..kind.len()).is_some_and(|s| s.eq_ignore_ascii_case(kind));
     let kind = kinds.into_iter().find(starts).unwrap_or_default();
     let path = &object[kind.len()..];
-    let table = split(path, ".").pop().unwrap_or_default();
+    let last = if path.ends_with('`') { split(path, ".").pop() } else { path.rsplit('.').next() };
+    let table = last.unwrap_or_default();
     let database = (path[..path.len() - table.len()].strip_suffix('.'))
         .with_context(|| format!("`{object}` is not DATABASE.TABLE: write `{object}.*`"))?;
     Ok(format!("{kind}{}.{}", name_sql(database), name_sql(table)))

@@ -117,12 +117,10 @@ impl Job {
 
     fn install_file(&mut self, apt: &Apt, source: String, seen: &Observed) -> Result<()> {
         let fields = if !is_url(&source) {
-            let format = "${Package}:${Architecture} ${Version}";
             // In a plan, this finds a file that an earlier task would write or replace.
             let is_planned = seen.stat(&source)?.is_some_and(|file| file.inode == 0);
             ensure!(!(seen.is_plan() && is_planned), Unknowable);
-            let read = Command::new(["dpkg-deb", "--showformat", format, "-W", "--", &source]);
-            Some((*seen.query(&read)?).clone())
+            Some((*seen.query(&fields_of(&source))?).clone())
         } else if self.is_dry && seen.output_of("fields").is_none() {
             let script = concat!(
                 include_str!("../scripts/fetch.sh"),
@@ -199,4 +197,9 @@ fn arrival(wanted: &Wanted, installed: Option<&Deb>) -> Move {
         from: installed.map(|deb| deb.version.clone()),
         ..Move::new(verb, &wanted.name, version)
     }
+}
+
+pub fn fields_of(file: &str) -> Command {
+    let format = "${Package}:${Architecture} ${Version}";
+    Command::new(["dpkg-deb", "--showformat", format, "-W", "--", file])
 }

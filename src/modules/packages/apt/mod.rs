@@ -17,9 +17,9 @@ use serde::Deserialize;
 use self::job::Job;
 use self::lists::ListTimes;
 use self::wanted::Wanted;
-use super::PackageState;
 use super::dpkg::{Deb, Debs};
 use super::transaction::Move;
+use super::{PackageState, is_url};
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, Mode, Observed, Output, Probe};
 use crate::modules::common::{HostPath, output_data};
@@ -135,7 +135,9 @@ impl Module for Apt {
         let wanted = self.wanted().unwrap_or_default();
         let debs = wanted.iter().map(|wanted| Probe::of(wanted.fact()));
         let lists = (self.cache_valid_time > 0).then(|| Probe::of(ListTimes));
-        debs.chain(lists).chain([Probe::query(unfinished())]).collect()
+        let file = self.deb.iter().filter(|deb| !is_url(deb.as_written())).map(HostPath::guess);
+        let file = file.flat_map(|path| [Probe::query(job::fields_of(&path)), Probe::stat(path)]);
+        debs.chain(lists).chain(file).chain([Probe::query(unfinished())]).collect()
     }
 
     fn decide(&self, seen: &Observed) -> Result<Decision> {

@@ -159,7 +159,7 @@ impl Dnf {
         Ok(fact.select(&listing.text().lines().filter_map(Rpm::parse).collect::<Vec<_>>()))
     }
 
-    fn providers(&self, spec: &str) -> Command {
+    pub(super) fn providers(&self, spec: &str) -> Command {
         let root = self.root().map(|root| format!("--root={root}"));
         Command::new(["rpm", "-q", "--qf", FORMAT, "--whatprovides"]).args(root).args(["--", spec])
     }

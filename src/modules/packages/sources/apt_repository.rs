@@ -252,7 +252,7 @@ fn uri_of(source: &str) -> &str {
     rest.split_whitespace().next().unwrap_or_default()
 }
 
-fn search(source: &str) -> Command {
+pub(super) fn search(source: &str) -> Command {
     Command::shell(include_str!("../scripts/sources_with.sh")).env("SF_URI", uri_of(source))
 }
 

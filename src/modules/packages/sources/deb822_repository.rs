@@ -12,6 +12,7 @@ use crate::modules::common::{Attributes, FileMode, Write, WriteOptions};
 use crate::modules::packages::keys::{self, Key};
 use crate::modules::packages::{State, is_url, shown};
 use crate::modules::{Decision, Module};
+use crate::value::Value;
 
 /// Writes or removes a `.sources` file of apt. Parameters without a description are the fields of
 /// sources.list(5).
@@ -79,7 +80,7 @@ impl Module for Deb822Repository {
             for path in [self.path()].into_iter().chain(self.key_files()) {
                 decision.actions.extend(save(&path, "", &readable, seen)?);
             }
-            return Ok(decision);
+            return Ok(decision.with("repo", Value::Null).with("key_filename", Value::Null));
         }
         let mut signer = self.signed_by.clone();
         if let Some(url) = self.key_url() {
