@@ -37,12 +37,14 @@ impl Daemon {
             paths::of(File::Cgroup),
             paths::of(File::Topology),
         ];
+        const NODE: [&str; 5] = [CLUSTER[0], CLUSTER[1], CLUSTER[2], CLUSTER[3], paths::PYXIS];
         const DBD: [&str; 1] = [paths::of(File::Slurmdbd)];
         match self {
             Self::Munge => &[paths::MUNGE_KEY],
             Self::Database => &paths::DATABASE_TUNING,
             Self::Slurmdbd => &DBD,
-            Self::Slurmctld | Self::Slurmd => &CLUSTER,
+            Self::Slurmctld => &CLUSTER,
+            Self::Slurmd => &NODE,
         }
     }
 }

@@ -28,6 +28,8 @@ mod roles;
 mod run;
 mod secrets;
 mod site;
+mod software;
+mod stand_ins;
 pub mod status;
 mod substitute;
 mod templates;

@@ -9,6 +9,10 @@ pub const ETC_HOSTS: &str = "/etc/hosts";
 /// the state was saved under, and slurmctld starts only if they agree.
 pub const STAMP: &str = "/etc/slurm/slurmforge-stamp";
 
+pub const PYXIS: &str = "/etc/slurm/plugstack.conf.d/pyxis.conf";
+/// Slurm runs every file that matches, so a site can put its own beside the GPU check.
+pub const EPILOGS: &str = "/etc/slurm/epilog.d/*";
+
 pub const SPOOL: &str = "/var/spool/slurmd";
 
 pub const HOME: &str = "/var/lib/slurmforge";

@@ -12,6 +12,7 @@ use super::model::{Cluster, Duty, Member};
 use super::observe::{HostState, Observation};
 use super::paths;
 use super::secrets::Secrets;
+use super::software;
 use super::version::Version;
 use crate::engine::{RolePlay, RoleUse};
 use crate::files;
@@ -49,6 +50,15 @@ const BUILT_IN: &[BuiltIn] = &[
     role("database", "slurm", |_, it| it.is(Duty::Dbd)),
     role("controller", "slurm", |_, it| it.is(Duty::Controller)),
     role("compute", "slurm", |_, it| it.is_node()),
+    role("nvidia", "nvidia", |_, it| it.software.driver.is_some() || it.software.cuda.is_some()),
+    // On every GPU node, since one whose `mig_layout` is gone has its GPUs to put together again.
+    role("mig", "nvidia", |_, it| it.is(Duty::GpuNode)),
+    role("dcgm", "nvidia", |_, it| it.software.has_dcgm),
+    role("gpu_health", "gpu-health", |cluster, it| {
+        it.software.is_watched.is_some() || (it.is_node() && cluster.has_gpu_epilog())
+    }),
+    role("containers", "containers", Cluster::has_containers_on),
+    role("docker", "docker", |_, it| it.software.has_docker),
 ];
 
 /// One play for each built-in role, then one for each list of `site_roles`.
@@ -122,7 +132,7 @@ impl<'a> Variables<'a> {
             .with("testbed", self.is_testbed)
             .with("node_name", &member.name)
             .with("service_accounts", self.service_accounts(member, host))
-            .with("slurm_jobs", slurm_jobs(member))
+            .with("slurm_jobs", slurm_jobs(cluster, member))
             .with("system_jobs", self.system_jobs(member, host))
             .with("slurm_version", version.to_string())
             .with("installs_slurm", host.slurm_version.is_none() && !host.is_set_up())
@@ -135,7 +145,9 @@ impl<'a> Variables<'a> {
                 "spool_dir",
                 goal.config.files.slurm.get("SlurmdSpoolDir").unwrap_or(paths::SPOOL),
             );
-        Map::new().with("slurmforge", slurm)
+        let is_testbed = self.is_testbed;
+        let software = software::Setting { cluster, goal, member, host, is_testbed };
+        Map::new().with("slurmforge", software.add_to(slurm))
     }
 
     fn service_accounts(&self, member: &Member, host: &HostState) -> Value {
@@ -201,9 +213,10 @@ impl<'a> Variables<'a> {
     }
 }
 
-fn slurm_jobs(member: &Member) -> Value {
+fn slurm_jobs(cluster: &Cluster, member: &Member) -> Value {
     selected([
         ("client", member.runs_slurm()),
+        ("headers", cluster.has_pyxis_on(member)),
         ("controller", member.is(Duty::Controller)),
         ("dbd", member.is(Duty::Dbd)),
         ("compute", member.is_node()),

@@ -37,9 +37,9 @@ pub struct Site {
 pub type Absent = Vec<(Arc<str>, Diagnostic)>;
 
 impl Site {
-    pub fn new(engine: Engine, sources: &[PathBuf], testbed: Option<Testbed>) -> Result<Self> {
+    pub fn new(engine: Engine, sources: &[PathBuf], mut testbed: Option<Testbed>) -> Result<Self> {
         let mut found = Diagnostics::default();
-        let cluster = Cluster::read(
+        let mut cluster = Cluster::read(
             &Sources {
                 inventory: engine.inventory(),
                 templar: engine.templar(),
@@ -48,6 +48,9 @@ impl Site {
             },
             &mut found,
         )?;
+        if let Some(testbed) = &mut testbed {
+            testbed.redirect(&mut cluster);
+        }
         let folders =
             sources.iter().flat_map(|source| folders_beside(source)).unique().collect_vec();
         let scope = engine.scope(&cluster.primary().host);

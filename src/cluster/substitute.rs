@@ -18,12 +18,18 @@ pub struct Testbed {
     addresses: HashMap<Arc<str>, IpAddr>,
     slurm_versions: Vec<String>,
     is_fitted: bool,
+    notes: Vec<String>,
 }
 
 impl Testbed {
     /// `slurm_versions` are what its repository offers, the oldest first.
     pub fn new(addresses: HashMap<Arc<str>, IpAddr>, slurm_versions: Vec<String>) -> Self {
-        Self { addresses, slurm_versions, is_fitted: false }
+        Self { addresses, slurm_versions, is_fitted: false, notes: Vec::new() }
+    }
+
+    /// Comes before the first look at a host, which already asks the repositories.
+    pub fn redirect(&mut self, cluster: &mut Cluster) {
+        self.notes = super::stand_ins::redirect(cluster);
     }
 
     /// Changes the cluster to fit containers on `machine`, and returns a sentence for each change.
@@ -31,7 +37,8 @@ impl Testbed {
         if std::mem::replace(&mut self.is_fitted, true) {
             return Vec::new();
         }
-        let mut notes = Vec::from_iter(self.fit_version(cluster));
+        let mut notes = std::mem::take(&mut self.notes);
+        notes.extend(self.fit_version(cluster));
         let mut shrunk = Vec::new();
         for member in &mut cluster.members {
             let address = self.addresses.get(&member.host);

@@ -29,6 +29,8 @@ pub const PARTS: &[Part] = &[
     stand_ins(Switch::Variable("nvidia_driver_version"), ""),
     stand_ins(Switch::Variable("cuda_version"), ""),
     stand_ins(Switch::Variable("nvidia_dcgm"), ""),
+    stand_ins(Switch::Variable("mig_layout"), ""),
+    stand_ins(Switch::Variable("gpu_health_check"), ""),
     stand_ins(Switch::Variable("enroot_version"), ""),
     stand_ins(Switch::Variable("pyxis_version"), "gcc make libc6-dev"),
     stand_ins(Switch::Variable("docker_enabled"), ""),

@@ -2,6 +2,7 @@
 packages_by_family:
   Debian:
     client: [slurm-client]
+    headers: [libslurm-dev]
     controller: [slurmctld]
     dbd: [slurmdbd]
     compute: [slurmd]
@@ -12,6 +13,7 @@ packages_by_family:
     nfs_server: [nfs-kernel-server]
   RedHat:
     client: [slurm]
+    headers: [slurm-devel]
     controller: [slurm-slurmctld]
     dbd: [slurm-slurmdbd]
     compute: [slurm-slurmd]
@@ -20,6 +22,25 @@ packages_by_family:
     chrony: [chrony]
     nfs_client: [nfs-utils]
     nfs_server: [nfs-utils]
+
+# Where `slurm_packages` has other names than the distribution.
+packages_by_packaging:
+  schedmd:
+    Debian:
+      client: [slurm-smd, slurm-smd-client]
+      headers: [slurm-smd-dev]
+      controller: [slurm-smd-slurmctld]
+      dbd: [slurm-smd-slurmdbd]
+      compute: [slurm-smd-slurmd]
+      adopt: [slurm-smd-libpam-slurm-adopt]
+  openhpc:
+    RedHat:
+      client: [slurm-ohpc]
+      headers: [slurm-devel-ohpc]
+      controller: [slurm-slurmctld-ohpc]
+      dbd: [slurm-slurmdbd-ohpc]
+      compute: [slurm-slurmd-ohpc]
+      adopt: [slurm-pam_slurm-ohpc]
 
 # A site's own names, for some of the jobs above.
 package_names: {}

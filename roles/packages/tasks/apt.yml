@@ -16,6 +16,7 @@
     name: "{{ packages_of_slurm + packages_of_system }}"
     install_recommends: false
     update_cache: "{{ slurmforge.installs_slurm }}"
+    update_cache_to_install: true
     policy_rc_d: 101
 
 - name: Hold Slurm's packages

@@ -1,15 +1,11 @@
 - name: Install the packages
   dnf:
-    name: "{{ packages_of_slurm | map('regex_replace', '$', '-' ~ slurmforge.slurm_version ~ '*') | list + packages_of_system }}"
+    name: "{{ packages_of_slurm | map('regex_replace', '$', '-' ~ packages_slurm_version ~ ('-*' if packages_slurm_version.count('.') == 2 else '*')) | list + packages_of_system }}"
     install_weak_deps: false
     disable_excludes: main
 
-- name: Hold Slurm's packages
-  ini_file:
-    path: /etc/dnf/dnf.conf
-    section: main
-    option: excludepkgs
-    value: slurm*
-    exclusive: false
-    no_extra_spaces: true
+- import_tasks: ../../repository/tasks/exclude.yml
+  vars:
+    title: Slurm's packages
+    held: [slurm*]
   when: slurmforge.slurm_jobs | length > 0

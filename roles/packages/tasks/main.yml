@@ -1,3 +1,8 @@
+- import_tasks: ../../repository/tasks/add.yml
+  vars:
+    repositories: "{{ slurmforge.slurm_repositories }}"
+  when: slurmforge.slurm_repositories | length > 0
+
 - import_tasks: apt.yml
   when: ansible_facts.os_family == 'Debian'
 

@@ -1,5 +1,6 @@
 //! Compares what slurm.conf and gres.conf say of each node with what the node has.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Stage, Subject, fold};
@@ -41,13 +42,14 @@ impl<'a> Claims<'a> {
             claimed.cpus.max(claimed.sockets * claimed.cores_per_socket * claimed.threads_per_core);
         let memory = node.get("RealMemory").and_then(|it| it.parse::<u64>().ok()).unwrap_or(1);
         let present = if awaits_driver { &measured.gpus } else { &host.devices };
-        let is_missing = |file: &&String| {
+        let is_missing = |file: &&str| {
             let number = file.strip_prefix("/dev/nvidia").and_then(|it| it.parse().ok());
             number.is_some_and(|number| !present.contains(&number))
         };
-        let missing = hostlist::fold(
-            self.devices.lines(&member.name).flat_map(|it| &it.files).filter(is_missing),
-        );
+        // A MIG instance has several files, and its GPU's is among them.
+        let files = self.devices.lines(&member.name).flat_map(|it| &it.files);
+        let missing: BTreeSet<_> = files.flat_map(|it| it.split(',')).filter(is_missing).collect();
+        let missing = hostlist::fold(missing);
         let parameters = self.config.files.slurm.get("SlurmdParameters");
         let is_measured = parameters.is_none_or(|it| !it.contains("config_overrides"));
         Some(if is_measured && cpus > measured.processors.cpus().into() {
@@ -63,7 +65,7 @@ impl<'a> Claims<'a> {
         } else if !missing.is_empty() {
             let lacks_driver = host.devices.is_empty() && !measured.gpus.is_empty();
             let no_driver =
-                "install NVIDIA's driver and start nvidia-persistenced, which makes them";
+                "set `nvidia_driver_version`, or install the driver and start nvidia-persistenced";
             Diagnostic::error(format!("lacks the GPU devices {missing}"))
                 .at(&place("Gres", declared.gpus.as_ref().map(|it| &it.place)))
                 .with_label(format!("{} has {}", member.host, host.devices.len()))
@@ -90,7 +92,12 @@ pub fn check(subject: &Subject) -> Diagnostics {
     let (wanted, running) = (Claims::of(&goal.wanted), goal.running.as_deref().map(Claims::of));
     let nodes = subject.hosts().filter(|(member, _)| member.is_node());
     fold(nodes.filter_map(|(member, host)| {
-        let awaits_driver = *stage == Stage::BeforeRoles && !member.site_roles.is_empty();
+        // After the roles, a node that still has no driver has failed, and holds up no other.
+        let gets_driver = member.software.driver.is_some()
+            && host.is_vacant
+            && (*stage == Stage::BeforeRoles || host.installed.loaded_driver.is_none());
+        let awaits_driver =
+            gets_driver || (*stage == Stage::BeforeRoles && !member.site_roles.is_empty());
         let problem =
             wanted.shortfall(member, host, awaits_driver).or_else(|| no_gpu(goal, member))?;
         let fault = running.as_ref().filter(|_| host.is_set_up());

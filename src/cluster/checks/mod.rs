@@ -4,6 +4,7 @@ pub mod control;
 pub mod files;
 pub mod hardware;
 pub mod hosts;
+mod software;
 
 use std::sync::Arc;
 
@@ -38,6 +39,7 @@ impl Subject<'_> {
         let mut found = self.goal.found.clone();
         found.extend(control::check(self));
         found.extend(hosts::check(self));
+        found.extend(software::check(self));
         found.extend(hardware::check(self));
         found
     }

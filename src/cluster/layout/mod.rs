@@ -2,6 +2,7 @@
 
 mod defaults;
 mod kept;
+mod mig;
 mod nodes;
 
 use std::collections::BTreeMap;
@@ -10,7 +11,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 pub use self::kept::Kept;
-pub use self::nodes::{Node, TOPOLOGY_KEYS};
+pub use self::nodes::{Node, TOPOLOGY_KEYS, gpu_numbers};
 use super::hardware::Hardware;
 use super::model::{Cluster, Overrides};
 use crate::slurm::{File, hostlist};

@@ -1,6 +1,6 @@
 //! One node's lines in slurm.conf and gres.conf.
 
-use super::{Settings, over, settings};
+use super::{Settings, mig, over, settings};
 use crate::cluster::hardware::{Hardware, Processors};
 use crate::cluster::model::{Duty, Member};
 use crate::slurm::{Gres, hostlist};
@@ -68,7 +68,15 @@ impl Node {
         }
         let mut node = Self { config: over(config, &declared.config), devices: Vec::new() };
         node.config.sort_by_key(|key, _| !is_hardware(key));
-        node.devices = devices(&node.gpus(), known.map_or(&[], |it| &it.gpus));
+        let (gpus, known) = (node.gpus(), known.map_or(&[][..], |it| &it.gpus));
+        node.devices = devices(&gpus, known);
+        if let ([whole], false) = (&gpus[..], member.software.mig.is_empty()) {
+            let numbers = gpu_numbers(count(whole), known);
+            let (gres, lines) =
+                mig::resources(&member.software.mig, &numbers, whole.kind.as_deref());
+            node.config["Gres"] = gres;
+            node.devices = lines;
+        }
         Some(node)
     }
 
@@ -106,11 +114,18 @@ fn fit(measured: Processors, cpus: u32) -> Processors {
     }
 }
 
+fn count(gres: &Gres) -> usize {
+    usize::from(u8::try_from(gres.count).unwrap_or(u8::MAX))
+}
+
+/// The N of each `/dev/nvidiaN` that a node with this many GPUs gives to Slurm.
+pub fn gpu_numbers(count: usize, known: &[u32]) -> Vec<u32> {
+    known.get(..count).map_or_else(|| (0..).take(count).collect(), <[u32]>::to_vec)
+}
+
 /// Explicit files work with any build of Slurm, which `AutoDetect` does not.
 fn devices(gpus: &[Gres], known: &[u32]) -> Vec<Settings> {
-    let count = |gres: &Gres| usize::from(u8::try_from(gres.count).unwrap_or(u8::MAX));
-    let wanted = gpus.iter().map(count).sum();
-    let numbers = if known.len() >= wanted { known.to_vec() } else { (0..).take(wanted).collect() };
+    let numbers = gpu_numbers(gpus.iter().map(count).sum(), known);
     let mut files = numbers.into_iter().map(|number| format!("/dev/nvidia{number}"));
     let lines = gpus.iter().filter(|gres| gres.count > 0).map(|gres| {
         let mut line = settings([("Name", "gpu")]);

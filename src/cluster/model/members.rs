@@ -7,6 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::settings::Overrides;
+use super::software::Software;
 use super::variable::{Declared, Reader, Variable, optional};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::inventory::Inventory;
@@ -63,6 +64,7 @@ pub struct Member {
     /// `ansible_host`, if that is an address.
     pub ssh_address: Option<IpAddr>,
     pub hardware: DeclaredHardware,
+    pub software: Software,
     pub site_roles: Vec<Declared<String>>,
 }
 
@@ -129,6 +131,7 @@ pub fn read(
             address: optional(found, own("cluster_address"), |it| it.parse("an IP address")),
             ssh_address: own("ansible_host").ok().flatten().and_then(|it| it.parse("").ok()),
             hardware: DeclaredHardware::default(),
+            software: Software::default(),
             site_roles: Vec::new(),
             host,
             place,
@@ -142,6 +145,7 @@ pub fn read(
             member.hardware = hardware(&member, reader, scope, found);
             found.extend(contradictions(&member.hardware));
         }
+        member.software = Software::read(&member, &own, found);
         let is_role = |text: &str| matches!(text, "primary" | "backup");
         let role = member.is(Duty::Controller).then(|| {
             optional(found, own("slurm_role"), |it| it.text_that("`primary` or `backup`", is_role))

@@ -1,8 +1,14 @@
 //! The cluster as its inventory describes it.
 
+mod fields;
 mod members;
+mod mig;
 mod partitions;
 mod settings;
+mod software;
+mod sources;
+#[cfg(test)]
+pub mod testing;
 mod users;
 mod variable;
 
@@ -12,8 +18,11 @@ use anyhow::Result;
 use itertools::Itertools;
 
 pub use self::members::{DeclaredHardware, Duty, Member, short_name};
+pub use self::mig::MigLayout;
 pub use self::partitions::Partition;
 pub use self::settings::{Override, Overrides};
+pub use self::software::{Checksums, Containers, Dotted};
+pub use self::sources::{Packaging, Repository, Source};
 pub use self::users::User;
 pub use self::variable::Declared;
 use self::variable::{Reader, Variable, optional};
@@ -46,6 +55,7 @@ pub struct Cluster {
     pub slurm_config: Overrides,
     pub cgroup_config: Overrides,
     pub dbd_config: Overrides,
+    pub containers: Option<Containers>,
     pub munge_key: Option<Declared<MungeKey>>,
     pub db_password: Option<Secret>,
     pub slurm_uid: Declared<u32>,
@@ -92,6 +102,7 @@ impl Cluster {
             slurm_config,
             cgroup_config,
             dbd_config,
+            containers: Containers::read(&shared, found),
             munge_key: optional(found, secret("munge_key"), munge_key),
             db_password: optional(found, secret("slurm_db_password"), password).map(|it| it.value),
             slurm_uid: or(optional(found, shared("slurm_uid"), id), DEFAULT_SLURM_UID),

@@ -6,6 +6,7 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use super::software::Installed;
 use crate::cluster::daemon::Daemon;
 use crate::cluster::hardware::Hardware;
 use crate::cluster::paths;
@@ -32,6 +33,10 @@ pub struct HostState {
     pub has_packages: bool,
     pub slurm_version: Option<Version>,
     pub plugins: BTreeSet<String>,
+    pub installed: Installed,
+    /// Whether it can have no job, so that its roles may change its driver and reboot it. That is
+    /// a new host which runs no Slurm, or a node that an upgrade has emptied.
+    pub is_vacant: bool,
     /// Looked at only on a host that lacks Slurm.
     pub offers: Option<Offers>,
     pub state_dir: StateDir,
@@ -68,6 +73,8 @@ pub struct Account {
 pub struct Offers {
     pub all: Vec<Version>,
     pub default: Option<Version>,
+    /// The URLs of the repositories in `slurm_repository` that did not answer.
+    pub unreadable: Vec<String>,
 }
 
 /// A controller's view of StateSaveLocation.

@@ -57,10 +57,11 @@ ip -o address show up scope global 2>/dev/null
 
 if command -v dpkg-query >/dev/null; then
     echo "== slurm"
-    dpkg-query -W -f '${db:Status-Status} ${Version}\n' slurm-wlm-basic-plugins slurm-smd 2>/dev/null
+    dpkg-query -W -f '${db:Status-Status} ${Version} ${Package}\n' \
+        slurm-wlm-basic-plugins slurm-smd enroot+caps 2>/dev/null
 elif command -v rpm >/dev/null; then
     echo "== slurm"
-    rpm -q --qf 'installed %{VERSION}\n' slurm slurm-ohpc
+    rpm -q --qf 'installed %{VERSION} %{NAME}\n' slurm slurm-ohpc enroot+caps
 fi
 
 echo "== plugins"

@@ -4,6 +4,7 @@ mod host;
 mod probe;
 pub mod queue;
 mod running;
+mod software;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -158,10 +159,10 @@ async fn describe(
 ) -> Result<HostState> {
     let mut host = probe::look(session, cluster, member, accounts).await?;
     if member.runs_slurm() && host.has_packages && host.slurm_version.is_none() {
-        let mut offers = probe::offers(session, false).await?;
+        let mut offers = probe::offers(session, member, false).await?;
         // A new cluster takes its version from here, and a new host may have no lists yet.
         if offers.all.is_empty() && cluster.version.is_none() && member.is(Duty::Controller) {
-            offers = probe::offers(session, true).await?;
+            offers = probe::offers(session, member, true).await?;
         }
         host.offers = Some(offers);
     }

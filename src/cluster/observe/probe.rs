@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use super::host::{Account, DaemonState, HostFile, HostState, Offers, StateDir};
+use super::software::Installed;
 use crate::cluster::daemon::Daemon;
 use crate::cluster::hardware::{Hardware, Processors};
 use crate::cluster::model::{Cluster, Duty, Member};
@@ -53,8 +54,9 @@ pub async fn look(
     let files = wanted_files(member);
     let state_dir = if member.is(Duty::Controller) { &*cluster.state_dir.value } else { "" };
     let units = Daemon::ALL.map(Daemon::unit).iter().chain(&TIME_SERVICES).join(" ");
-    let command = Command::script(include_str!("host.sh"), [state_dir, &units, accounts])
-        .args(files.iter().chain(&paths::DATABASE_TUNING).copied());
+    let script = concat!(include_str!("software.sh"), include_str!("host.sh"));
+    let command = Command::script(script, [state_dir, &units, accounts])
+        .args(files.iter().chain(&paths::DATABASE_TUNING).chain([&paths::PYXIS]).copied());
     let contents = files.iter().map(|&path| Probe::content(path));
     let probes = contents.chain([Probe::query(command.clone())]).collect_vec();
 
@@ -71,17 +73,29 @@ pub async fn look(
         let Some(content) = observed.content(path)? else { continue };
         host.files.insert(path, HostFile { content, owner, group, mode });
     }
+    let runs_slurm = [Daemon::Slurmdbd, Daemon::Slurmctld, Daemon::Slurmd].map(|it| host.runs(it));
+    host.is_vacant =
+        !(host.is_set_up() || host.installed.has_job_steps || runs_slurm.contains(&true));
     Ok(host)
 }
 
-pub async fn offers(session: &Session, fetches_lists: bool) -> Result<Offers> {
-    let command = Command::script(include_str!("offers.sh"), fetches_lists.then_some("fetch"));
+pub async fn offers(session: &Session, member: &Member, fetches_lists: bool) -> Result<Offers> {
+    let (packaging, own) = (&member.software.slurm_packaging, &member.software.slurm_repositories);
+    let command =
+        Command::script(include_str!("offers.sh"), [if fetches_lists { "fetch" } else { "" }])
+            .args(packaging.as_ref().map(|it| it.value).unwrap_or_default().slurmd_packages())
+            .args(
+                own.iter().map(|it| format!("{} {} {}", it.url, it.suite, it.components.join(" "))),
+            );
     let output = session.query(&command.patience(FETCH_PATIENCE)).await?;
     let text = output.text();
     let versions =
         |kind| text.lines().filter_map(move |line| Version::of_package(line.strip_prefix(kind)?));
     let all = versions("offer ").sorted().dedup().collect_vec();
-    Ok(Offers { default: versions("default ").next().or(all.last().copied()), all })
+    let unreadable = text.lines().filter_map(|line| line.strip_prefix("unreadable "));
+    // The site's own repositories come last.
+    let default = versions("default ").next_back().or(all.last().copied());
+    Ok(Offers { default, all, unreadable: unreadable.map(Into::into).collect() })
 }
 
 pub async fn resolve(session: &Session, names: &[&str]) -> Result<HashMap<String, Option<IpAddr>>> {
@@ -128,7 +142,8 @@ impl<'a> Sections<'a> {
         let units = self.units();
         let is_active = |unit: &&HashMap<_, &str>| unit.get("ActiveState") == Some(&"active");
         let time_service = units.iter().skip(Daemon::ALL.len()).find(is_active);
-        let installed = self.get("slurm").iter().filter_map(|it| it.strip_prefix("installed "));
+        let installed = self.get("slurm").iter().filter(|line| !line.ends_with(" enroot+caps"));
+        let installed = installed.filter_map(|it| it.strip_prefix("installed ")?.split(' ').next());
         Ok(HostState {
             clock_offset: Some(clock - answered..=clock - asked),
             time_service: time_service.and_then(|it| Some(it.get("Id")?.to_string())),
@@ -141,6 +156,7 @@ impl<'a> Sections<'a> {
             has_packages: self.0.contains_key("slurm"),
             slurm_version: installed.filter_map(Version::of_package).max(),
             plugins: self.get("plugins").iter().map(ToString::to_string).collect(),
+            installed: Installed::parse(self.get("software"), self.get("slurm")),
             state_dir: self.state_dir(),
             ..HostState::default()
         })

@@ -8,6 +8,7 @@ use super::{Run, Survey};
 use crate::cluster::daemon::Daemon;
 use crate::cluster::goal::Departed;
 use crate::cluster::plan::{Action, Step};
+use crate::cluster::software;
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 use crate::event::{Event, HostResult, Status};
 use crate::slurm::{Difference, Effect, hostlist};
@@ -78,8 +79,9 @@ impl Run<'_> {
     pub(super) fn conclude(&self, Survey { seen, goal, .. }: &Survey, prunes: bool) {
         let version =
             goal.left_version.map(|(running, wanted)| format!("\n  Slurm {running} -> {wanted}"));
-        if !goal.left.is_empty() || version.is_some() {
-            let left = version.unwrap_or_default() + &list(&goal.left);
+        let drivers = software::left_for_upgrade(&self.site.cluster, seen);
+        let left = version.unwrap_or_default() + &drivers + &list(&goal.left);
+        if !left.is_empty() {
             self.ledger.note(format!("Left for `slurmforge upgrade`:{left}"));
         }
         if goal.awaits_queue {

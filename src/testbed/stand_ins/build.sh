@@ -62,7 +62,9 @@ driver() {
         package "${pair%:*}" "$version" \
             "Depends: ${pair#*:} (= $version), nvidia-driver-cuda (= $version)"
         package "${pair#*:}" "$version" 'Provides: nvidia-module' 'Conflicts: nvidia-module'
-        sed "s/@VERSION@/$1/" "$sources/nvidia-module.sh" | put usr/lib/testbed/nvidia-module 755
+        modules=$(echo "$pair" | sed 's/.*open.*/Open Kernel Module/; s/.*dkms/Kernel Module/')
+        sed "s/@VERSION@/$1/; s/@KIND@/$modules/" "$sources/nvidia-module.sh" |
+            put usr/lib/testbed/nvidia-module 755
         put "$units/testbed-nvidia-module.service" <<'END'
 [Unit]
 Description=Stand-in for the kernel's loading of NVIDIA's module

@@ -8,7 +8,7 @@ grep -qs '^blacklist nouveau' /etc/modprobe.d/*.conf || {
     exit 1
 }
 mkdir -p /proc/driver/nvidia
-echo "NVRM version: NVIDIA UNIX Open Kernel Module for $(uname -m)  $version  Stand-in Build" \
+echo "NVRM version: NVIDIA UNIX @KIND@ for $(uname -m)  $version  Stand-in Build" \
     >/proc/driver/nvidia/version
 if [ -e /var/lib/testbed/nvswitch ]; then
     mkdir -p /proc/driver/nvidia-nvswitch/devices/0000:c0:00.0

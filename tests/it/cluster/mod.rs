@@ -1,6 +1,7 @@
 //! Scenarios of the built-in cluster, on real Slurm. They assert what Slurm itself reports.
 
 mod example;
+mod gpus;
 mod interruption;
 pub mod lab;
 mod live;

@@ -46,6 +46,8 @@ pub struct Apt {
     update_cache: Option<bool>,
     /// Updates the lists only if they are older than this many seconds.
     cache_valid_time: u32,
+    /// Updates the lists only if there is a package to install. Ansible does not have this.
+    update_cache_to_install: bool,
     /// Attempts at the update. The default is 5.
     update_cache_retries: Option<u32>,
     /// The most seconds between two attempts. The default is 12.
@@ -206,6 +208,15 @@ impl Apt {
     }
 
     fn is_update_due(&self, seen: &Observed) -> Result<bool> {
+        for wanted in self.wanted()?.iter().filter(|_| self.update_cache_to_install) {
+            if !seen
+                .get(&wanted.fact())?
+                .iter()
+                .any(|deb| deb.is_installed() && wanted.accepts(deb))
+            {
+                return Ok(true);
+            }
+        }
         if self.cache_valid_time == 0 {
             return Ok(self.update_cache == Some(true));
         }

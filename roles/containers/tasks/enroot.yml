@@ -1,0 +1,67 @@
+- when: slurmforge.containers.installs_enroot
+  block:
+    - import_tasks: ../../repository/tasks/install.yml
+      vars:
+        title: what enroot needs
+        packages: "{{ containers_site_names.get('enroot_needs', containers_enroot_needs[ansible_facts.os_family]) }}"
+
+    - import_tasks: download.yml
+      vars:
+        title: enroot
+        folder_url: "{{ slurmforge.containers.enroot_url }}/v{{ slurmforge.containers.enroot }}"
+        files: "{{ containers_enroot_files }}"
+
+    - name: Install enroot
+      apt:
+        deb: "{{ containers_cache }}/{{ item }}"
+        update_cache: "{{ item is match('enroot_') }}"
+        install_recommends: false
+        allow_downgrade: true
+      loop: "{{ containers_enroot_files }}"
+      when: ansible_facts.os_family == 'Debian'
+
+    - name: Install enroot
+      dnf:
+        name: "{{ containers_enroot_files | map('regex_replace', '^', containers_cache ~ '/') | list }}"
+        disablerepo: "*"
+        disable_gpg_check: true
+        allow_downgrade: true
+      when: ansible_facts.os_family == 'RedHat'
+
+- name: Create the folder for the users' containers
+  file:
+    path: "{{ slurmforge.containers.enroot_folder }}"
+    state: directory
+    mode: "1777"
+
+- name: Install the program that gives each user a part of it
+  copy:
+    src: slurmforge-enroot-folder.sh
+    dest: /usr/local/libexec/slurmforge-enroot-folder
+    mode: "0755"
+
+# Its own defaults are under XDG_RUNTIME_DIR, which a job does not have.
+- name: Configure enroot
+  copy:
+    dest: /etc/enroot/enroot.conf
+    mode: "0644"
+    content: |
+      # Managed by slurmforge. Change enroot_config in the inventory, not this file.
+      {% for key, value in (containers_enroot_defaults | combine(slurmforge.containers.enroot_config)).items() %}
+      {{ key }} {{ value }}
+      {% endfor %}
+
+# From 24.04, only a program with a profile may make a user namespace.
+- when: ansible_facts.distribution == 'Ubuntu' and ansible_facts.distribution_major_version | int >= 24
+  block:
+    - name: Let enroot make user namespaces
+      copy:
+        src: /usr/share/enroot/apparmor.profile
+        remote_src: true
+        dest: /etc/apparmor.d/enroot
+        mode: "0644"
+      register: containers_profile
+
+    - name: Load enroot's profile
+      command: apparmor_parser --replace /etc/apparmor.d/enroot
+      when: containers_profile is changed or slurmforge.is_vacant

@@ -1,0 +1,20 @@
+- when: slurmforge.containers.has_gpus
+  block:
+    - import_tasks: ../../repository/tasks/nvidia.yml
+
+    - import_tasks: ../../repository/tasks/install.yml
+      vars:
+        title: the NVIDIA Container Toolkit
+        packages: "{{ containers_site_names.get('container_toolkit', ['nvidia-container-toolkit']) }}"
+
+- name: Create the folders for enroot and pyxis
+  file:
+    path: "{{ item }}"
+    state: directory
+    mode: "0755"
+  loop: ["{{ containers_cache }}", /usr/local/libexec, /usr/local/lib/slurmforge]
+
+- import_tasks: enroot.yml
+
+- import_tasks: pyxis.yml
+  when: slurmforge.containers.pyxis is not none

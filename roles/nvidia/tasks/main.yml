@@ -1,0 +1,10 @@
+- import_tasks: ../../repository/tasks/nvidia.yml
+
+- import_tasks: install.yml
+  when: slurmforge.nvidia.driver is not none and slurmforge.is_vacant
+
+- import_tasks: keep.yml
+  when: slurmforge.nvidia.driver is not none
+
+- import_tasks: cuda.yml
+  when: slurmforge.nvidia.cuda is not none

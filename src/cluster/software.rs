@@ -1,0 +1,183 @@
+//! What the roles for Slurm's packages, NVIDIA and containers are to do on a host.
+//!
+//! The driver and MIG change only on a host that [is vacant](HostState::is_vacant). An upgrade runs
+//! the same roles, on a node that it has emptied and so marked.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::goal::Goal;
+use super::layout;
+use super::model::{Checksums, Cluster, Containers, Duty, Member, Repository, Source};
+use super::observe::{HostState, Observation};
+use crate::slurm::hostlist;
+use crate::value::{Map, Value};
+
+/// From this branch on, NVIDIA's own default is the open kernel modules.
+const FIRST_OPEN_BRANCH: u32 = 560;
+
+impl Cluster {
+    /// srun needs pyxis wherever users run it.
+    pub fn has_containers_on(&self, member: &Member) -> bool {
+        let is_entry = member.is(Duty::Login)
+            || (member.is(Duty::Controller) && self.with_duty(Duty::Login).next().is_none());
+        self.containers.is_some() && (member.is_node() || is_entry)
+    }
+
+    pub fn has_pyxis_on(&self, member: &Member) -> bool {
+        self.containers.as_ref().is_some_and(|it| it.pyxis.is_some())
+            && self.has_containers_on(member)
+    }
+
+    /// Whether slurm.conf runs the GPU check as an epilog, which every node must then have.
+    pub fn has_gpu_epilog(&self) -> bool {
+        self.nodes().any(|node| node.software.is_watched == Some(true))
+    }
+}
+
+fn needs_fabric_manager(member: &Member, host: &HostState) -> bool {
+    member.software.has_fabric_manager.unwrap_or(host.installed.has_nvswitch)
+}
+
+/// How the node's driver differs from the inventory's, if it does. Only an empty node may change.
+pub fn driver_change(member: &Member, host: &HostState) -> Option<String> {
+    let (wanted, has) = (&member.software.driver.as_ref()?.value, &host.installed);
+    let Some(own) = &has.driver else { return Some(format!("NVIDIA driver none -> {wanted}")) };
+    if !wanted.admits(own) {
+        Some(format!("NVIDIA driver {own} -> {wanted}"))
+    } else if has.loaded_driver != has.driver {
+        Some(format!("a reboot into NVIDIA driver {own}"))
+    } else if member.software.has_open_modules.is_some_and(|open| open != has.has_open_modules) {
+        Some("the other kind of NVIDIA's kernel modules".into())
+    } else {
+        (needs_fabric_manager(member, host) && !has.has_fabric_manager())
+            .then(|| "NVIDIA's Fabric Manager".into())
+    }
+}
+
+/// The lines for "Left for `slurmforge upgrade`".
+pub fn left_for_upgrade(cluster: &Cluster, seen: &Observation) -> String {
+    let mut changes = IndexMap::<_, Vec<_>>::new();
+    for (member, host) in seen.reached(cluster.nodes()).filter(|(_, host)| !host.is_vacant) {
+        if let Some(change) = driver_change(member, host) {
+            changes.entry(change).or_default().push(&member.host);
+        }
+    }
+    changes
+        .iter()
+        .map(|(change, hosts)| format!("\n  {}: {change}", hostlist::fold(hosts)))
+        .join("")
+}
+
+pub struct Setting<'a> {
+    pub cluster: &'a Cluster,
+    pub goal: &'a Goal,
+    pub member: &'a Member,
+    pub host: &'a HostState,
+    pub is_testbed: bool,
+}
+
+impl Setting<'_> {
+    /// Adds to the roles' variable `slurmforge`.
+    pub fn add_to(&self, variables: Map) -> Map {
+        let Self { cluster, member, host, .. } = *self;
+        let (software, installed) = (&member.software, &host.installed);
+        let declared = software.slurm_packaging.as_ref().map(|it| it.value);
+        // Other names would replace the packages under the daemons.
+        let packaging = installed.slurm_packaging.or(declared).unwrap_or_default();
+        let own = software.slurm_repositories.iter().filter(|_| member.runs_slurm());
+        let numbered = own.zip(1..).map(|(it, number)| repository(it, &format!("slurm-{number}")));
+        variables
+            .with("slurm_packaging", packaging.to_string())
+            .with("slurm_installed", host.slurm_version.map(|it| it.to_string()))
+            .with("slurm_repositories", numbered.collect::<Value>())
+            .with("nvidia_repositories", source(&software.nvidia_source, "nvidia"))
+            .with("docker_repositories", source(&software.docker_source, "docker"))
+            .with("apt_sources", installed.apt_sources.clone())
+            .with("is_vacant", host.is_vacant)
+            .with("nvidia", self.nvidia())
+            .with("containers", cluster.containers.as_ref().map(|it| self.containers(it)))
+    }
+
+    fn nvidia(&self) -> Map {
+        let Self { goal, member, host, .. } = *self;
+        let (software, installed) = (&member.software, &host.installed);
+        let wanted = software.driver.as_ref().map(|it| &it.value);
+        let version = if host.is_vacant { wanted } else { wanted.and(installed.driver.as_ref()) };
+        let driver = version.map(|version| {
+            let is_open = software.has_open_modules.unwrap_or(version.major() >= FIRST_OPEN_BRANCH);
+            let can_run_it = host.is_vacant || installed.has_fabric_manager();
+            Map::new()
+                .with("version", version.to_string())
+                .with("is_exact", version.is_exact() || !host.is_vacant)
+                .with("pattern", version.pattern())
+                .with("branch", version.major())
+                .with("modules", if is_open { "open" } else { "proprietary" })
+                .with("fabric_manager", needs_fabric_manager(member, host) && can_run_it)
+        });
+        let cuda = software.cuda.as_ref().map(|version| {
+            let release = version.to_string().split('.').take(2).join(".");
+            Map::new().with("release", release).with("pattern", version.pattern())
+        });
+        // A testbed's stand-in devices need no driver, so a node may be in service without one.
+        let has_driver = !self.is_testbed || driver.is_some() || installed.driver.is_some();
+        let known = goal.hardware.get(&member.name).map_or(&[][..], |it| &it.gpus);
+        let declared = member.hardware.gpus.as_ref().map(|it| it.value as usize);
+        let gpus = layout::gpu_numbers(declared.unwrap_or(known.len()), known);
+        let is_checked = software.is_watched.is_some() && has_driver;
+        let splits = host.is_vacant && (!software.mig.is_empty() || installed.has_mig_layout());
+        let line =
+            |&gpu: &u32| format!("{gpu} {}", software.mig.of(gpu).join(" ")).trim().to_owned();
+        Map::new()
+            .with("driver", driver)
+            .with("cuda", cuda)
+            .with("dcgm", software.has_dcgm && has_driver)
+            .with("mig", splits.then(|| gpus.iter().map(line).collect_vec()))
+            .with("checked_gpus", if is_checked { gpus.len() as u32 } else { 0 })
+            .with("is_watched", is_checked && software.is_watched == Some(true))
+            .with("health_interval", software.health_interval)
+    }
+
+    fn containers(&self, containers: &Containers) -> Map {
+        let texts = |map: &BTreeMap<String, String>| -> Map {
+            map.iter().map(|(key, value)| (&**key, value.clone())).collect()
+        };
+        let enroot = containers.enroot.value.to_string();
+        let (list, by_file) = match &containers.checksums {
+            Checksums::List(url) => (Some(url.clone()), Map::new()),
+            Checksums::ByFile(digests) => (None, texts(digests)),
+        };
+        Map::new()
+            .with("has_gpus", self.member.is(Duty::GpuNode))
+            .with("installs_enroot", self.host.installed.enroot.as_ref() != Some(&enroot))
+            .with("enroot", enroot)
+            .with("enroot_url", &containers.enroot_url)
+            .with("enroot_folder", &containers.enroot_folder)
+            .with("enroot_config", texts(&containers.enroot_config))
+            .with("pyxis", containers.pyxis.as_ref().map(|it| it.value.to_string()))
+            .with("pyxis_url", &containers.pyxis_url)
+            .with("checksum_list", list)
+            .with("checksums", by_file)
+    }
+}
+
+/// The repositories to add. `None` stands for the vendor's own, which follows from the host's facts.
+fn source(source: &Source, name: &str) -> Option<Value> {
+    match source {
+        Source::Vendor => None,
+        Source::Mirror(mirror) => Some([repository(mirror, name)].into_iter().collect()),
+        Source::Host => Some(std::iter::empty::<Map>().collect()),
+    }
+}
+
+fn repository(repository: &Repository, name: &str) -> Map {
+    Map::new()
+        .with("name", name)
+        .with("url", &repository.url)
+        .with("key", &repository.key)
+        .with("fingerprint", repository.fingerprint.clone())
+        .with("suite", &repository.suite)
+        .with("components", repository.components.clone())
+}
