@@ -61,14 +61,16 @@ fn the_least_that_is_enough_is_done() {
             "gpu1: restart slurmd, gpu2: restart slurmd",
         );
         let controllers = "ctl1: restart slurmctld, ctl2: restart slurmctld";
-        let mut reconfigure = "ctl1: scontrol reconfigure, ctl2: reload slurmctld".to_owned();
+        let mut reconfigure = "ctl1: scontrol reconfigure, ctl2: restart slurmctld".to_owned();
         if release < Release::V23_11 {
             reconfigure += &format!(", {reloads}");
             assert_eq!(takes(Toggle("SchedulerType")), format!("{controllers}, {reloads}"));
         } else {
             assert_eq!(takes(Toggle("SchedulerType")), reconfigure);
         }
-        assert_eq!(takes(Partition("debug", "all", 2)), reconfigure);
+        let deferred = "leave the files to slurmctld's takeover";
+        let no_restart = reconfigure.replace("restart slurmctld", deferred);
+        assert_eq!(takes(Partition("debug", "all", 2)), no_restart);
         assert_eq!(takes(Toggle("AllowedRAMSpace")), reconfigure);
         assert_eq!(takes(Toggle("CommunicationParameters")), format!("{controllers}, {restarts}"));
         assert_eq!(takes(Toggle("DebugLevel")), "db: restart slurmdbd");

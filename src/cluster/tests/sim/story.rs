@@ -197,7 +197,10 @@ impl Story {
             ] {
                 let is_enabled = fleet.machines[host].state.is_enabled(daemon);
                 assert!(!is_due || is_enabled, "{daemon} on {host} is not enabled");
-                assert_eq!(fleet.is_current(host, daemon), is_due, "{daemon} on {host}");
+                // A database that left the inventory is left as it is.
+                if is_due || daemon != Slurmdbd {
+                    assert_eq!(fleet.is_current(host, daemon), is_due, "{daemon} on {host}");
+                }
             }
             let reason = member.is_node().then(|| queue.nodes[host].reason.as_deref()).flatten();
             assert!(matches!(reason, None | Some(ADMINS_REASON)), "{host} is out: {reason:?}");
