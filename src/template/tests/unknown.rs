@@ -29,7 +29,7 @@ fn whatever_reads_an_unknown_value_is_unknown() {
         "{{ (tree | combine({'a': {}}, recursive=true)).a }}",
         "{{ '{}'.format(result) }}",
         "{{ lookup('file', u, errors='ignore') }}",
-        "{{ q('items', mixed) | length }}",
+        "{{ q('items', *mixed) | length }}",
         "{% if u %}a{% endif %}",
         "{% for a, b in [u] %}{% endfor %}",
         "{% set l = [] %}{% set _ = l.extend(u) %}{{ l }}",
