@@ -97,6 +97,7 @@ impl Setting<'_> {
             .with("docker_repositories", source(&software.docker_source, "docker"))
             .with("apt_sources", installed.apt_sources.clone())
             .with("is_vacant", host.is_vacant)
+            .with("drops_pyxis", installed.has_any_pyxis() && !cluster.has_pyxis_on(member))
             .with("nvidia", self.nvidia())
             .with("containers", cluster.containers.as_ref().map(|it| self.containers(it)))
     }
@@ -105,13 +106,14 @@ impl Setting<'_> {
         let Self { goal, member, host, .. } = *self;
         let (software, installed) = (&member.software, &host.installed);
         let wanted = software.driver.as_ref().map(|it| &it.value);
-        let version = if host.is_vacant { wanted } else { wanted.and(installed.driver.as_ref()) };
+        let installs = host.is_vacant && driver_change(member, host).is_some();
+        let version = if installs { wanted } else { wanted.and(installed.driver.as_ref()) };
         let driver = version.map(|version| {
             let is_open = software.has_open_modules.unwrap_or(version.major() >= FIRST_OPEN_BRANCH);
-            let can_run_it = host.is_vacant || installed.has_fabric_manager();
+            let can_run_it = installs || installed.has_fabric_manager();
             Map::new()
                 .with("version", version.to_string())
-                .with("is_exact", version.is_exact() || !host.is_vacant)
+                .with("is_exact", version.is_exact() || !installs)
                 .with("pattern", version.pattern())
                 .with("branch", version.major())
                 .with("modules", if is_open { "open" } else { "proprietary" })
@@ -132,6 +134,7 @@ impl Setting<'_> {
             |&gpu: &u32| format!("{gpu} {}", software.mig.of(gpu).join(" ")).trim().to_owned();
         Map::new()
             .with("driver", driver)
+            .with("installs_driver", installs)
             .with("cuda", cuda)
             .with("dcgm", software.has_dcgm && has_driver)
             .with("mig", splits.then(|| gpus.iter().map(line).collect_vec()))

@@ -51,8 +51,8 @@
 - name: Run the driver's services
   systemd:
     name: "{{ item }}"
-    state: "{{ 'restarted' if slurmforge.is_vacant and nvidia_units is changed else 'started' }}"
+    state: "{{ 'restarted' if slurmforge.nvidia.installs_driver and nvidia_units is changed else 'started' }}"
     enabled: true
     daemon_reload: "{{ nvidia_units is changed }}"
   loop: "{{ ['nvidia-persistenced'] + (['nvidia-fabricmanager'] if nvidia_driver.fabric_manager else []) }}"
-  when: slurmforge.is_vacant or nvidia_persistenced.stat.exists
+  when: slurmforge.nvidia.installs_driver or nvidia_persistenced.stat.exists

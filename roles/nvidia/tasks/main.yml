@@ -1,7 +1,7 @@
 - import_tasks: ../../repository/tasks/nvidia.yml
 
 - import_tasks: install.yml
-  when: slurmforge.nvidia.driver is not none and slurmforge.is_vacant
+  when: slurmforge.nvidia.installs_driver
 
 - import_tasks: keep.yml
   when: slurmforge.nvidia.driver is not none

@@ -9,3 +9,11 @@
     - { path: /etc/slurm, owner: root }
     - { path: /var/log/slurm, owner: slurm }
   loop_control: { label: "{{ item.path }}" }
+
+# Nothing would rebuild it, and slurmd does not start with a plugin for another release.
+- name: Unload a pyxis that has left the inventory
+  lineinfile:
+    path: /etc/slurm/plugstack.conf.d/pyxis.conf
+    regexp: ^required /usr/local/lib/slurmforge/pyxis-
+    state: absent
+  when: slurmforge.drops_pyxis

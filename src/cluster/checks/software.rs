@@ -94,3 +94,30 @@ fn absent_mig_gpu(subject: &Subject, member: &Member) -> Option<Diagnostic> {
             .at(&member.place),
     )
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::model::testing::cluster;
+
+    #[test]
+    fn a_download_without_a_checksum_is_refused() {
+        let lacking = |files: &[&str]| {
+            let digests =
+                files.iter().map(|file| format!("'{file}': {}", "a".repeat(64))).join(", ");
+            let variables = format!("pyxis_version: 0.20.0\ndownload_checksums: {{{digests}}}");
+            let containers = cluster(&variables).unwrap().containers.unwrap();
+            let message =
+                unverified(&containers, &HostState::default()).map(|it| it.message.clone());
+            message
+                .iter()
+                .flat_map(|it| it.lines().skip(1))
+                .filter_map(|it| it.rsplit('/').next())
+                .join(" ")
+        };
+        let rpms = ["enroot-4.1.2-1.el8.x86_64.rpm", "enroot+caps-4.1.2-1.el8.x86_64.rpm"];
+        assert_eq!(lacking(&[]), "enroot-4.1.2-*.rpm enroot+caps-4.1.2-*.rpm v0.20.0.tar.gz");
+        assert_eq!(lacking(&rpms), "v0.20.0.tar.gz");
+        assert_eq!(lacking(&[rpms[0], rpms[1], "v0.20.0.tar.gz"]), "");
+    }
+}

@@ -105,18 +105,18 @@ impl Source {
 
 /// Without its last slash. It goes into files that everyone may read, so it holds no password.
 pub fn url(variable: &Variable) -> Result<String, Diagnostic> {
+    if variable.text()?.split('/').nth(2).is_some_and(|authority| authority.contains('@')) {
+        // Without its place, whose line would show the password.
+        let found = Diagnostic::error(format!("`{}` holds a user name or password", variable.name));
+        let hint =
+            "put them in the hosts' /etc/apt/auth.conf.d, or add the repository to their image";
+        return Err(found.with_hint(hint));
+    }
     let text =
         variable.text_that("a URL that starts with https://, http:// or file:///", |text| {
             ["https://", "http://", "file:///"].iter().any(|it| text.starts_with(it) && text != *it)
                 && is_word(text, ":/._-~%+$@=[]")
         })?;
-    if text.split('/').nth(2).is_some_and(|authority| authority.contains('@')) {
-        // Without its place, whose line would show the password.
-        let found = Diagnostic::error(format!("`{}` holds a user name or password", variable.name));
-        return Err(found.with_hint(
-            "set that repository up in one of `site_roles` or the host's image, and leave it out here",
-        ));
-    }
     Ok(text.trim_end_matches('/').into())
 }
 

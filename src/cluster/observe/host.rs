@@ -11,6 +11,7 @@ use crate::cluster::daemon::Daemon;
 use crate::cluster::hardware::Hardware;
 use crate::cluster::paths;
 use crate::cluster::version::Version;
+use crate::slurm::File;
 
 #[derive(Clone, Default)]
 pub struct HostState {
@@ -107,6 +108,17 @@ impl HostState {
             .is_some_and(|text| text.split_whitespace().nth(2) == Some("complete"))
     }
 
+    pub(super) fn may_have_jobs(&self) -> bool {
+        // Debian enables slurmd, so after a reboot it waits for a configuration on a new node too.
+        let is_configured =
+            self.files.contains_key(paths::of(File::Slurm)) || self.installed.is_configless();
+        self.is_set_up()
+            || self.installed.has_job_steps
+            || (self.runs(Daemon::Slurmd) && is_configured)
+            || self.runs(Daemon::Slurmctld)
+            || self.runs(Daemon::Slurmdbd)
+    }
+
     pub fn pid(&self, daemon: Daemon) -> Option<u32> {
         self.daemons.get(&daemon)?.pid
     }
@@ -129,5 +141,25 @@ impl HostState {
 
     pub fn user(&self, name: &str) -> Option<&Account> {
         self.users.iter().find(|user| user.name == name)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_host_on_which_slurm_cannot_run_is_without_jobs() {
+        let may_have_jobs = |daemon: Option<Daemon>, software: &[&str]| {
+            let running = DaemonState { pid: Some(7), ..DaemonState::default() };
+            let daemons = daemon.map(|it| (it, running)).into_iter().collect();
+            let installed = Installed::parse(software, &[]);
+            HostState { daemons, installed, ..HostState::default() }.may_have_jobs()
+        };
+        assert!(!may_have_jobs(None, &[]));
+        assert!(!may_have_jobs(Some(Daemon::Slurmd), &[]));
+        assert!(may_have_jobs(Some(Daemon::Slurmd), &["file /run/slurm/conf/slurm.conf"]));
+        assert!(may_have_jobs(Some(Daemon::Slurmctld), &[]));
+        assert!(may_have_jobs(None, &["jobs"]));
     }
 }

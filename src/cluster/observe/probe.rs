@@ -73,9 +73,7 @@ pub async fn look(
         let Some(content) = observed.content(path)? else { continue };
         host.files.insert(path, HostFile { content, owner, group, mode });
     }
-    let runs_slurm = [Daemon::Slurmdbd, Daemon::Slurmctld, Daemon::Slurmd].map(|it| host.runs(it));
-    host.is_vacant =
-        !(host.is_set_up() || host.installed.has_job_steps || runs_slurm.contains(&true));
+    host.is_vacant = !host.may_have_jobs();
     Ok(host)
 }
 

@@ -76,6 +76,14 @@ impl Installed {
         self.files.iter().any(|file| file.contains(&format!("/pyxis-{version}-")))
     }
 
+    pub fn has_any_pyxis(&self) -> bool {
+        self.files.iter().any(|file| file.contains("/pyxis-"))
+    }
+
+    pub fn is_configless(&self) -> bool {
+        self.files.contains("/run/slurm/conf/slurm.conf")
+    }
+
     pub fn is_debian(&self) -> bool {
         self.files.contains("/etc/debian_version")
     }

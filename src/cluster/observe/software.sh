@@ -16,7 +16,7 @@ done
         [ "$class" = 0x068000 ] && echo nvswitch
 done 2>/dev/null
 
-for file in /usr/bin/nv-fabricmanager /etc/slurmforge/mig-layout /etc/debian_version \
+for file in /usr/bin/nv-fabricmanager /etc/slurmforge/mig-layout /etc/debian_version /run/slurm/conf/slurm.conf \
     /etc/slurm/epilog.d/slurmforge-gpu-check /usr/local/lib/slurmforge/pyxis-*.so; do
     if [ -e "$file" ]; then echo "file $file"; fi
 done

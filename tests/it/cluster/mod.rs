@@ -5,3 +5,4 @@ mod gpus;
 mod interruption;
 pub mod lab;
 mod live;
+mod sources;
