@@ -9,9 +9,11 @@ mod inventory;
 mod plan;
 mod render;
 mod rollback;
+mod rotate_key;
 pub mod setup;
 mod status;
 mod testbed;
+mod upgrade;
 mod validate;
 mod vault;
 
@@ -48,7 +50,9 @@ enum Command {
     Render(render::Args),
     Plan(plan::Args),
     Apply(apply::Args),
+    Upgrade(upgrade::Args),
     Rollback(rollback::Args),
+    RotateKey(rotate_key::Args),
     Status(status::Args),
     Exec(exec::Args),
     Testbed(testbed::Args),
@@ -63,6 +67,8 @@ impl Command {
             Self::Demo(args) => demo::run(args, reporter).await,
             Self::Render(args) => render::run(args, reporter).await,
             Self::Rollback(args) => rollback::run(args, reporter).await,
+            Self::Upgrade(args) => upgrade::run(args, reporter).await,
+            Self::RotateKey(args) => rotate_key::run(args, reporter).await,
             Self::Status(args) => status::run(args, reporter).await,
             Self::Plan(args) => plan::run(args, reporter).await,
             Self::Apply(args) => apply::run(args, reporter).await,

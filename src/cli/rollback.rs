@@ -10,9 +10,10 @@ use crate::engine::Options;
 use crate::host::Mode;
 use crate::report::Reporter;
 
-/// Return Slurm to its configuration from before the last change
+/// Return Slurm to its configuration, or its release, from before the last change
 ///
-/// It refuses if that would harm a job. What roles have changed stays as it is.
+/// After a failed upgrade of the control plane, it restores the packages, the database and the state
+/// together. It refuses if that would harm a job or lose a record. What roles have changed stays as it is.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:

@@ -12,7 +12,7 @@ use crate::engine::Options;
 use crate::host::Mode;
 use crate::report::Reporter;
 
-/// Show the cluster's health, versions and drift
+/// Show the cluster's health, versions and drift, and how far a rollout is
 ///
 /// Exits with 1 if a host, daemon or node is out of service, or a host is not on the cluster's files.
 #[derive(clap::Args)]
@@ -52,7 +52,13 @@ fn text(status: &Status) -> String {
         let head = format!("{} by {}{commit}", it.at.strftime("%F %R UTC"), it.by);
         std::iter::once(head).chain(it.changes.iter().cloned())
     });
-    let rows: [(&str, Vec<String>); 10] = [
+    let rollout = status.rollout.iter().flat_map(|it| {
+        let since = it.started_at.strftime("%F %R UTC");
+        let head = format!("{}, since {since} by {}", it.changes.join(", "), it.by);
+        let failed = it.failed.iter().map(|it| format!("{} failed: {}", it.node, it.cause));
+        std::iter::once(head).chain(it.lines()).chain(failed)
+    });
+    let rows: [(&str, Vec<String>); _] = [
         ("Cluster", vec![format!("{}, {health}", status.cluster)]),
         ("Controllers", status.controllers.iter().map(service).collect()),
         ("Accounting", status.accounting.iter().map(service).collect()),
@@ -70,6 +76,7 @@ fn text(status: &Status) -> String {
             "Slurm",
             status.versions.iter().map(|(version, hosts)| format!("{version}  {hosts}")).collect(),
         ),
+        ("Rollout", rollout.collect()),
         ("Last change", last.collect()),
         ("Pending", status.pending.clone()),
         ("Problems", status.problems.clone()),

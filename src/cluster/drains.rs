@@ -4,6 +4,11 @@ use crate::slurm::output::NodeRow;
 
 pub const SETTING_UP: &str = "slurmforge: being set up";
 pub const LEAVING: &str = "slurmforge: leaving the cluster";
+pub const LEFT_BEHIND: &str = "slurmforge: has the old munge key";
+
+/// How every reason of a rollout starts. Only a rollout resumes these.
+pub const ROLLOUT: &str = "slurmforge: upgrade";
+pub const UPGRADING: &str = "slurmforge: upgrade under way";
 
 /// What Slurm says of a host that was switched off or reinstalled.
 const ABSENCE: [&str; 3] =
@@ -11,6 +16,16 @@ const ABSENCE: [&str; 3] =
 
 pub fn is_own(node: &NodeRow) -> bool {
     matches!(node.reason.as_deref(), Some(SETTING_UP | LEAVING))
+        || node.reason.as_ref().is_some_and(|it| it.starts_with(LEFT_BEHIND))
+}
+
+pub fn is_of_rollout(reason: &str) -> bool {
+    reason.starts_with(ROLLOUT)
+}
+
+/// Whether Slurm itself gave this reason, to a node that was away or came back with less.
+pub fn is_slurms(reason: &str) -> bool {
+    ABSENCE.contains(&reason) || is_about_registration(reason)
 }
 
 /// Whether draining it would lose nobody's reason.

@@ -66,6 +66,12 @@ impl Ledger {
         self.blame(host, error);
     }
 
+    /// Forgets that the host was out of reach: it is back, or the admin has accepted that.
+    pub fn excuse(&mut self, host: &str) {
+        self.dropped.remove(host);
+        self.recap.hosts.remove(host);
+    }
+
     pub fn has_dropped(&self, host: &str) -> bool {
         self.dropped.contains(host)
     }

@@ -18,6 +18,8 @@ const POLL: Duration = Duration::from_millis(500);
 /// Held on every controller that can be reached, so that any one of them is enough.
 pub struct Lock {
     controllers: Vec<Session>,
+    /// Its file in /run/slurmforge.
+    name: &'static str,
     token: String,
     holder: String,
     /// By the wall clock, which goes on while a laptop sleeps.
@@ -39,12 +41,32 @@ impl Lock {
         command: &str,
         on_wait: impl Fn(&str),
     ) -> Result<Self> {
+        Self::take_named("lock", controllers, admin, command, on_wait).await
+    }
+
+    /// A second lock, for whoever writes the journal.
+    pub async fn take_journal(
+        controllers: Vec<Session>,
+        admin: &str,
+        command: &str,
+        on_wait: impl Fn(&str),
+    ) -> Result<Self> {
+        Self::take_named("journal-lock", controllers, admin, command, on_wait).await
+    }
+
+    async fn take_named(
+        name: &'static str,
+        controllers: Vec<Session>,
+        admin: &str,
+        command: &str,
+        on_wait: impl Fn(&str),
+    ) -> Result<Self> {
         let now = Timestamp::now();
         let since = now.strftime("%F %T UTC");
         let holder =
             format!("{admin} (slurmforge {command}, since {since})").replace(char::is_control, " ");
         let token = Alphanumeric.sample_string(&mut rand::rng(), 16);
-        let lock = Self { controllers, token, holder, renewed_at: Mutex::new(now) };
+        let lock = Self { controllers, name, token, holder, renewed_at: Mutex::new(now) };
         // In order, so that of two runs which start together one gets them all.
         for controller in &lock.controllers {
             let mut first = None;
@@ -108,7 +130,7 @@ impl Lock {
     }
 
     async fn ask(&self, controller: &Session, action: &str) -> Result<Option<Held>> {
-        let arguments = [action, &self.token, &LEASE_SECONDS.to_string(), &self.holder];
+        let arguments = [action, &self.token, &LEASE_SECONDS.to_string(), &self.holder, self.name];
         let output = controller.query(&Command::script(include_str!("lock.sh"), arguments)).await?;
         let text = output.check()?.text();
         let held = text.trim_end().strip_prefix("held ").and_then(|rest| rest.split_once(' '));

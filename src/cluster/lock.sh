@@ -1,9 +1,10 @@
 # shellcheck shell=sh
 # The lock on one controller: a lease that also ends with its holder's connection.
-# Arguments: "take", "renew" or "release", the run's token, the lease in seconds, and the holder.
+# Arguments: "take", "renew" or "release", the run's token, the lease in seconds, the holder, and
+# the lock's name.
 # Prints "ours", or "held RENEWED HOLDER" where RENEWED changes with each renewal.
 action=$1 token=$2 lease=$3 holder=$4
-file=/run/slurmforge/lock
+file=/run/slurmforge/$5
 
 mkdir -p /run/slurmforge && exec 9>>"$file.guard" && flock 9 || exit
 

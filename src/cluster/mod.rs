@@ -25,6 +25,7 @@ mod plan;
 mod prune;
 mod record;
 mod roles;
+mod rotate;
 mod run;
 mod secrets;
 mod site;
@@ -35,8 +36,10 @@ mod substitute;
 mod templates;
 #[cfg(test)]
 mod tests;
+mod upgrade;
 mod version;
 
 pub use run::{ApplyOptions, Outcome};
 pub use site::Site;
 pub use substitute::Testbed;
+pub use upgrade::{Budget, UpgradeOptions};

@@ -20,6 +20,7 @@ pub const HOME: &str = "/var/lib/slurmforge";
 pub const MEMBER: &str = "/var/lib/slurmforge/member";
 /// On every controller.
 pub const RECORD: &str = "/var/lib/slurmforge/record.json";
+pub const JOURNAL: &str = "/var/lib/slurmforge/journal.json";
 
 pub const DATABASE_TUNING: [&str; 2] =
     ["/etc/mysql/mariadb.conf.d/90-slurm.cnf", "/etc/my.cnf.d/90-slurm.cnf"];

@@ -15,6 +15,7 @@ use super::limit::Limit;
 use super::model::Cluster;
 use super::observe::Observation;
 use super::paths;
+use super::upgrade::settings::has_raised_timeouts;
 use super::version::Version;
 use crate::diagnostic::Diagnostic;
 use crate::slurm::File;
@@ -163,7 +164,7 @@ impl Record {
     /// The configuration from before the last change.
     pub fn before(&self, running: &Config) -> Option<&Config> {
         let configs = self.history.iter().rev().filter_map(|entry| entry.config.as_ref());
-        self.live.iter().chain(configs).find(|config| *config != running)
+        self.live.iter().chain(configs).find(|it| *it != running && !has_raised_timeouts(it))
     }
 
     /// The last apply that was made from a git checkout.

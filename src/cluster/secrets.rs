@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use itertools::Itertools;
 use rand::distr::{Alphanumeric, SampleString};
+use sha2::{Digest, Sha256};
 
 use super::config::Config;
 use super::daemon::Daemon;
@@ -22,7 +23,7 @@ pub struct MungeKey(Arc<[u8]>);
 
 impl MungeKey {
     /// `None` for a length that munged rejects.
-    fn new(bytes: Arc<[u8]>) -> Option<Self> {
+    pub fn new(bytes: Arc<[u8]>) -> Option<Self> {
         (32..=1024).contains(&bytes.len()).then_some(Self(bytes))
     }
 
@@ -32,6 +33,11 @@ impl MungeKey {
         secret::conceal(text);
         secret::conceal(&joined);
         Self::new(STANDARD.decode(joined).ok()?.into())
+    }
+
+    /// Names the key without giving it away.
+    pub fn digest(&self) -> String {
+        hex::encode(Sha256::digest(&self.0))
     }
 
     pub fn bytes(&self) -> &Arc<[u8]> {
@@ -67,7 +73,7 @@ impl Secrets {
                     .at(place.as_ref())
                     .with_hint(
                         "hosts with different keys cannot talk, which kills their jobs. \
-                         Restore the variable, or remove it to keep the cluster's key.",
+                         Deploy it with `slurmforge rotate-key`, or restore or remove the variable.",
                     ));
             }
             (Some(declared), _) => declared.value.clone(),
@@ -81,7 +87,7 @@ impl Secrets {
 /// The key that a controller runs on, or else the one that most hosts have.
 ///
 /// A host that is not set up has no say: its key may be one that the munge package made up.
-fn live_key(cluster: &Cluster, seen: &Observation) -> Option<MungeKey> {
+pub fn live_key(cluster: &Cluster, seen: &Observation) -> Option<MungeKey> {
     let key_of = |host: &super::observe::HostState| {
         MungeKey::new(Arc::clone(&host.files.get(paths::MUNGE_KEY)?.content))
     };

@@ -5,14 +5,12 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::goal::Goal;
 use super::layout;
 use super::model::{Checksums, Cluster, Containers, Duty, Member, Repository, Source};
-use super::observe::{HostState, Observation};
-use crate::slurm::hostlist;
+use super::observe::HostState;
 use crate::value::{Map, Value};
 
 /// From this branch on, NVIDIA's own default is the open kernel modules.
@@ -55,20 +53,6 @@ pub fn driver_change(member: &Member, host: &HostState) -> Option<String> {
         (needs_fabric_manager(member, host) && !has.has_fabric_manager())
             .then(|| "NVIDIA's Fabric Manager".into())
     }
-}
-
-/// The lines for "Left for `slurmforge upgrade`".
-pub fn left_for_upgrade(cluster: &Cluster, seen: &Observation) -> String {
-    let mut changes = IndexMap::<_, Vec<_>>::new();
-    for (member, host) in seen.reached(cluster.nodes()).filter(|(_, host)| !host.is_vacant) {
-        if let Some(change) = driver_change(member, host) {
-            changes.entry(change).or_default().push(&member.host);
-        }
-    }
-    changes
-        .iter()
-        .map(|(change, hosts)| format!("\n  {}: {change}", hostlist::fold(hosts)))
-        .join("")
 }
 
 pub struct Setting<'a> {

@@ -17,6 +17,8 @@ use super::observe::{HostState, Observation};
 use super::plan::{Situation, Step};
 use super::secrets::Secrets;
 use super::site::Site;
+pub use super::upgrade::Progress;
+use super::{drains, upgrade};
 use crate::slurm::hostlist;
 use crate::slurm::output::NodeRow;
 
@@ -38,6 +40,7 @@ pub struct Status {
     pub drift: Vec<Drift>,
     /// What the inventory says and the cluster does not yet.
     pub pending: Vec<String>,
+    pub rollout: Option<Progress>,
     pub last_change: Option<LastChange>,
 }
 
@@ -105,8 +108,10 @@ impl Site {
         let broken = services.filter(|(_, it)| matches!(it.state, "stopped" | "not answering"));
         problems
             .extend(broken.map(|(daemon, it)| format!("{}: {daemon} is {}", it.host, it.state)));
-        let out =
-            hostlist::fold(rows.iter().filter(|it| !it.state.is_in_service()).map(|it| &it.name));
+        problems.extend(seen.journal.interruption().map(|it| it.message.clone()));
+        let is_rolling = |row: &NodeRow| row.reason.as_deref() == Some(drains::UPGRADING);
+        let out = rows.iter().filter(|it| !it.state.is_in_service() && !is_rolling(it));
+        let out = hostlist::fold(out.map(|it| &it.name));
         problems.extend((!out.is_empty()).then(|| format!("{out}: not in service")));
         problems.extend(drift.iter().map(|it| format!("{}: {}", it.hosts, it.what)));
 
@@ -128,7 +133,17 @@ impl Site {
             versions: by_text(versions).into_iter().map(|it| (it.what, it.hosts)).collect(),
             gpus: gpus(&rows),
             drift,
-            pending: pending(&goal),
+            pending: match seen.journal.interruption() {
+                Some(unfinished) => unfinished.hint.iter().map(ToString::to_string).collect(),
+                None => {
+                    let of_hosts = upgrade::leftovers(&self.cluster, &seen, &goal).into_iter();
+                    pending(&goal)
+                        .into_iter()
+                        .chain(of_hosts.map(|it| format!("upgrade: {it}")))
+                        .collect()
+                }
+            },
+            rollout: seen.journal.rollout.as_ref().map(|it| Progress::of(it, seen.queue.as_ref())),
             last_change: seen.record.as_ref().and_then(|record| record.history.last()).map(
                 |entry| LastChange {
                     at: entry.at,

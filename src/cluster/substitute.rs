@@ -19,12 +19,14 @@ pub struct Testbed {
     slurm_versions: Vec<String>,
     is_fitted: bool,
     notes: Vec<String>,
+    /// The inventory's version, if another stands in for it.
+    pub(super) asked_version: Option<Version>,
 }
 
 impl Testbed {
     /// `slurm_versions` are what its repository offers, the oldest first.
     pub fn new(addresses: HashMap<Arc<str>, IpAddr>, slurm_versions: Vec<String>) -> Self {
-        Self { addresses, slurm_versions, is_fitted: false, notes: Vec::new() }
+        Self { addresses, slurm_versions, is_fitted: false, notes: Vec::new(), asked_version: None }
     }
 
     /// Comes before the first look at a host, which already asks the repositories.
@@ -65,7 +67,7 @@ impl Testbed {
         notes
     }
 
-    fn fit_version(&self, cluster: &mut Cluster) -> Option<String> {
+    fn fit_version(&mut self, cluster: &mut Cluster) -> Option<String> {
         let declared = &mut cluster.version.as_mut()?.value;
         let offers: Vec<_> =
             self.slurm_versions.iter().filter_map(|it| Version::of_package(it)).collect();
@@ -75,6 +77,7 @@ impl Testbed {
         let nearest =
             offers.iter().find(|offer| offer.release >= declared.release).or(offers.last())?;
         let asked = std::mem::replace(declared, Version::any_of(nearest.release));
+        self.asked_version = Some(asked);
         Some(format!("Testbed: Slurm {nearest} stands in for {asked}, which its repository lacks."))
     }
 }

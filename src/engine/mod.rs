@@ -116,6 +116,28 @@ impl Engine {
         Ok(engine)
     }
 
+    /// An engine with the same inputs and connections, which can run while this one does. With a
+    /// host, it is limited to that. It asks the user nothing.
+    pub fn sibling(&self, host: Option<&str>, events: Events) -> Result<Self> {
+        let Shared { config, options, vault, fleet, .. } = &*self.shared;
+        let limit = host.map(Into::into).or_else(|| options.limit.clone());
+        let options = Options { limit, questions: None, ..options.clone() };
+        Self::new(
+            self.inventory().clone(),
+            config.clone(),
+            vault.clone(),
+            options,
+            fleet.clone(),
+            events,
+        )
+    }
+
+    /// The hosts of all its plays, as far as they are known before it runs.
+    pub fn hosts_of(&self, playbook: &Playbook) -> HashSet<Arc<str>> {
+        let plays = playbook.plays.iter().map(|play| run::preview(self, play));
+        plays.flat_map(|play| HashSet::clone(&play.hosts)).collect()
+    }
+
     /// Reads a playbook. The error has everything that would stop it from running.
     pub fn load(&mut self, playbook: &Path) -> Result<Playbook> {
         let playbook = Loader::new(&self.shared, &self.world).playbook(playbook)?;

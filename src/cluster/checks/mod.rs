@@ -51,7 +51,7 @@ impl Subject<'_> {
 }
 
 /// Makes one finding of those that differ only in their host, and starts it with the hosts.
-fn fold<'a>(found: impl IntoIterator<Item = (&'a Member, Diagnostic)>) -> Diagnostics {
+pub fn fold<'a>(found: impl IntoIterator<Item = (&'a Member, Diagnostic)>) -> Diagnostics {
     let mut folded = IndexMap::<_, (Diagnostic, Vec<&Arc<str>>)>::new();
     for (member, one) in found {
         let key = (one.message.clone(), one.hint.clone());

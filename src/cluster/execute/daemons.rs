@@ -6,6 +6,7 @@ use super::{Executor, Outcomes, act};
 use crate::cluster::daemon::Daemon;
 use crate::cluster::observe::queue;
 use crate::cluster::plan::{Action, Host, unshared_state};
+use crate::cluster::upgrade::settings::has_raised_timeouts;
 use crate::event::Event;
 use crate::host::Command;
 use crate::slurm::{Release, output};
@@ -17,6 +18,7 @@ impl Executor<'_> {
     /// How long a controller may take to answer: a backup first waits for the primary.
     pub(super) fn takeover_seconds(&self) -> u64 {
         let timeout = self.goal.config.files.slurm.get("SlurmctldTimeout");
+        let timeout = timeout.filter(|_| !has_raised_timeouts(&self.goal.config.text));
         timeout.and_then(|it| it.parse().ok()).unwrap_or(120) + 60
     }
 

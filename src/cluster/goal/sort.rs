@@ -9,6 +9,7 @@ use crate::cluster::checks;
 use crate::cluster::daemon::Daemon;
 use crate::cluster::layout::Kept;
 use crate::cluster::observe::Observation;
+use crate::cluster::upgrade::settings::Setting;
 use crate::diagnostic::Diagnostic;
 use crate::slurm::{ConfSet, Daemons, Difference, Effect, File, Release, What, hostlist};
 
@@ -68,7 +69,7 @@ pub struct Sorter<'a> {
     release: Release,
     /// The inventory's nodes.
     listed: HashSet<&'a str>,
-    /// Those that can hold no job, because no apply has completed them.
+    /// Those that can hold no job, because no apply has completed them or a rollout has emptied them.
     blank: HashSet<&'a str>,
 }
 
@@ -95,7 +96,7 @@ impl<'a> Sorter<'a> {
             };
             is_unknown && is_idle && !busy.contains(&node.name)
         });
-        let blank = blank.map(|node| &*node.name).collect();
+        let blank = blank.map(|node| &*node.name).chain(seen.emptied_nodes()).collect();
         Self { request, seen, running, release, listed: nodes.map(|it| &*it.name).collect(), blank }
     }
 
@@ -135,6 +136,14 @@ impl<'a> Sorter<'a> {
                         other => sorted.now.extend(other.map(|(_, it)| it)),
                     }
                 }
+                (What::Setting { .. }, Effect::EmptyNodes) if self.has_rolled(&difference) => {
+                    let (reason, membership) = ("every node has it already", false);
+                    sorted.now.push(Difference {
+                        reason,
+                        membership,
+                        ..self.on_blank_nodes(difference)
+                    });
+                }
                 (What::Setting { file, key, old, .. }, Effect::EmptyNodes) => {
                     sorted.kept.keep_setting(*file, key, old.as_deref());
                     sorted.left.push(difference.clone());
@@ -171,6 +180,15 @@ impl<'a> Sorter<'a> {
             .extend(staying.iter().filter(|it| !self.listed.contains(&***it)).cloned());
         sorted.withheld.extend(of(staying));
         sorted.now.extend(of(going));
+    }
+
+    /// Whether a rollout has given the setting to every node.
+    fn has_rolled(&self, difference: &Difference) -> bool {
+        let (setting, ahead) = (Setting::of(difference), &self.seen.journal.ahead);
+        let has_it = |name| {
+            ahead.get(name).is_some_and(|own| own.iter().any(|it| Some(it) == setting.as_ref()))
+        };
+        !ahead.is_empty() && self.running.slurm.nodes().keys().all(has_it)
     }
 
     /// Describing a node that is being set up is a part of its joining.

@@ -16,9 +16,10 @@ use itertools::Itertools;
 pub use self::host::{Account, HostFile, HostState, membership};
 pub use self::queue::{Associations, Queue};
 use super::daemon::Daemon;
-use super::model::{Cluster, Duty, Member};
+use super::model::{Cluster, Duty, Member, short_name};
 use super::paths;
 use super::record::Record;
+use super::upgrade::journal::{Journal, Stage};
 use crate::host::Session;
 use crate::slurm::File;
 use crate::slurm::output::Ping;
@@ -31,6 +32,8 @@ pub struct Observation {
     pub hosts: HashMap<Arc<str>, HostState>,
     /// The newest copy on any controller.
     pub record: Option<Record>,
+    /// Likewise. It is empty until the first upgrade or key rotation.
+    pub journal: Journal,
     /// `None` if no controller answers Slurm's commands.
     pub queue: Option<Queue>,
     /// Asked only when a controller is out of reach, or has left the inventory.
@@ -58,6 +61,7 @@ impl Observation {
             }
         }
         seen.record = seen.newest_record(cluster)?;
+        seen.journal = seen.newest_journal(cluster)?;
         seen.resolve_names(cluster, sessions).await;
         seen.ask_slurm(cluster, sessions).await;
         Ok((seen, failures))
@@ -98,6 +102,38 @@ impl Observation {
             Some(Record::parse(json).with_context(|| member.host.to_string()))
         });
         Ok(copies.process_results(|copies| copies.max_by_key(|record| record.serial))?)
+    }
+
+    fn newest_journal(&self, cluster: &Cluster) -> Result<Journal> {
+        let copies = self.reached(cluster.controllers()).filter_map(|(member, host)| {
+            let json = &host.files.get(paths::JOURNAL)?.content;
+            Some(Journal::parse(json).with_context(|| member.host.to_string()))
+        });
+        Ok(copies
+            .process_results(|it| it.max_by_key(|journal| journal.serial))?
+            .unwrap_or_default())
+    }
+
+    /// Whether a rollout is in the middle of this host's update, so that nothing else may touch it.
+    pub fn is_held(&self, host: &str) -> bool {
+        let name = short_name(host);
+        let has_failed =
+            self.journal.entry(name).is_some_and(|it| matches!(it.stage, Stage::Failed(_)));
+        let row = self.queue.as_ref().and_then(|queue| queue.nodes.get(name));
+        let is_taken_back = has_failed && row.is_some_and(|row| row.state.is_in_service());
+        self.journal.holds(name)
+            && !is_taken_back
+            && self.hosts.get(host).is_some_and(HostState::is_set_up)
+    }
+
+    /// The nodes that a rollout has emptied, and keeps empty.
+    pub fn emptied_nodes(&self) -> impl Iterator<Item = &str> {
+        let entries = self.journal.rollout.iter().flat_map(|it| &it.nodes);
+        let updating =
+            entries.filter(|(_, it)| it.stage == Stage::Updating).map(|(name, _)| &**name);
+        updating.filter(|name| {
+            self.queue.as_ref().is_some_and(|it| !it.jobs.iter().any(|job| job.is_on(name)))
+        })
     }
 
     /// With /etc/hosts managed, it only learns where the site's own resolver puts a new host.

@@ -33,7 +33,7 @@ fn wanted_files(member: &Member) -> Vec<&'static str> {
         wanted.push(paths::MUNGE_KEY);
     }
     if member.is(Duty::Controller) {
-        wanted.extend([paths::STAMP, paths::RECORD]);
+        wanted.extend([paths::STAMP, paths::RECORD, paths::JOURNAL]);
     }
     wanted
 }

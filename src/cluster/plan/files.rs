@@ -11,6 +11,7 @@ use crate::cluster::daemon::Daemon;
 use crate::cluster::model::{Duty, Member};
 use crate::cluster::observe::{HostFile, HostState, membership};
 use crate::cluster::paths;
+use crate::cluster::upgrade::settings;
 use crate::slurm::{File, keys};
 
 fn file(content: impl Into<Arc<[u8]>>, owner: &str, mode: u32) -> HostFile {
@@ -72,7 +73,14 @@ impl Situation<'_> {
             let wanted = file(text.as_bytes(), owner, mode);
             let part = if MEMBER_FILES.contains(&kind) { Part::Members } else { Part::Whole };
             steps.extend(write(paths::of(kind), slurm_hosts(part), |member, _| {
-                (kind != File::Slurmdbd || member.is(Duty::Dbd)).then(|| wanted.clone())
+                let ahead = self.seen.journal.ahead_of(&member.name, &self.goal.config.files);
+                let own = settings::lay_over(text, kind, ahead);
+                (kind != File::Slurmdbd || member.is(Duty::Dbd)).then(|| {
+                    match Arc::ptr_eq(&own, text) {
+                        true => wanted.clone(),
+                        false => file(own.as_bytes(), owner, mode),
+                    }
+                })
             }));
         }
 

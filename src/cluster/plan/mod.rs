@@ -31,7 +31,8 @@ pub struct Situation<'a> {
     pub limit: &'a Limit,
     /// The hosts whose roles failed or did not all run. A blank one stays blank.
     pub unready: &'a HashSet<Host>,
-    /// The nodes that have lost hardware. They get files, and their slurmd is left alone.
+    /// The nodes that have lost hardware, or that a rollout is updating. They get files, and their
+    /// slurmd is left alone.
     pub faulty: &'a HashSet<Host>,
 }
 

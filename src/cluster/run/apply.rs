@@ -67,7 +67,7 @@ impl Run<'_> {
     }
 
     /// Runs the roles, then brings the cluster's files and daemons in line.
-    async fn converge(
+    pub(in crate::cluster) async fn converge(
         &mut self,
         playbook: &Playbook,
         options: ApplyOptions,
@@ -133,6 +133,9 @@ impl Run<'_> {
         stage: Stage,
         options: ApplyOptions,
     ) -> Result<Survey> {
+        if let Some(refusal) = seen.journal.interruption() {
+            bail!(refusal);
+        }
         let goal = self.site.goal(&seen, &self.site.limit, removable)?;
         let survey = self.survey(seen, goal);
         self.check(&survey, stage, options)?;
@@ -186,7 +189,7 @@ impl Run<'_> {
         let Site { engine, cluster, limit, testbed, .. } = &mut *self.site;
         let variables = roles::Variables::new(cluster, seen, goal, secrets, testbed.is_some());
         for (member, host) in seen.reached(&cluster.members).filter(|(it, _)| limit.admits(it)) {
-            match self.ledger.has_dropped(&member.host) {
+            match self.ledger.has_dropped(&member.host) || seen.is_held(&member.host) {
                 true => engine.exclude(&member.host),
                 false => engine.set_host_vars(&member.host, variables.of(member, host)),
             }

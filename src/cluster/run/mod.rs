@@ -33,11 +33,11 @@ pub struct Outcome {
 }
 
 /// One command's connections and results.
-struct Run<'a> {
-    site: &'a mut Site,
-    sessions: Sessions,
-    ledger: Ledger,
-    author: Author,
+pub(super) struct Run<'a> {
+    pub site: &'a mut Site,
+    pub sessions: Sessions,
+    pub ledger: Ledger,
+    pub author: Author,
     /// For a cluster that has none yet.
     new_secrets: Secrets,
     /// The hosts whose roles failed or did not all run.
@@ -45,15 +45,15 @@ struct Run<'a> {
 }
 
 /// The cluster at one moment, and where it is to go from there.
-struct Survey {
-    seen: Observation,
-    goal: Goal,
-    secrets: Secrets,
+pub(super) struct Survey {
+    pub seen: Observation,
+    pub goal: Goal,
+    pub secrets: Secrets,
     faulty: Vec<(Host, Diagnostic)>,
 }
 
 impl<'a> Run<'a> {
-    async fn open(site: &'a mut Site, command: &'static str) -> Result<Self> {
+    pub async fn open(site: &'a mut Site, command: &'static str) -> Result<Self> {
         let folder = site.folders.first().filter(|_| site.testbed.is_none()).cloned();
         let checkout = tokio::task::spawn_blocking(move || Checkout::of(&folder?));
         let (sessions, absent) = site.connect().await?;
@@ -66,7 +66,7 @@ impl<'a> Run<'a> {
     }
 
     /// Ends with the recap, unless the run was refused before it came to any host.
-    async fn close(self, result: Result<()>) -> Result<Outcome> {
+    pub async fn close(self, result: Result<()>) -> Result<Outcome> {
         let recap = self.recap();
         self.site.engine.fleet().close().await;
         if result.as_ref().is_err_and(|error| !error.is::<Stopped>()) && !recap.has_changes() {
@@ -93,7 +93,7 @@ impl<'a> Run<'a> {
         self.ledger.recap_with(self.site.engine.recap())
     }
 
-    fn is_dry(&self) -> bool {
+    pub fn is_dry(&self) -> bool {
         self.site.engine.fleet().mode() != Mode::Apply
     }
 
@@ -124,7 +124,7 @@ impl<'a> Run<'a> {
     }
 
     /// The controllers that can be reached. The run cannot go on without one.
-    fn controllers(&self) -> Result<Vec<Session>> {
+    pub fn controllers(&self) -> Result<Vec<Session>> {
         let reached = self.site.cluster.controllers().filter_map(|it| self.sessions.get(&it.host));
         let reached = reached.cloned().collect_vec();
         if reached.is_empty() {
@@ -135,7 +135,7 @@ impl<'a> Run<'a> {
     }
 
     /// Runs `work` under the lock. A dry run takes none, and gets none.
-    async fn locked<T>(
+    pub async fn locked<T>(
         &mut self,
         work: impl AsyncFnOnce(&mut Self, Option<&Lock>) -> Result<T>,
     ) -> Result<T> {
@@ -151,7 +151,7 @@ impl<'a> Run<'a> {
         result
     }
 
-    async fn observe(&mut self) -> Result<Observation> {
+    pub async fn observe(&mut self) -> Result<Observation> {
         let mut absent = Absent::new();
         let seen = self.site.observe(&self.sessions, &mut absent).await?;
         self.leave_out(absent);
@@ -159,26 +159,28 @@ impl<'a> Run<'a> {
         Ok(seen)
     }
 
-    fn survey(&self, seen: Observation, mut goal: Goal) -> Survey {
+    pub fn survey(&self, seen: Observation, mut goal: Goal) -> Survey {
         let cluster = &self.site.cluster;
         let secrets = goal.found.keep(self.new_secrets.resolve(cluster, &seen));
-        let faulty = checks::hardware::faulty(cluster, &seen, &goal);
+        let mut faulty = checks::hardware::faulty(cluster, &seen, &goal);
+        faulty.retain(|(host, _)| !seen.is_held(host));
         Survey { secrets: secrets.unwrap_or_else(|| self.new_secrets.clone()), seen, goal, faulty }
     }
 
     fn with_situation<T>(&self, survey: &Survey, read: impl FnOnce(&Situation) -> T) -> T {
         let Survey { seen, goal, secrets, faulty } = survey;
-        let faulty = &faulty.iter().map(|(host, _)| Arc::clone(host)).collect();
+        let held = seen.hosts.keys().filter(|host| seen.is_held(host));
+        let faulty = &faulty.iter().map(|(host, _)| host).chain(held).cloned().collect();
         let (cluster, limit, unready) = (&self.site.cluster, &self.site.limit, &self.unready);
         read(&Situation { cluster, seen, goal, secrets, limit, unready, faulty })
     }
 
-    fn plan(&self, survey: &Survey) -> Plan {
+    pub fn plan(&self, survey: &Survey) -> Plan {
         self.with_situation(survey, |situation| situation.plan())
     }
 
     /// Without a lock, only shows the steps.
-    async fn execute(
+    pub async fn execute(
         &mut self,
         survey: &Survey,
         steps: &[Step],

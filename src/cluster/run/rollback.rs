@@ -16,7 +16,8 @@ use crate::event::Event;
 use crate::slurm::{Difference, Effect, What};
 
 impl Site {
-    /// Restores the configuration from before the last change. In a dry run, shows what that takes.
+    /// Restores the configuration, or the release, from before the last change. In a dry run, shows
+    /// what that takes.
     pub async fn rollback(&mut self) -> Result<Outcome> {
         if self.limit.is_set() {
             bail!(Diagnostic::error("a rollback changes every host, so it cannot go with --limit"));
@@ -30,6 +31,12 @@ impl Site {
 impl Run<'_> {
     async fn roll_back(&mut self, lock: Option<&Lock>) -> Result<()> {
         let seen = self.observe().await?;
+        if let Some(step) = self.last_move(&seen) {
+            return Box::pin(self.undo_move(step, lock)).await;
+        }
+        if let Some(refusal) = seen.journal.interruption() {
+            bail!(refusal);
+        }
         let running = seen.running_config(&self.site.cluster);
         let earlier = seen.record.as_ref().zip(running.as_ref()).and_then(|(record, running)| {
             // A change that was begun and not finished is the last one.
@@ -66,7 +73,7 @@ impl Run<'_> {
     }
 
     /// Restores the last configuration that worked.
-    pub(super) async fn take_back(&mut self, lock: Option<&Lock>) -> Result<()> {
+    pub(in crate::cluster) async fn take_back(&mut self, lock: Option<&Lock>) -> Result<()> {
         self.ledger.emit(Event::Section { title: "Restoring the previous configuration".into() });
         self.ledger.readmit_all();
         let seen = self.observe().await?;
@@ -86,7 +93,11 @@ impl Run<'_> {
     }
 
     /// No role runs, so a host that is not set up stays as it is.
-    fn survey_of_restoring(&mut self, earlier: &Config, seen: Observation) -> Survey {
+    pub(in crate::cluster) fn survey_of_restoring(
+        &mut self,
+        earlier: &Config,
+        seen: Observation,
+    ) -> Survey {
         let blank = seen.hosts.iter().filter(|(_, host)| !host.is_set_up());
         self.unready.extend(blank.map(|(host, _)| host.clone()));
         let goal = Goal::restoring(earlier, &self.site.cluster, &seen);

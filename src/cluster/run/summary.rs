@@ -8,7 +8,7 @@ use super::{Run, Survey};
 use crate::cluster::daemon::Daemon;
 use crate::cluster::goal::Departed;
 use crate::cluster::plan::{Action, Step};
-use crate::cluster::software;
+use crate::cluster::upgrade;
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 use crate::event::{Event, HostResult, Status};
 use crate::slurm::{Difference, Effect, hostlist};
@@ -76,11 +76,12 @@ impl Run<'_> {
     }
 
     /// The last word: what is left to do, or that nothing was.
-    pub(super) fn conclude(&self, Survey { seen, goal, .. }: &Survey, prunes: bool) {
+    pub(in crate::cluster) fn conclude(&self, Survey { seen, goal, .. }: &Survey, prunes: bool) {
         let version =
             goal.left_version.map(|(running, wanted)| format!("\n  Slurm {running} -> {wanted}"));
-        let drivers = software::left_for_upgrade(&self.site.cluster, seen);
-        let left = version.unwrap_or_default() + &drivers + &list(&goal.left);
+        let of_hosts = upgrade::leftovers(&self.site.cluster, seen, goal);
+        let of_hosts = of_hosts.iter().map(|it| format!("\n  {it}")).join("");
+        let left = version.unwrap_or_default() + &list(&goal.left) + &of_hosts;
         if !left.is_empty() {
             self.ledger.note(format!("Left for `slurmforge upgrade`:{left}"));
         }

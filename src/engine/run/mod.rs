@@ -25,6 +25,7 @@ use crate::host::{Login, Route};
 use crate::template::Templar;
 use crate::value::{Map, Node, Value};
 use handlers::HandlerTable;
+pub use start::preview;
 
 type Host = Arc<str>;
 

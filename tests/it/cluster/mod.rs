@@ -6,3 +6,4 @@ mod interruption;
 pub mod lab;
 mod live;
 mod sources;
+mod upgrade;

@@ -1,0 +1,214 @@
+//! How far an upgrade or a key rotation has come. Every controller has a copy, and the newest counts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use futures::future::join_all;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::settings::Setting;
+use crate::cluster::paths;
+use crate::cluster::version::Version;
+use crate::diagnostic::Diagnostic;
+use crate::host::{Body, FileWrite, Session};
+use crate::slurm::{ConfSet, File};
+
+const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Journal {
+    format: u32,
+    /// Counts the times that it was saved.
+    pub serial: u64,
+    /// The latest change of the control plane's version, finished or not.
+    pub slurm: Option<Move>,
+    pub rollout: Option<Rollout>,
+    /// By node: the settings that it has before the cluster as a whole.
+    pub ahead: BTreeMap<String, Vec<Setting>>,
+    pub rotation: Option<Rotation>,
+    /// The digests of the munge keys that were replaced.
+    pub retired_keys: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Move {
+    pub from: Version,
+    pub to: Version,
+    pub phase: Phase,
+    /// The folder of the backups, on each host of the control plane.
+    pub backups: String,
+    /// The controller whose copy of the state counts.
+    pub state_owner: Option<Arc<str>>,
+    /// Once it is finished: the digest of the configuration that it left.
+    pub config: Option<String>,
+}
+
+/// What a [`Move`] has completed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Begun,
+    TimeoutsRaised,
+    DatabaseSaved,
+    /// From here on, going back takes the backups.
+    StateSaved,
+    Installed,
+    Converted,
+    Started,
+    Finished,
+    /// A rollback has stopped the daemons, and found that it loses nothing.
+    Halted,
+    Restored,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rollout {
+    pub started_at: Timestamp,
+    pub by: String,
+    /// What it changes, in words.
+    pub changes: Vec<String>,
+    pub own_work: OwnWork,
+    /// How many nodes it covers.
+    pub size: usize,
+    /// The nodes that it has come to.
+    pub nodes: BTreeMap<String, Entry>,
+}
+
+/// What the admin has each node do, beyond what the inventory says.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OwnWork {
+    /// The file's name, which is the same on any machine.
+    pub playbook: Option<String>,
+    pub reboots: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub stage: Stage,
+    /// Whether an update has begun on it, so that only a passed check may return it to service.
+    pub is_touched: bool,
+    /// The reason of somebody else, who took it out of service.
+    pub foreign_reason: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    #[default]
+    Draining,
+    /// Empty and reserved.
+    Updating,
+    Failed(String),
+    Done,
+}
+
+/// Each key is named by its digest.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rotation {
+    pub old: String,
+    pub new: String,
+}
+
+impl Default for Journal {
+    fn default() -> Self {
+        let (serial, slurm, rollout, ahead, rotation, retired_keys) = Default::default();
+        Self { format: FORMAT, serial, slurm, rollout, ahead, rotation, retired_keys }
+    }
+}
+
+impl Journal {
+    pub fn parse(json: &[u8]) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Head {
+            format: u32,
+        }
+        let unreadable = || format!("{} is damaged", paths::JOURNAL);
+        let Head { format } = serde_json::from_slice(json).with_context(unreadable)?;
+        if format > FORMAT {
+            let message = format!("{} was written by a newer slurmforge", paths::JOURNAL);
+            bail!(Diagnostic::error(message).with_hint("upgrade slurmforge"));
+        }
+        serde_json::from_slice(json).with_context(unreadable)
+    }
+
+    pub fn to_json(&self) -> Result<String> {
+        Ok(serde_json::to_string_pretty(self)? + "\n")
+    }
+
+    /// Succeeds if any of the controllers has it afterwards.
+    pub async fn save(&mut self, controllers: &[Session]) -> Result<()> {
+        self.serial += 1;
+        let file = FileWrite::new(paths::JOURNAL, Body::Bytes(self.to_json()?.as_bytes().into()))
+            .owned_by("root", "root")
+            .with_mode(0o600);
+        let results = join_all(controllers.iter().map(|it| it.put(&file))).await;
+        let best = results.into_iter().reduce(Result::or).context("no controller is left")?;
+        best.map(drop).context("cannot save the journal")
+    }
+
+    pub fn unfinished_move(&self) -> Option<&Move> {
+        self.slurm.as_ref().filter(|it| it.phase != Phase::Finished)
+    }
+
+    /// Why nothing else may change the cluster now: daemons may be stopped, or keys mixed, on purpose.
+    pub fn interruption(&self) -> Option<Diagnostic> {
+        let (what, hint) = match self.unfinished_move() {
+            Some(Move { from, phase: Phase::Halted | Phase::Restored, .. }) => {
+                (format!("the rollback to Slurm {from}"), "run `slurmforge rollback` again")
+            }
+            Some(Move { to, .. }) => (
+                format!("the control plane's upgrade to Slurm {to}"),
+                "finish it with `slurmforge upgrade`, or undo it with `slurmforge rollback`",
+            ),
+            None if self.rotation.is_some() => {
+                ("the rotation of the munge key".into(), "run `slurmforge rotate-key` again")
+            }
+            None => return None,
+        };
+        Some(Diagnostic::error(format!("{what} has not finished")).with_hint(hint))
+    }
+
+    pub fn entry(&self, node: &str) -> Option<&Entry> {
+        self.rollout.as_ref()?.nodes.get(node)
+    }
+
+    /// Whether the node is in the middle of an update, so that its roles and slurmd are the rollout's.
+    pub fn holds(&self, node: &str) -> bool {
+        self.entry(node).is_some_and(|it| it.is_touched && it.stage != Stage::Done)
+    }
+
+    /// The node's own settings, without those that `files` have caught up with.
+    pub fn ahead_of<'a>(
+        &'a self,
+        node: &str,
+        files: &'a ConfSet,
+    ) -> impl Iterator<Item = &'a Setting> + use<'a> {
+        self.ahead.get(node).into_iter().flatten().filter(|setting| {
+            let conf = files.files().find(|it| Some(it.file()) == File::named(&setting.file));
+            conf.and_then(|it| it.get(&setting.key)) != setting.value.as_deref()
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Never change this file: every later release must read it whole.
+    const FORMAT_1: &str = include_str!("../tests/journal-format-1.json");
+
+    #[test]
+    fn format_1_opens_whole() {
+        let journal = Journal::parse(FORMAT_1.as_bytes()).unwrap();
+        assert_eq!(journal.to_json().unwrap(), FORMAT_1);
+        assert_eq!(["g1", "g2", "g3"].map(|node| journal.holds(node)), [false, true, false]);
+    }
+
+    #[test]
+    fn a_newer_format_is_refused() {
+        let error = Journal::parse(br#"{"format": 2}"#).unwrap_err();
+        assert!(error.to_string().contains("newer slurmforge"), "{error}");
+    }
+}

@@ -1,0 +1,372 @@
+//! `upgrade`: the changes that need a new version or an empty node.
+//!
+//! After `preflight` and an apply, `control` moves the control plane, `roll` takes the compute nodes
+//! through a `window`, and the login hosts follow. The `journal` lets any later run go on.
+
+mod console;
+mod control;
+mod crew;
+mod due;
+pub mod journal;
+mod preflight;
+mod progress;
+pub mod remote;
+mod roll;
+pub mod settings;
+mod undo;
+mod window;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use itertools::Itertools;
+
+use self::console::Console;
+use self::crew::Crew;
+use self::due::Need;
+pub use self::due::leftovers;
+use self::journal::{Entry, Move, OwnWork, Phase, Stage};
+pub use self::progress::Progress;
+use self::roll::{Scope, Update, release};
+pub use self::window::Budget;
+use super::execute::Stopped;
+use super::goal::Departed;
+use super::limit::Limit;
+use super::lock::Lock;
+use super::observe::{HostState, Queue};
+use super::plan::Host;
+use super::run::{ApplyOptions, Outcome, Run, Survey};
+use super::site::Site;
+use super::{drains, roles};
+use crate::diagnostic::Diagnostic;
+use crate::engine::Playbook;
+use crate::event::Event;
+use crate::slurm::hostlist;
+
+const REBOOT_PATIENCE: Duration = Duration::from_secs(15 * 60);
+
+pub struct UpgradeOptions {
+    pub max_unavailable: Budget,
+    pub max_failures: usize,
+    /// A host pattern: the nodes that go first, in place of one canary.
+    pub staging: Option<String>,
+    pub playbook: Option<PathBuf>,
+    pub reboot: bool,
+    pub force: bool,
+}
+
+/// What the admin has asked for.
+struct Order<'a> {
+    options: &'a UpgradeOptions,
+    own_work: OwnWork,
+    /// The hosts that the playbook is for.
+    targets: Option<HashSet<Host>>,
+}
+
+impl Order<'_> {
+    fn playbook_of(&self, host: &Host) -> Option<PathBuf> {
+        self.options.playbook.clone().filter(|_| !self.changes_of(host).is_empty())
+    }
+
+    /// The admin's own work on this node, in words.
+    fn changes_of(&self, host: &Host) -> Vec<String> {
+        let OwnWork { playbook, reboots } = &self.own_work;
+        let all =
+            playbook.iter().map(|it| format!("run {it}")).chain(reboots.then(|| "reboot".into()));
+        all.filter(|_| self.targets.as_ref().is_none_or(|it| it.contains(host))).collect()
+    }
+}
+
+impl Site {
+    /// In a dry run, makes the checks and shows what would roll.
+    pub async fn upgrade(&mut self, options: &UpgradeOptions) -> Result<Outcome> {
+        let (order, roles) = (self.order(options)?, self.load_roles()?);
+        let mut run = Run::open(self, "upgrade").await?;
+        let result = run.leased(async |run| run.upgrade(&roles, &order).await).await;
+        run.close(result).await
+    }
+
+    /// Ends a rollout. The nodes that it has only drained go back into service.
+    pub async fn abort_upgrade(&mut self) -> Result<Outcome> {
+        let mut run = Run::open(self, "upgrade").await?;
+        let result = run.leased(async |run| run.abort().await).await;
+        run.close(result).await
+    }
+
+    fn order<'a>(&self, options: &'a UpgradeOptions) -> Result<Order<'a>> {
+        let mut targets = None;
+        if let Some(path) = &options.playbook {
+            // Apart from the cluster's own engine, which the playbook's group_vars must not reach.
+            let mut engine = self.engine.sibling(None, Arc::clone(self.engine.events()))?;
+            let playbook = engine.load(path)?;
+            let hosts = targets.insert(engine.hosts_of(&playbook));
+            if !self.cluster.nodes().any(|it| self.limit.admits(it) && hosts.contains(&it.host)) {
+                bail!(Diagnostic::error(format!(
+                    "{} has no play for a compute node",
+                    path.display()
+                )));
+            }
+        }
+        let name = options.playbook.as_ref().and_then(|it| it.file_name());
+        let playbook = name.map(|it| it.to_string_lossy().into());
+        Ok(Order { options, own_work: OwnWork { playbook, reboots: options.reboot }, targets })
+    }
+}
+
+impl Run<'_> {
+    /// Only its holder writes the journal. Unlike the lock, it does not keep an apply out.
+    async fn lease(&self) -> Result<Lock> {
+        let on_wait = |holder: &str| self.site.progress(format!("Waiting for {holder}"));
+        Lock::take_journal(self.controllers()?, &self.author.name, self.author.command, on_wait)
+            .await
+    }
+
+    pub(super) async fn leased(
+        &mut self,
+        work: impl AsyncFnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        if self.is_dry() {
+            return work(self).await;
+        }
+        let lease = self.lease().await?;
+        let result = lease.guard(Box::pin(work(self))).await;
+        lease.release().await;
+        result
+    }
+
+    /// With the controllers that are down now, since they may come back.
+    fn console(&self) -> Console {
+        let Site { engine, cluster, .. } = &*self.site;
+        let (up, down): (Vec<_>, Vec<_>) =
+            cluster.controllers().partition(|it| self.sessions.contains_key(&it.host));
+        let logins = up.into_iter().chain(down).filter_map(|it| engine.login(&it.host, true).ok());
+        let sessions = logins.filter_map(|login| engine.fleet().unopened(&login).ok());
+        Console::new(sessions.collect(), Arc::clone(engine.events()))
+    }
+
+    async fn upgrade(&mut self, roles: &Playbook, order: &Order<'_>) -> Result<()> {
+        self.await_reboots().await?;
+        let prepared = self.locked(async |run, lock| run.prepare(roles, order, lock).await).await?;
+        let Some((mut survey, scope)) = prepared else { return Ok(()) };
+        if !scope.needs.is_empty() || survey.seen.journal.rollout.is_some() {
+            if !self.roll(survey, scope, order).await? {
+                return Err(Stopped::HostFailed.into());
+            }
+            survey = self.survey_now().await?;
+        }
+        if self.upgrade_clients(&survey).await? {
+            survey = self.survey_now().await?;
+        }
+        self.conclude(&survey, false);
+        Ok(())
+    }
+
+    /// An earlier run may have ended while a node was rebooting.
+    async fn await_reboots(&mut self) -> Result<()> {
+        let away = self.site.cluster.nodes().filter(|it| !self.sessions.contains_key(&it.host));
+        let away = away.map(|it| (Arc::clone(&it.host), it.name.clone())).collect_vec();
+        if away.is_empty() || self.is_dry() {
+            return Ok(());
+        }
+        let (journal, deadline) = (self.observe().await?.journal, Instant::now() + REBOOT_PATIENCE);
+        for (host, name) in away {
+            let engine = &self.site.engine;
+            let session = engine.fleet().unopened(&engine.login(&host, true)?)?;
+            let is_updating = journal.entry(&name).is_some_and(|it| it.stage == Stage::Updating);
+            while is_updating && Instant::now() < deadline {
+                self.site.progress(format!("Waiting for {host}, which may be rebooting"));
+                if session.reconnect().await.is_ok() {
+                    self.ledger.excuse(&host);
+                    self.sessions.insert(host, session);
+                    break;
+                }
+                tokio::time::sleep(Duration::from_secs(2)).await;
+            }
+        }
+        Ok(())
+    }
+
+    async fn survey_now(&mut self) -> Result<Survey> {
+        let seen = self.observe().await?;
+        let goal = self.site.goal(&seen, &Limit::default(), &Departed::default())?;
+        Ok(self.survey(seen, goal))
+    }
+
+    /// All that comes before the nodes. A dry run ends here.
+    async fn prepare(
+        &mut self,
+        roles: &Playbook,
+        order: &Order<'_>,
+        lock: Option<&Lock>,
+    ) -> Result<Option<(Survey, Scope)>> {
+        let seen = self.observe().await?;
+        let mut journal = seen.journal.clone();
+        let unfinished = journal.unfinished_move().filter(|it| it.phase < Phase::Finished).cloned();
+        if let Some((step, lock)) = unfinished.zip(lock) {
+            self.move_control_plane(&mut journal, step, lock).await?;
+        } else if let Some(refusal) = journal.interruption() {
+            bail!(refusal);
+        }
+        let survey = self.survey_now().await?;
+        self.check_order(&survey, order).await?;
+
+        let options = ApplyOptions { force: order.options.force, ..ApplyOptions::default() };
+        let survey = Box::pin(self.converge(roles, options, lock)).await?;
+        let Some(lock) = lock else {
+            self.conclude(&survey, false);
+            self.ledger.note(preview(&self.scope(&survey, order)?, order));
+            return Ok(None);
+        };
+        if let Some((from, to)) = survey.goal.left_version {
+            self.move_control_plane(&mut journal, Move::new(from, to), lock).await?;
+        }
+        let mut survey = self.survey_now().await?;
+        // Control may be changing hands.
+        survey.seen.queue = Some(self.console().ask(async |it| Queue::read(it).await).await?);
+        let scope = self.scope(&survey, order)?;
+        Ok(Some((survey, scope)))
+    }
+
+    async fn check_order(&self, survey: &Survey, order: &Order<'_>) -> Result<()> {
+        let Survey { seen, goal, .. } = survey;
+        if goal.running.is_none() {
+            bail!(
+                Diagnostic::error("there is no cluster to upgrade")
+                    .with_hint("run `slurmforge apply`")
+            );
+        }
+        if let Some(other) =
+            seen.journal.rollout.as_ref().filter(|it| it.own_work != order.own_work)
+        {
+            let OwnWork { playbook, reboots } = &other.own_work;
+            let flags = playbook.iter().map(|it| format!(" --run {it}")).join("");
+            let command =
+                format!("slurmforge upgrade{flags}{}", if *reboots { " --reboot" } else { "" });
+            bail!(
+                Diagnostic::error(format!(
+                    "another rollout has not finished: {}",
+                    other.changes.join(", ")
+                ))
+                .with_hint(format!(
+                    "go on with `{command}`, or end it with `slurmforge upgrade --abort`"
+                ))
+            );
+        }
+        let mut found = match goal.left_version {
+            Some((from, to)) => self.check_move(survey, from, to).await,
+            None => {
+                let hosts = seen.set_up(&self.site.cluster.members);
+                let behind = hosts.filter(|(it, host)| due::need(it, host, seen, goal).slurm);
+                self.check_packages(survey, behind.map(|(it, _)| it), goal.version).await
+            }
+        };
+        if seen.queue.is_some() {
+            found.keep(self.scope(survey, order));
+        }
+        self.ledger.warn(found.into_result()?);
+        Ok(())
+    }
+
+    fn update_of(&self, survey: &Survey, host: &Host, need: &Need) -> Result<Update> {
+        let Survey { seen, goal, secrets, .. } = survey;
+        let cluster = &self.site.cluster;
+        let gone = || format!("{host} cannot be reached");
+        let (member, state) =
+            seen.reached(&cluster.members).find(|(it, _)| it.host == *host).with_context(gone)?;
+        let updated = HostState {
+            slurm_version: Some(goal.version),
+            is_vacant: member.is_node(),
+            ..state.clone()
+        };
+        let variables =
+            roles::Variables::new(cluster, seen, goal, secrets, self.site.testbed.is_some());
+        Ok(Update {
+            session: self.site.engine.fleet().unopened(&self.site.engine.login(host, true)?)?,
+            entry: Entry::default(),
+            version: goal.version,
+            moves_slurm: need.slurm || state.slurm_version.is_none(),
+            variables: variables.of(member, &updated),
+            playbook: None,
+            reboots: false,
+        })
+    }
+
+    /// A new srun cannot start steps on an old slurmd, so the login hosts come after the last node.
+    async fn upgrade_clients(&mut self, survey: &Survey) -> Result<bool> {
+        let Survey { seen, goal, .. } = survey;
+        let hosts = seen.set_up(&self.site.cluster.members).filter(|(_, it)| it.has_packages);
+        let behind =
+            hosts.filter(|(it, host)| due::need(it, host, seen, goal).slurm).map(|(it, _)| it);
+        let (nodes, clients): (Vec<_>, Vec<_>) = behind.partition(|it| it.is_node());
+        let clients = clients.into_iter().filter(|it| self.site.limit.admits(it));
+        let clients = clients.map(|it| Arc::clone(&it.host)).collect_vec();
+        if clients.is_empty() || !nodes.is_empty() {
+            return Ok(false);
+        }
+        let (crew, need) = (Crew::new(self.site)?, Need { slurm: true, ..Need::default() });
+        let updates: Vec<_> =
+            clients.iter().map(|it| self.update_of(survey, it, &need)).try_collect()?;
+        self.ledger.emit(Event::Section { title: "Login hosts".into() });
+        let title = format!("install Slurm {}", goal.version);
+        self.locked(async |run, _| {
+            run.each(&title, &clients, async |session| {
+                let update = updates.iter().find(|it| it.session.host() == session.host());
+                update.context("is no member")?.install(&crew).await
+            })
+            .await
+        })
+        .await?;
+        Ok(true)
+    }
+
+    async fn abort(&mut self) -> Result<()> {
+        let mut journal = self.observe().await?.journal;
+        if let Some(refusal) = journal.interruption() {
+            bail!(refusal);
+        }
+        let Some(mut rollout) = journal.rollout.take() else {
+            self.ledger.note("No rollout is under way.");
+            return Ok(());
+        };
+        let console = self.console();
+        let resumed = hostlist::fold(release::untouched(&console, &mut rollout.nodes).await?);
+        rollout.nodes.retain(|_, entry| entry.stage != Stage::Done);
+        for (name, entry) in
+            rollout.nodes.iter().filter(|(_, it)| !matches!(it.stage, Stage::Failed(_)))
+        {
+            release::one(&console, name, entry, Some("aborted before the node was checked"))
+                .await?;
+        }
+        journal.save(&self.controllers()?).await?;
+        self.ledger.note("The rollout has ended.");
+        if !resumed.is_empty() {
+            self.ledger.note(format!("Back in service: {resumed}."));
+        }
+        if !rollout.nodes.is_empty() {
+            self.ledger.note(format!(
+                "Still drained, since their update had begun: {}. The next upgrade checks and resumes \
+                 those whose reason starts with `{}`.",
+                hostlist::fold(rollout.nodes.keys()),
+                drains::ROLLOUT
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn preview(Scope { needs, rollout, .. }: &Scope, order: &Order) -> String {
+    if needs.is_empty() {
+        return "No node would be drained.".into();
+    }
+    let most = match order.options.max_unavailable {
+        Budget::Nodes(count) => count.to_string(),
+        Budget::Percent(share) => format!("{share}%"),
+    };
+    let (nodes, changes) = (hostlist::fold(needs.keys()), rollout.changes.join(", "));
+    format!(
+        "The checks pass. {nodes} would roll, at most {most} of each partition at a time: {changes}."
+    )
+}
