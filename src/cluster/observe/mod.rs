@@ -101,7 +101,7 @@ impl Observation {
             let json = &host.files.get(paths::RECORD)?.content;
             Some(Record::parse(json).with_context(|| member.host.to_string()))
         });
-        Ok(copies.process_results(|copies| copies.max_by_key(|record| record.serial))?)
+        copies.process_results(|copies| copies.max_by_key(|record| record.serial))
     }
 
     fn newest_journal(&self, cluster: &Cluster) -> Result<Journal> {

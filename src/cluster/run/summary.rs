@@ -55,7 +55,7 @@ impl Run<'_> {
         let restarts = steps.iter().any(|step| {
             matches!(step, Step::Service { daemon, action, .. } if *daemon != Daemon::Database && *action != Action::Enable)
         });
-        if !self.is_dry() || goal.running.is_none() || !(restarts || !goal.differences.is_empty()) {
+        if !self.is_dry() || goal.running.is_none() || (!restarts && goal.differences.is_empty()) {
             return;
         }
         if !goal.differences.is_empty() {

@@ -205,5 +205,7 @@ fn replace_the_primary(lab: &Lab) {
     lab.forge(&["apply", "--replace", "ctl1"]).success();
     assert_has(&lab.forge(&["status"]).success(), "ctl1 active");
     lab.slurm(&format!("scontrol release {pending}"));
-    lab.wait_for("gpu1", &format!("sacct -nX -j {pending} -o state | grep -q COMPLETED"));
+    lab.wait_for("gpu1", &format!("scontrol show job {pending} | grep -q JobState=COMPLETED"));
+    let new = lab.submit("", "true");
+    lab.wait_for("gpu1", &format!("sacct -nX -j {new} -o state | grep -q COMPLETED"));
 }
