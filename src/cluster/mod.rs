@@ -4,6 +4,7 @@
 //! and `goal` holds back what would harm a job. `checks` refuses what would not work. `plan` makes
 //! steps of the rest, and `execute` carries them out. All but the first and the last are pure.
 
+mod accounting;
 mod accounts;
 mod addresses;
 mod checkout;
@@ -20,6 +21,7 @@ mod limit;
 mod lock;
 mod model;
 mod observe;
+mod parts;
 pub mod paths;
 mod plan;
 mod prune;

@@ -25,6 +25,12 @@ pub const JOURNAL: &str = "/var/lib/slurmforge/journal.json";
 pub const DATABASE_TUNING: [&str; 2] =
     ["/etc/mysql/mariadb.conf.d/90-slurm.cnf", "/etc/my.cnf.d/90-slurm.cnf"];
 
+pub const LOGIN_RULES: &str = "/etc/ssh/slurmforge";
+pub const SSSD: &str = "/etc/sssd/sssd.conf";
+
+/// Each shows that an optional part has been set up on a host.
+pub const TRACES: &[&str] = &[LOGIN_RULES, SSSD];
+
 pub const fn of(file: File) -> &'static str {
     match file {
         File::Slurm => "/etc/slurm/slurm.conf",

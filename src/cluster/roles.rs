@@ -10,10 +10,10 @@ use super::accounts::{self, Wanted};
 use super::goal::Goal;
 use super::model::{Cluster, Duty, Member};
 use super::observe::{HostState, Observation};
-use super::paths;
 use super::secrets::Secrets;
 use super::software;
 use super::version::Version;
+use super::{parts, paths};
 use crate::engine::{RolePlay, RoleUse};
 use crate::files;
 use crate::value::{Map, Value};
@@ -44,7 +44,10 @@ const BUILT_IN: &[BuiltIn] = &[
     role("accounts", "base", |_, _| true),
     role("packages", "packages", |_, _| true),
     role("time_sync", "base", |_, _| true),
-    role("users", "users", |cluster, _| !cluster.users.is_empty()),
+    role("users", "users", |cluster, _| {
+        !cluster.users.is_empty() || !cluster.people.groups.is_empty()
+    }),
+    role("logins", "users", |_, _| true),
     role("state_server", "storage", |cluster, it| cluster.state_server.as_ref() == Some(&it.host)),
     role("slurm_common", "slurm", |_, it| it.runs_slurm()),
     role("database", "slurm", |_, it| it.is(Duty::Dbd)),
@@ -128,7 +131,8 @@ impl<'a> Variables<'a> {
         // Only an upgrade changes the version of a host that has one.
         let own = host.slurm_version.filter(|own| !goal.version.admits(*own));
         let version = own.map_or(goal.version, |own| Version::any_of(own.release));
-        let slurm = Map::new()
+        let slurm = parts::Setting { cluster, member, host }
+            .variables()
             .with("testbed", self.is_testbed)
             .with("node_name", &member.name)
             .with("service_accounts", self.service_accounts(member, host))
@@ -184,7 +188,6 @@ impl<'a> Variables<'a> {
                 .with("uid", user.uid)
                 .with("groups", user.groups.clone())
                 .with("full_name", &user.full_name)
-                .with("ssh_keys", user.ssh_keys.join("\n"))
                 .with("exists", host.user(&user.name).is_some())
         });
         users.collect()
@@ -220,6 +223,7 @@ fn slurm_jobs(cluster: &Cluster, member: &Member) -> Value {
         ("controller", member.is(Duty::Controller)),
         ("dbd", member.is(Duty::Dbd)),
         ("compute", member.is_node()),
+        ("adopt", cluster.adopts_on(member)),
     ])
 }
 

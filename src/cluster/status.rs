@@ -178,7 +178,7 @@ impl Site {
             };
             service(member, Daemon::Slurmctld, state)
         });
-        let answers = if seen.associations.is_some() { "up" } else { "not answering" };
+        let answers = if seen.accounting.is_some() { "up" } else { "not answering" };
         (controllers.collect(), self.cluster.dbd().map(|it| service(it, Daemon::Slurmdbd, answers)))
     }
 

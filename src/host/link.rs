@@ -64,6 +64,11 @@ impl Link {
         Self { route, network, replace_key, state: Mutex::default(), generation: AtomicU64::new(0) }
     }
 
+    /// The same way, with a connection of its own.
+    pub fn another(&self) -> Self {
+        Self::new(self.route.clone(), Arc::clone(&self.network), false)
+    }
+
     pub fn is_local(&self) -> bool {
         self.route == Route::Local
     }

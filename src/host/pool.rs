@@ -42,6 +42,11 @@ impl Pool {
         }
     }
 
+    /// The same user, on a connection of its own.
+    pub fn another(&self) -> Self {
+        Self::new(Arc::new(self.link.another()), self.r#become.clone())
+    }
+
     pub async fn lease(&self) -> Result<Lease<'_>, Diagnostic> {
         let slot = self.slots.acquire().await.expect("the semaphore is never closed");
         let (generation, shell) = match self.take_idle() {

@@ -196,6 +196,15 @@ impl Session {
         self.open().await
     }
 
+    /// Logs in a second time. This session stays open, in case that no longer works.
+    pub async fn log_in_beside(&self) -> Result<Self, Diagnostic> {
+        let Inner { name, run, host, pool, .. } = &*self.0;
+        let pool = Arc::new(pool.another());
+        let fresh = Self::new(Arc::clone(name), Arc::clone(run), Arc::clone(host), pool);
+        fresh.open().await?;
+        Ok(fresh)
+    }
+
     /// Keeps the run's other edits of this host's files waiting.
     pub async fn lock_edits(&self) -> tokio::sync::MutexGuard<'_, ()> {
         self.0.host.edits.lock().await

@@ -11,6 +11,7 @@ mod decision;
 mod files;
 mod network;
 mod packages;
+mod platform;
 mod runner;
 mod spec;
 mod system;
@@ -26,6 +27,7 @@ use serde::de::DeserializeOwned;
 pub use decision::{Action, Decision, Forecast, Procedure, Step};
 pub use runner::{Context, Outcome, Prepared};
 pub use spec::{FREE_FORM_KEY, FreeForm, Spec};
+pub use system::PublicKey;
 
 use crate::host::{Observed, Probe};
 use crate::template::{Scope, Templar};
@@ -86,6 +88,7 @@ pub fn all() -> impl Iterator<Item = &'static Spec> {
         packages::MODULES,
         database::MODULES,
         network::MODULES,
+        platform::MODULES,
     ];
     families.into_iter().flatten()
 }

@@ -25,6 +25,10 @@ const fn stand_ins(switch: Switch, packages: &'static str) -> Part {
     Part { switch, packages, needs_stand_ins: true }
 }
 
+const fn real(switch: Switch, packages: &'static str) -> Part {
+    Part { switch, packages, needs_stand_ins: false }
+}
+
 pub const PARTS: &[Part] = &[
     stand_ins(Switch::Variable("nvidia_driver_version"), ""),
     stand_ins(Switch::Variable("cuda_version"), ""),
@@ -35,6 +39,7 @@ pub const PARTS: &[Part] = &[
     stand_ins(Switch::Variable("pyxis_version"), "gcc make libc6-dev"),
     stand_ins(Switch::Variable("docker_enabled"), ""),
     stand_ins(Switch::Group("monitoring"), ""),
+    real(Switch::Variable("cluster_ldap"), "sssd-ldap libnss-sss libpam-sss"),
 ];
 
 /// A stand-in that comes in any version that an inventory asks for.

@@ -1,3 +1,10 @@
+- name: Create the groups
+  group:
+    name: "{{ item.name }}"
+    gid: "{{ item.gid }}"
+  loop: "{{ slurmforge.people.groups }}"
+  loop_control: { label: "{{ item.name }}" }
+
 - name: Create each user's own group
   group:
     name: "{{ item.name }}"
@@ -17,9 +24,8 @@
   loop: "{{ slurmforge.users }}"
   loop_control: { label: "{{ item.name }}" }
 
-- name: Install the users' SSH keys
-  authorized_key:
-    user: "{{ item.name }}"
-    key: "{{ item.ssh_keys | join('\n') }}"
-  loop: "{{ slurmforge.users | selectattr('ssh_keys') | list }}"
-  loop_control: { label: "{{ item.name }}" }
+# Only the inventory's groups: a user may owe their right to sudo to another.
+- name: Take users out of the groups that they left
+  command:
+    argv: "{{ ['gpasswd', '--delete'] + item }}"
+  loop: "{{ slurmforge.people.leavers }}"

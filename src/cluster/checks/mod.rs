@@ -5,6 +5,7 @@ pub mod files;
 pub mod hardware;
 pub mod hosts;
 mod software;
+mod people;
 
 use std::sync::Arc;
 
@@ -41,6 +42,7 @@ impl Subject<'_> {
         found.extend(hosts::check(self));
         found.extend(software::check(self));
         found.extend(hardware::check(self));
+        found.extend(people::check(self));
         found
     }
 

@@ -3,8 +3,8 @@
 use rand::distr::{Alphanumeric, SampleString};
 
 use super::{Executor, Outcomes, act};
+use crate::cluster::accounting::sacctmgr::Database;
 use crate::cluster::daemon::Daemon;
-use crate::cluster::observe::queue;
 use crate::cluster::plan::{Action, Host, unshared_state};
 use crate::cluster::upgrade::settings::has_raised_timeouts;
 use crate::event::Event;
@@ -72,8 +72,9 @@ impl Executor<'_> {
         let name = &self.cluster.name.value;
         let name_without_id = self.state_file("write", "clustername").stdin(name);
         let outcomes = self.on([owner], async |session| {
-            let known = queue::associations(&self.sessions[dbd], name).await?;
-            Ok(known.is_empty() && act(session, &name_without_id).await?)
+            let declared = &self.cluster.accounting;
+            let known = Database { session: &self.sessions[dbd], cluster: name, declared };
+            Ok(!known.read().await?.has_cluster() && act(session, &name_without_id).await?)
         });
         outcomes.await
     }

@@ -12,11 +12,12 @@ use anyhow::{Context, Result};
 use futures::future::join_all;
 
 pub use self::record::Author;
+use super::accounting::sacctmgr::Database;
 use super::goal::Goal;
 use super::ledger::Ledger;
 use super::lock::Lock;
 use super::model::{Cluster, Member};
-use super::observe::{Observation, Sessions, queue};
+use super::observe::{Observation, Sessions};
 use super::paths;
 use super::plan::{Host, Step, Write};
 use super::record::Record;
@@ -132,9 +133,12 @@ impl<'a> Executor<'a> {
             Step::Resume { nodes } => self.resume(nodes).await?,
             Step::Verify(registrations) => self.verify(registrations).await?,
             Step::RestoreReasons => self.restore_reasons().await?,
-            Step::Associate { dbd, wanted } => {
-                let name = &self.cluster.name.value;
-                self.on([dbd], async |session| associate(session, name, wanted).await).await
+            Step::Account { dbd, pass, .. } => {
+                let (cluster, declared) = (&self.cluster.name.value, &self.cluster.accounting);
+                self.on([dbd], async |session| {
+                    Database { session, cluster, declared }.edit(*pass).await
+                })
+                .await
             }
         })
     }
@@ -241,31 +245,4 @@ async fn write(session: &Session, path: &str, Write { before, after, .. }: &Writ
     }
     session.put(&file).await?;
     Ok(true)
-}
-
-async fn associate(
-    session: &Session,
-    cluster_name: &str,
-    wanted: &queue::Associations,
-) -> Result<bool> {
-    let known = queue::associations(session, cluster_name).await?;
-    // An account has an empty user, and so comes before its users.
-    let missing: Vec<_> = wanted.difference(&known).collect();
-    let add = |kind| {
-        queue::command(&["sacctmgr", "--immediate", "add", kind])
-            .arg(format!("cluster={cluster_name}"))
-    };
-    let mut users = indexmap::IndexMap::<_, Vec<&str>>::new();
-    for (user, account) in &missing {
-        match &**user {
-            "" => drop(act(session, &add("account").arg(format!("name={account}"))).await?),
-            user => users.entry(account).or_default().push(user),
-        }
-    }
-    for (account, names) in users {
-        let command =
-            add("user").args([format!("name={}", names.join(",")), format!("account={account}")]);
-        act(session, &command).await?;
-    }
-    Ok(!missing.is_empty())
 }

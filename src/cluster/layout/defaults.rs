@@ -46,6 +46,11 @@ pub fn slurm(cluster: &Cluster, nodes: &IndexMap<String, Node>) -> Settings {
             ("AccountingStorageTRES", &format!("gres/gpu{typed}")),
         ]));
     }
+    if cluster.accounting.is_enforced() {
+        // With `safe`, a limit that is reached or lowered ends no running job.
+        all.extend(settings([("AccountingStorageEnforce", "associations,limits,qos,safe")]));
+        all.extend(settings([("PriorityWeightQOS", "10000")]));
+    }
     all
 }
 

@@ -1,14 +1,18 @@
 //! The cluster as its inventory describes it.
 
+mod accounting;
 mod fields;
 mod members;
 mod mig;
 mod partitions;
+mod people;
 mod settings;
 mod software;
 mod sources;
 #[cfg(test)]
 pub mod testing;
+#[cfg(test)]
+mod tests_of_parts;
 mod users;
 mod variable;
 
@@ -20,6 +24,7 @@ use itertools::Itertools;
 pub use self::members::{DeclaredHardware, Duty, Member, short_name};
 pub use self::mig::MigLayout;
 pub use self::partitions::Partition;
+pub use self::people::{Directory, Group, People};
 pub use self::settings::{Override, Overrides};
 pub use self::software::{Checksums, Containers, Dotted};
 pub use self::sources::{Packaging, Repository, Source};
@@ -61,6 +66,8 @@ pub struct Cluster {
     pub slurm_uid: Declared<u32>,
     pub munge_uid: Declared<u32>,
     pub users: Vec<User>,
+    pub people: People,
+    pub accounting: super::accounting::Declared,
     pub ntp_servers: Vec<String>,
     pub manages_etc_hosts: bool,
 }
@@ -93,7 +100,7 @@ impl Cluster {
         let state_server = inventory.members(Duty::NfsServer.group()).first();
         let context = partitions::Context { inventory, members: &members, is_sample: is_testbed };
         let id = |it: &Variable| it.count(i32::MAX.unsigned_abs());
-        Ok(Self {
+        let mut cluster = Self {
             name: or(optional(found, shared("cluster_name"), name), "cluster".into()),
             version: optional(found, shared("slurm_version"), version),
             state_server: state_server.filter(|_| state_dir.is_none()).cloned(),
@@ -115,7 +122,31 @@ impl Cluster {
             )
             .value,
             members,
-        })
+            people: People::default(),
+            accounting: Default::default(),
+        };
+        cluster.read_parts(&Shared { reader: &reader, is_testbed }, found);
+        Ok(cluster)
+    }
+
+    /// The optional parts, which refer to the rest.
+    fn read_parts(&mut self, shared: &Shared, found: &mut Diagnostics) {
+        self.people = People::read(shared, &self.users, &self.slurm_config, found);
+        self.accounting = accounting::read(shared, self, found);
+    }
+
+    /// Whether users log in to it without a job. Without a login host, they use the controllers.
+    pub fn is_entrance(&self, member: &Member) -> bool {
+        member.is(Duty::Login)
+            || (member.is(Duty::Controller) && self.with_duty(Duty::Login).next().is_none())
+    }
+
+    pub fn is_for_users(&self, member: &Member) -> bool {
+        member.is_node() || self.is_entrance(member)
+    }
+
+    pub fn adopts_on(&self, member: &Member) -> bool {
+        self.people.adopts && member.is_node() && !self.is_entrance(member)
     }
 
     pub fn with_duty(&self, duty: Duty) -> impl Iterator<Item = &Member> + Clone {
@@ -137,6 +168,28 @@ impl Cluster {
 
     pub fn nodes(&self) -> impl Iterator<Item = &Member> + Clone {
         self.members.iter().filter(|member| member.is_node())
+    }
+}
+
+/// The variables of the whole cluster.
+pub struct Shared<'a> {
+    reader: &'a Reader<'a>,
+    is_testbed: bool,
+}
+
+impl Shared<'_> {
+    fn get(&self, name: &str) -> Result<Option<Variable>> {
+        self.reader.of_cluster(name)
+    }
+
+    /// `None` if it is not set, or is wrong.
+    fn read<T>(
+        &self,
+        found: &mut Diagnostics,
+        name: &str,
+        read: impl FnOnce(&Variable) -> Result<T, Diagnostic>,
+    ) -> Option<T> {
+        optional(found, self.get(name), read).map(|it| it.value)
     }
 }
 

@@ -1,15 +1,15 @@
 //! `cluster_users`.
 
 use anyhow::Result;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use itertools::Itertools;
 
-use super::variable::{Entry, Variable};
+use super::variable::{Declared, Entry, Variable};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+use crate::modules::PublicKey;
 
-/// The Slurm account of a user who names none.
-const DEFAULT_ACCOUNT: &str = "users";
-
-const KEYS: [&str; 5] = ["uid", "full_name", "groups", "ssh_keys", "account"];
+const KEYS: [&str; 6] = ["uid", "full_name", "groups", "ssh_keys", "account", "locked"];
 
 #[derive(Clone, Debug)]
 pub struct User {
@@ -20,7 +20,9 @@ pub struct User {
     pub full_name: String,
     pub groups: Vec<String>,
     pub ssh_keys: Vec<String>,
-    pub account: String,
+    /// Their default account in Slurm.
+    pub account: Option<Declared<String>>,
+    pub is_locked: bool,
 }
 
 pub fn read(variable: &Variable) -> Result<Vec<User>> {
@@ -48,12 +50,46 @@ fn name(variable: &Variable) -> Result<String, Diagnostic> {
     variable.text_that("a name of at most 32 small letters, digits, `_`, `-` and `.`", is_name)
 }
 
-fn line(variable: &Variable) -> Result<String, Diagnostic> {
-    variable.text_that("one line of text", |text| !text.contains(char::is_control))
+/// Whether the inventory may give it to a user or group of its own.
+pub fn is_own_name(text: &str) -> bool {
+    is_name(text) && !matches!(text, "root" | "slurm" | "munge")
+}
+
+/// An item may hold several lines, as `lookup('file', ...)` gives them.
+pub fn ssh_keys(variable: &Variable) -> Result<Vec<String>, Diagnostic> {
+    let mut keys = Vec::new();
+    for item in variable.items() {
+        let text = item.text()?;
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
+            let key = PublicKey::parse(line).filter(is_complete).ok_or_else(|| {
+                // Its place is not shown, as it may be a private key.
+                Diagnostic::error(format!("`{}` is not a whole SSH public key", item.name))
+                    .with_hint("give the one line of a .pub file, such as `ssh-ed25519 AAAA...`")
+            })?;
+            keys.push(key.to_string());
+        }
+    }
+    Ok(keys)
+}
+
+/// Whether it is a series of fields, each after its length, of which the first is the key's kind.
+fn is_complete(key: &PublicKey) -> bool {
+    let Ok(blob) = STANDARD.decode(&key.blob) else { return false };
+    let (mut rest, mut fields) = (&blob[..], Vec::new());
+    while let Some((length, after)) = rest.split_first_chunk() {
+        let Some((field, after)) = after.split_at_checked(u32::from_be_bytes(*length) as usize)
+        else {
+            return false;
+        };
+        fields.push(field);
+        rest = after;
+    }
+    rest.is_empty() && matches!(fields[..], [kind, _, ..] if kind == key.kind.as_bytes())
 }
 
 fn user(entry: &Entry) -> Result<User, Diagnostic> {
-    if !is_name(&entry.key) || matches!(&*entry.key, "root" | "slurm" | "munge") {
+    if !is_own_name(&entry.key) {
         let found = entry.error(format!("`{}` cannot be the name of a user", entry.key));
         return Err(
             found.with_hint("use small letters, digits, `_`, `-` and `.`, and no system account")
@@ -80,7 +116,10 @@ fn user(entry: &Entry) -> Result<User, Diagnostic> {
         uid_place: uid.place.clone(),
         full_name: full_name.transpose()?.unwrap_or_default(),
         groups: list("groups").iter().map(name).try_collect()?,
-        ssh_keys: list("ssh_keys").iter().map(line).try_collect()?,
-        account: get("account").map(name).transpose()?.unwrap_or(DEFAULT_ACCOUNT.into()),
+        ssh_keys: get("ssh_keys").map(ssh_keys).transpose()?.unwrap_or_default(),
+        account: get("account")
+            .map(|it| name(it).map(|value| Declared { value, place: it.place.clone() }))
+            .transpose()?,
+        is_locked: get("locked").map(Variable::flag).transpose()?.unwrap_or(false),
     })
 }

@@ -30,6 +30,10 @@ pub struct HostState {
     /// The users and groups that have one of the cluster's names or ids.
     pub users: Vec<Account>,
     pub groups: Vec<Account>,
+    /// Of those groups, by name.
+    pub group_members: HashMap<String, BTreeSet<String>>,
+    /// Those of [`paths::TRACES`] that it has.
+    pub traces: BTreeSet<&'static str>,
     /// Whether it has dpkg or rpm.
     pub has_packages: bool,
     pub slurm_version: Option<Version>,

@@ -14,7 +14,9 @@ use futures::future::join_all;
 use itertools::Itertools;
 
 pub use self::host::{Account, HostFile, HostState, membership};
-pub use self::queue::{Associations, Queue};
+pub use self::queue::Queue;
+use super::accounting::sacctmgr::{self, Database};
+use super::accounting::{Book, Charge};
 use super::daemon::Daemon;
 use super::model::{Cluster, Duty, Member, short_name};
 use super::paths;
@@ -39,7 +41,9 @@ pub struct Observation {
     /// Asked only when a controller is out of reach, or has left the inventory.
     pub pings: Vec<Ping>,
     /// `None` if slurmdbd does not answer.
-    pub associations: Option<Associations>,
+    pub accounting: Option<Book>,
+    /// The queue, if Slurm is to demand associations and does not yet.
+    pub unenforced_jobs: Vec<Charge>,
 }
 
 impl Observation {
@@ -173,13 +177,21 @@ impl Observation {
         let asker = asker.and_then(|(member, _)| sessions.get(&member.host));
         let dbd = self.set_up(cluster.dbd()).find(|(_, host)| host.runs(Daemon::Slurmdbd));
         let dbd = dbd.and_then(|(member, _)| sessions.get(&member.host));
-        let (queue, pings, associations) = futures::join!(
+        let (name, declared) = (&cluster.name.value, &cluster.accounting);
+        let database = dbd.map(|session| Database { session, cluster: name, declared });
+        let is_enforced = self.active_controller(cluster).is_some_and(|(_, host)| {
+            let slurm_conf = host.text(paths::of(File::Slurm)).unwrap_or_default();
+            slurm_conf.contains("\nAccountingStorageEnforce=")
+        });
+        if let Some(session) = controller.filter(|_| declared.is_enforced() && !is_enforced) {
+            self.unenforced_jobs = answer(sacctmgr::charges(session).await).unwrap_or_default();
+        }
+        let (queue, pings, accounting) = futures::join!(
             async { answer(Queue::read(controller?).await) },
             async { answer(queue::ping(asker?).await) },
-            async { answer(queue::associations(dbd?, &cluster.name.value).await) },
+            async { answer(database?.read().await) },
         );
-        (self.queue, self.pings, self.associations) =
-            (queue, pings.unwrap_or_default(), associations);
+        (self.queue, self.pings, self.accounting) = (queue, pings.unwrap_or_default(), accounting);
     }
 }
 

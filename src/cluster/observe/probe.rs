@@ -1,6 +1,6 @@
 //! The one batch of probes that describes a host, and its parser.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::net::IpAddr;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -15,6 +15,7 @@ use crate::cluster::model::{Cluster, Duty, Member};
 use crate::cluster::paths;
 use crate::cluster::version::Version;
 use crate::host::{Command, Probe, Session};
+use crate::modules::common::GroupEntry;
 use crate::slurm::File;
 
 const TIME_SERVICES: [&str; 6] =
@@ -42,7 +43,13 @@ fn wanted_files(member: &Member) -> Vec<&'static str> {
 pub fn accounts(cluster: &Cluster) -> String {
     let services = [("slurm", cluster.slurm_uid.value), ("munge", cluster.munge_uid.value)];
     let users = cluster.users.iter().map(|user| (&*user.name, user.uid));
-    services.into_iter().chain(users).map(|(name, id)| format!("{name} {id}")).join(" ")
+    let groups = cluster.people.groups.iter().map(|group| (&*group.name, group.gid));
+    services
+        .into_iter()
+        .chain(users)
+        .chain(groups)
+        .map(|(name, id)| format!("{name} {id}"))
+        .join(" ")
 }
 
 pub async fn look(
@@ -56,7 +63,8 @@ pub async fn look(
     let units = Daemon::ALL.map(Daemon::unit).iter().chain(&TIME_SERVICES).join(" ");
     let script = concat!(include_str!("software.sh"), include_str!("host.sh"));
     let command = Command::script(script, [state_dir, &units, accounts])
-        .args(files.iter().chain(&paths::DATABASE_TUNING).chain([&paths::PYXIS]).copied());
+        .args(files.iter().chain(&paths::DATABASE_TUNING).chain([&paths::PYXIS]).copied())
+        .args(paths::TRACES.iter().copied());
     let contents = files.iter().map(|&path| Probe::content(path));
     let probes = contents.chain([Probe::query(command.clone())]).collect_vec();
 
@@ -137,7 +145,7 @@ impl<'a> Sections<'a> {
     fn host(&self, asked: f64, answered: f64) -> Result<HostState> {
         let clocks = self.get("now").iter().filter_map(|line| line.parse::<f64>().ok());
         let (clock, uptime) = clocks.collect_tuple().context("cannot read the host's clock")?;
-        let units = self.units();
+        let (units, stats) = (self.units(), self.stats());
         let is_active = |unit: &&HashMap<_, &str>| unit.get("ActiveState") == Some(&"active");
         let time_service = units.iter().skip(Daemon::ALL.len()).find(is_active);
         let installed = self.get("slurm").iter().filter(|line| !line.ends_with(" enroot+caps"));
@@ -151,6 +159,8 @@ impl<'a> Sections<'a> {
             daemons: self.daemons(&units, clock, uptime),
             users: self.accounts("users"),
             groups: self.accounts("groups"),
+            group_members: self.group_members(),
+            traces: paths::TRACES.iter().copied().filter(|it| stats.contains_key(it)).collect(),
             has_packages: self.0.contains_key("slurm"),
             slurm_version: installed.filter_map(Version::of_package).max(),
             plugins: self.get("plugins").iter().map(ToString::to_string).collect(),
@@ -260,6 +270,11 @@ impl<'a> Sections<'a> {
             Some(Account { name: fields[0].into(), id: fields.get(2)?.parse().ok()?, gid })
         };
         self.get(section).iter().unique().filter_map(account).collect()
+    }
+
+    fn group_members(&self) -> HashMap<String, BTreeSet<String>> {
+        let groups = self.get("groups").iter().filter_map(|line| GroupEntry::parse(line));
+        groups.map(|group| (group.name, group.members.into_iter().collect())).collect()
     }
 
     fn state_dir(&self) -> StateDir {

@@ -1,6 +1,5 @@
 //! What Slurm itself reports.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -18,9 +17,6 @@ pub struct Queue {
     pub nodes: IndexMap<String, NodeRow>,
     pub jobs: Vec<Job>,
 }
-
-/// A user, and an account that they may charge. An account by itself has an empty user.
-pub type Associations = BTreeSet<(String, String)>;
 
 pub fn command(words: &[&str]) -> Command {
     Command::new(words.iter().copied()).timeout(PATIENCE)
@@ -60,12 +56,4 @@ pub async fn update_nodes(session: &Session, nodes: &[&str], settings: &[&str]) 
 
 pub async fn ping(session: &Session) -> Result<Vec<Ping>> {
     output::parse_ping(&session.query(&command(output::PING_COMMAND)).await?.text())
-}
-
-pub async fn associations(session: &Session, cluster_name: &str) -> Result<Associations> {
-    let list = command(&["sacctmgr", "-nP", "show", "associations", "format=user,account"]);
-    let output = session.query(&list.arg(format!("cluster={cluster_name}"))).await?;
-    let text = output.check()?.text();
-    let pairs = text.lines().filter_map(|line| line.split_once('|'));
-    Ok(pairs.map(|(user, account)| (user.into(), account.into())).collect())
 }

@@ -3,6 +3,7 @@
 //! No step relies on an earlier run's memory. Whatever is left to do shows on the hosts, as a file
 //! that differs or a daemon that is older than its files, so any run finishes a killed one.
 
+mod accounting;
 mod controllers;
 mod files;
 mod nodes;
@@ -14,11 +15,12 @@ use std::sync::Arc;
 
 pub use self::controllers::unshared_state;
 pub use self::step::{Action, Host, Registration, Step, Write};
+use super::accounting::Pass;
 use super::daemon::Daemon;
 use super::goal::Goal;
 use super::limit::Limit;
 use super::model::{Cluster, Duty, Member};
-use super::observe::{Associations, HostState, Observation};
+use super::observe::{HostState, Observation};
 use super::secrets::Secrets;
 use crate::diagnostic::Diagnostic;
 use crate::slurm::{Daemons, Effect, Release, What};
@@ -80,6 +82,10 @@ impl Situation<'_> {
         steps.extend(self.keep_current(Daemon::Database, false, &writes));
         steps.extend(self.keep_current(Daemon::Slurmdbd, need.restarts.dbd, &writes));
         steps.extend(controllers.adopt);
+        // A database that answers is asked before anything stops, since it may refuse.
+        let early = self.early_accounting();
+        let at = if self.seen.accounting.is_some() { 0 } else { steps.len() };
+        steps.splice(at..at, early.clone());
         // A controller that starts afresh must find no slurmd that knows other members.
         let (first, second) = match controllers.starts {
             true => (nodes.refresh, controllers.run),
@@ -99,7 +105,7 @@ impl Situation<'_> {
         }
         // A node takes its first job only under a configuration that will not be taken back.
         steps.push(Step::Commit);
-        steps.extend(self.associations());
+        steps.extend(self.accounting(Pass::All, early.as_ref()));
         steps.extend(nodes.join);
         Plan { steps, warnings: controllers.warnings }
     }
@@ -160,7 +166,7 @@ impl Situation<'_> {
             true => self.is_unfinished() && !host.runs(Daemon::Slurmdbd),
             false => !self.unready.contains(&dbd.host),
         };
-        let is_empty = self.seen.associations.as_ref().is_some_and(Associations::is_empty);
+        let is_empty = self.seen.accounting.as_ref().is_some_and(|it| !it.has_cluster());
         let has_state = self.seen.hosts.values().any(|it| it.state_dir.saved_at.is_some());
         has_state && (is_rebuilt || is_empty)
     }
@@ -201,19 +207,6 @@ impl Situation<'_> {
             );
         }
         actions.into_steps(daemon)
-    }
-
-    /// Fair share counts only the jobs of users whom the database knows.
-    fn associations(&self) -> Option<Step> {
-        let (dbd, ..) = self.hosts(Part::Whole).find(|(member, ..)| member.is(Duty::Dbd))?;
-        let users = self.cluster.users.iter();
-        let mut wanted: Associations = users
-            .flat_map(|user| ["", &user.name].map(|name| (name.into(), user.account.clone())))
-            .collect();
-        wanted.retain(|pair| {
-            self.seen.associations.as_ref().is_none_or(|known| !known.contains(pair))
-        });
-        (!wanted.is_empty()).then(|| Step::Associate { dbd: Arc::clone(&dbd.host), wanted })
     }
 }
 

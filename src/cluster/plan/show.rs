@@ -30,7 +30,7 @@ impl Step {
             Self::RestoreReasons => "restore the node's state".into(),
             Self::Commit => "record the new configuration".into(),
             Self::Resume { .. } => "resume the node".into(),
-            Self::Associate { .. } => "add accounts and users to Slurm's database".into(),
+            Self::Account { .. } => "edit Slurm's accounts, users and QOS".into(),
         }
     }
 
@@ -59,12 +59,8 @@ impl Step {
                 });
                 changes.collect()
             }
-            Self::Associate { dbd, wanted } => {
-                let subjects = wanted.iter().map(|(user, account)| match &**user {
-                    "" => format!("Slurm account {account}"),
-                    user => format!("Slurm user {user} in account {account}"),
-                });
-                subjects.map(|subject| (Arc::clone(dbd), Change::new(Verb::Add, subject))).collect()
+            Self::Account { dbd, edits, .. } => {
+                edits.iter().map(|edit| (Arc::clone(dbd), edit.change())).collect()
             }
         }
     }

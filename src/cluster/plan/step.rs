@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::cluster::accounting::{Edit, Pass};
 use crate::cluster::daemon::Daemon;
-use crate::cluster::observe::{Associations, HostFile};
+use crate::cluster::observe::HostFile;
 
 pub type Host = Arc<str>;
 
@@ -54,10 +55,11 @@ pub enum Step {
     Resume {
         nodes: Vec<Host>,
     },
-    /// Adds these accounts and users to the database, unless it has them.
-    Associate {
+    /// Edits Slurm's database. `edits` are those that were due when it was observed.
+    Account {
         dbd: Host,
-        wanted: Associations,
+        pass: Pass,
+        edits: Vec<Edit>,
     },
 }
 

@@ -95,6 +95,7 @@ impl Run<'_> {
             self.report_faults(&survey);
             self.pursue(&survey, lock).await?;
         }
+        self.finish_accounting(&survey, self.changes_config(), options.prune, lock).await?;
         Ok(survey)
     }
 

@@ -1,5 +1,6 @@
 //! The commands that plan or change a live cluster: observe, render, check, plan, execute.
 
+mod accounting;
 mod apply;
 mod rollback;
 mod summary;

@@ -25,6 +25,9 @@ mod user;
 mod wait_for;
 mod wait_for_connection;
 
+pub use public_key::PublicKey;
+pub use unit::{SystemUnit, full_name};
+
 use super::Spec;
 
 pub const MODULES: &[Spec] = &[

@@ -1,0 +1,203 @@
+//! `slurm_qos`, `slurm_accounts`, and the accounts of `cluster_users`.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::people::{account_name, is_account_name};
+use super::variable::{Entry, Variable};
+use super::{Cluster, Shared};
+use crate::cluster::accounting::keys::{self, Key};
+use crate::cluster::accounting::{Declared, Limits, NORMAL, ROOT, Subject};
+use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+
+/// The Slurm account of a user who is in no other.
+const DEFAULT_ACCOUNT: &str = "users";
+
+#[derive(Default)]
+struct Reading {
+    declared: Declared,
+    /// Each use of a QOS's name.
+    references: Vec<(String, Option<Place>)>,
+}
+
+pub fn read(shared: &Shared, cluster: &Cluster, found: &mut Diagnostics) -> Declared {
+    let mut reading = Reading::default();
+    let needs_database = |variable: &Variable| match cluster.dbd() {
+        Some(_) => variable.entries(),
+        None => Err(variable.error("needs a database").with_hint("put a host in `slurm_dbd`")),
+    };
+    if let Some(entries) = shared.read(found, "slurm_qos", needs_database) {
+        reading.declared.owns_qos = true;
+        found.extend(entries.iter().filter_map(|entry| reading.qos(entry).err()));
+    }
+    if let Some(entries) = shared.read(found, "slurm_accounts", needs_database) {
+        reading.declared.owns_accounts = true;
+        let entries = found.keep(parents_first(&entries)).unwrap_or_default();
+        found.extend(entries.into_iter().filter_map(|entry| reading.account(entry).err()));
+    }
+    if !found.has_errors() {
+        found.extend(reading.add_users(cluster));
+        found.extend(reading.unknown_qos(cluster));
+    }
+    reading.declared
+}
+
+impl Reading {
+    fn qos(&mut self, entry: &Entry) -> Result<(), Diagnostic> {
+        let subject = Subject::Qos(name(entry, "a QOS")?);
+        let limits = self.limits(&entry.value.entries()?, keys::OF_QOS)?;
+        self.declared.book.entries.insert(subject, limits);
+        Ok(())
+    }
+
+    fn account(&mut self, entry: &Entry) -> Result<(), Diagnostic> {
+        let account = name(entry, "an account")?;
+        if account == ROOT {
+            return Err(entry.error("the account `root` is Slurm's own, above all the others"));
+        }
+        let (users, own): (Vec<_>, Vec<_>) =
+            entry.value.entries()?.into_iter().partition(|it| it.key == "users");
+        let limits = self.limits(&own, &[keys::OF_ASSOCIATION, &[keys::PARENT]].concat())?;
+        self.declared.book.entries.insert(Subject::Account(account.clone()), limits);
+        let Some(Entry { value: users, .. }) = users.first() else { return Ok(()) };
+        let mut members = Vec::new();
+        match users.entries() {
+            Ok(entries) => {
+                for user in entries {
+                    if !is_account_name(&user.key) {
+                        return Err(user.error(format!("`{}` is no user's name", user.key)));
+                    }
+                    members.push((
+                        user.key,
+                        self.limits(&user.value.entries()?, keys::OF_ASSOCIATION)?,
+                    ));
+                }
+            }
+            Err(_) => {
+                for user in users.items() {
+                    members.push((account_name(&user)?, Limits::new()));
+                }
+            }
+        }
+        self.declared.book.entries.extend(members.into_iter().map(|(name, limits)| {
+            // sacctmgr makes the letters of a user's name small.
+            (Subject::User { name: name.to_ascii_lowercase(), account: account.clone() }, limits)
+        }));
+        Ok(())
+    }
+
+    fn limits(&mut self, entries: &[Entry], known: &[Key]) -> Result<Limits, Diagnostic> {
+        let mut limits = Limits::new();
+        for entry in entries {
+            let key = known.iter().find(|it| it.name.eq_ignore_ascii_case(&entry.key));
+            let key = *key.ok_or_else(|| {
+                let names = || known.iter().map(|key| key.name);
+                let found = entry.error(format!("`{}` cannot be set here", entry.key));
+                let found = found.with_hint(format!("the keys are {}", names().join(", ")));
+                found.suggesting(&entry.key, names())
+            })?;
+            let place = &entry.value.place;
+            let value = key.read(&joined(&entry.value)?).map_err(|it| it.at(place.as_ref()))?;
+            let Some(value) = value else { continue };
+            self.references.extend(key.qos_in(&value).map(|it| (it.into(), place.clone())));
+            if limits.insert(key, value).is_some() {
+                return Err(entry.error(format!("`{}` is set twice", key.name)));
+            }
+        }
+        Ok(limits)
+    }
+
+    fn add_users(&mut self, cluster: &Cluster) -> Vec<Diagnostic> {
+        let Declared { book, owns_accounts, .. } = &mut self.declared;
+        let listed = book.entries.keys().filter_map(|subject| match subject {
+            Subject::User { name, .. } => Some(name.clone()),
+            _ => None,
+        });
+        let (listed, mut found) = (listed.collect::<HashSet<_>>(), Vec::new());
+        for user in &cluster.users {
+            let account = match &user.account {
+                Some(own) => own.value.clone(),
+                None if listed.contains(&user.name) => continue,
+                None => DEFAULT_ACCOUNT.into(),
+            };
+            let subject = Subject::Account(account.clone());
+            if *owns_accounts && account != DEFAULT_ACCOUNT && !book.entries.contains_key(&subject)
+            {
+                let unknown = Diagnostic::error(format!("`slurm_accounts` has no `{account}`"));
+                found.push(unknown.at(user.account.as_ref().and_then(|it| it.place.as_ref())));
+            }
+            if user.account.is_some() {
+                book.default_accounts.insert(user.name.clone(), account.clone());
+            }
+            book.entries.entry(subject).or_default();
+            book.entries.entry(Subject::User { name: user.name.clone(), account }).or_default();
+        }
+        found
+    }
+
+    /// slurmctld does not start if a partition's QOS is missing.
+    fn unknown_qos(&self, cluster: &Cluster) -> Vec<Diagnostic> {
+        let partitions = cluster.partitions.iter().flatten();
+        let of_partitions = partitions.filter_map(|partition| {
+            let qos = partition.config.get("QOS")?;
+            Some((qos.value.as_ref()?.to_ascii_lowercase(), qos.place.clone()))
+        });
+        let is_unknown = |name: &str| {
+            let is_declared = self.declared.book.entries.contains_key(&Subject::Qos(name.into()));
+            self.declared.owns_qos && name != NORMAL && !is_declared
+        };
+        let all = self.references.iter().cloned().chain(of_partitions);
+        let unknown = all.filter(|(name, _)| is_unknown(name)).map(|(name, place)| {
+            Diagnostic::error(format!("`slurm_qos` has no `{name}`")).at(place.as_ref())
+        });
+        unknown.collect()
+    }
+}
+
+fn name(entry: &Entry, what: &str) -> Result<String, Diagnostic> {
+    keys::is_name(&entry.key).then(|| entry.key.clone()).ok_or_else(|| {
+        let found = entry.error(format!("`{}` cannot be the name of {what}", entry.key));
+        found.with_hint("use small letters, digits, `_`, `-` and `.`")
+    })
+}
+
+/// A value, a list or a mapping, as sacctmgr takes it.
+fn joined(variable: &Variable) -> Result<String, Diagnostic> {
+    let parts: Vec<String> = match variable.entries() {
+        Ok(entries) => {
+            let pair = |it: &Entry| it.value.text().map(|value| format!("{}={value}", it.key));
+            entries.iter().map(pair).try_collect()?
+        }
+        Err(_) => variable.items().iter().map(Variable::text).try_collect()?,
+    };
+    Ok(parts.join(","))
+}
+
+fn parents_first(accounts: &[Entry]) -> Result<Vec<&Entry>, Diagnostic> {
+    let mut parents = IndexMap::new();
+    for account in accounts {
+        let own = account.value.entries()?.into_iter().filter(|it| !it.value.is_null());
+        let parent = own.into_iter().find(|it| it.key.eq_ignore_ascii_case(keys::PARENT.name));
+        let parent = parent.map(|it| it.value.text().map(|name| (name, it.value))).transpose()?;
+        parents.insert(&*account.key, parent.filter(|(name, _)| name != ROOT));
+    }
+    let depth = |account: &Entry| {
+        let (mut at, mut depth) = (&parents[&*account.key], 0);
+        while let Some((name, variable)) = at {
+            at = parents.get(&**name).ok_or_else(|| {
+                variable
+                    .error("is not in `slurm_accounts`")
+                    .suggesting(name, parents.keys().copied())
+            })?;
+            depth += 1;
+            if depth > parents.len() {
+                return Err(variable.error("leads in a circle"));
+            }
+        }
+        Ok(depth)
+    };
+    let depths: Vec<_> = accounts.iter().map(depth).try_collect()?;
+    Ok(accounts.iter().zip(depths).sorted_by_key(|(_, depth)| *depth).map(|(it, _)| it).collect())
+}
