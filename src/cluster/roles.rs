@@ -21,9 +21,6 @@ use crate::value::{Map, Value};
 /// The tags of the cluster's files and daemons.
 pub const CONFIG_TAGS: [&str; 2] = ["slurm", "slurm-config"];
 
-/// On an NFS server, the folder that holds the controllers' state.
-const STATE_EXPORT: &str = "/srv/slurm-state";
-
 struct BuiltIn {
     name: &'static str,
     tag: &'static str,
@@ -44,11 +41,13 @@ const BUILT_IN: &[BuiltIn] = &[
     role("accounts", "base", |_, _| true),
     role("packages", "packages", |_, _| true),
     role("time_sync", "base", |_, _| true),
+    // Before the users, whose homes a mount would otherwise hide.
+    role("nfs_server", "storage", |cluster, it| cluster.storage.is_server(it)),
+    role("mounts", "storage", |cluster, it| cluster.storage.mounts(it).next().is_some()),
     role("users", "users", |cluster, _| {
         !cluster.users.is_empty() || !cluster.people.groups.is_empty()
     }),
     role("logins", "users", |_, _| true),
-    role("state_server", "storage", |cluster, it| cluster.state_server.as_ref() == Some(&it.host)),
     role("slurm_common", "slurm", |_, it| it.runs_slurm()),
     role("database", "slurm", |_, it| it.is(Duty::Dbd)),
     role("controller", "slurm", |_, it| it.is(Duty::Controller)),
@@ -62,6 +61,19 @@ const BUILT_IN: &[BuiltIn] = &[
     }),
     role("containers", "containers", Cluster::has_containers_on),
     role("docker", "docker", |_, it| it.software.has_docker),
+    role("fabric", "fabric", |cluster, it| cluster.fabric.is_declared && cluster.is_for_users(it)),
+    role("log_rotation", "logs", |cluster, it| cluster.rotates_logs_on(it)),
+    role("database_dumps", "dumps", |cluster, it| {
+        cluster.storage.dumps.is_some() && (it.is(Duty::Dbd) || cluster.storage.keeps_dumps(it))
+    }),
+    role("phpmyadmin", "phpmyadmin", |cluster, it| {
+        cluster.storage.phpmyadmin_port.is_some() && it.is(Duty::Dbd)
+    }),
+    role("node_metrics", "monitoring", |cluster, _| cluster.is_monitored()),
+    role("prometheus", "monitoring", |_, it| it.is(Duty::Monitoring)),
+    role("grafana", "monitoring", |cluster, it| {
+        cluster.monitoring.has_grafana && it.is(Duty::Monitoring)
+    }),
 ];
 
 /// One play for each built-in role, then one for each list of `site_roles`.
@@ -131,7 +143,7 @@ impl<'a> Variables<'a> {
         // Only an upgrade changes the version of a host that has one.
         let own = host.slurm_version.filter(|own| !goal.version.admits(*own));
         let version = own.map_or(goal.version, |own| Version::any_of(own.release));
-        let slurm = parts::Setting { cluster, member, host }
+        let slurm = parts::Setting { cluster, goal, member, host }
             .variables()
             .with("testbed", self.is_testbed)
             .with("node_name", &member.name)
@@ -144,7 +156,6 @@ impl<'a> Variables<'a> {
             .with("users", self.users(host))
             .with("database", member.is(Duty::Dbd).then(|| self.database()))
             .with("state_dir", &cluster.state_dir.value)
-            .with("state_share", self.state_share())
             .with(
                 "spool_dir",
                 goal.config.files.slurm.get("SlurmdSpoolDir").unwrap_or(paths::SPOOL),
@@ -169,15 +180,13 @@ impl<'a> Variables<'a> {
     }
 
     fn system_jobs(&self, member: &Member, host: &HostState) -> Value {
-        let server = self.cluster.state_server.as_ref().filter(|_| !self.is_testbed);
         let has_other_clock =
             host.time_service.as_ref().is_some_and(|it| !it.starts_with("chrony"));
         selected([
             ("munge", member.runs_slurm()),
             ("database", member.is(Duty::Dbd)),
             ("chrony", !has_other_clock),
-            ("nfs_client", server.is_some() && member.is(Duty::Controller)),
-            ("nfs_server", server == Some(&member.host)),
+            ("logrotate", self.cluster.rotates_logs_on(member)),
         ])
     }
 
@@ -200,19 +209,6 @@ impl<'a> Variables<'a> {
             .with("user", setting("StorageUser", "slurm"))
             .with("name", setting("StorageLoc", "slurm_acct_db"))
             .with("password", self.secrets.db_password.expose())
-    }
-
-    fn state_share(&self) -> Option<Map> {
-        let address = |host: &str| self.goal.addresses.get(host).map(ToString::to_string);
-        let server = self.cluster.state_server.as_ref()?;
-        let clients = self.cluster.controllers().filter_map(|it| address(&it.host));
-        let path = format!("{STATE_EXPORT}/{}", self.cluster.name.value);
-        Some(
-            Map::new()
-                .with("server", &**server)
-                .with("path", path)
-                .with("clients", clients.collect_vec()),
-        )
     }
 }
 

@@ -151,7 +151,7 @@ impl Setting<'_> {
 }
 
 /// The repositories to add. `None` stands for the vendor's own, which follows from the host's facts.
-fn source(source: &Source, name: &str) -> Option<Value> {
+pub fn source(source: &Source, name: &str) -> Option<Value> {
     match source {
         Source::Vendor => None,
         Source::Mirror(mirror) => Some([repository(mirror, name)].into_iter().collect()),

@@ -10,6 +10,8 @@ const STAND_INS: &str = "file:///opt/testbed-packages/stand-ins";
 /// For a node that is expected to have a driver already.
 const DRIVER: &str = "580.95.05";
 
+const GRAFANA: [&str; 2] = ["12.2.0", "12.3.0"];
+
 /// Returns a sentence for each kind of change. A `file:` URL is inside the container, and stays.
 pub fn redirect(cluster: &mut Cluster) -> Vec<String> {
     let (mut own_slurm, mut own_driver, mut drivers) = (Vec::new(), Vec::new(), Vec::new());
@@ -36,6 +38,11 @@ pub fn redirect(cluster: &mut Cluster) -> Vec<String> {
         names.extend(software.has_dcgm.then_some("DCGM"));
         names.extend(software.cuda.is_some().then_some("CUDA"));
         names.extend(software.has_docker.then_some("Docker"));
+    }
+    if cluster.is_monitored() && cluster.monitoring.has_grafana {
+        redirect_source(&mut cluster.monitoring.grafana_source, "");
+        cluster.monitoring.grafana_version.take_if(|it| !GRAFANA.contains(&&**it));
+        names.push("Grafana");
     }
     if let Some(containers) = &mut cluster.containers {
         names.extend(["the Container Toolkit", "enroot"]);

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::hardware::Hardware;
 use super::layout::TOPOLOGY_KEYS;
 use super::model::{Cluster, Declared, DeclaredHardware};
@@ -64,6 +66,7 @@ impl Testbed {
                 "Testbed: the controllers share a volume in place of an NFS export of {server}."
             ));
         }
+        notes.extend(skip_what_needs_a_machine(cluster));
         notes
     }
 
@@ -80,6 +83,18 @@ impl Testbed {
         self.asked_version = Some(asked);
         Some(format!("Testbed: Slurm {nearest} stands in for {asked}, which its repository lacks."))
     }
+}
+
+fn skip_what_needs_a_machine(cluster: &mut Cluster) -> Option<String> {
+    let storage = &cluster.storage;
+    let shares = storage.shares.iter().filter(|it| !it.is_state && !storage.can_mount(it));
+    let paths = shares.map(|share| &share.path).join(", ");
+    let mut skipped = Vec::from_iter((!paths.is_empty()).then(|| format!("mounting {paths}")));
+    if !std::mem::take(&mut cluster.fabric.interfaces).is_empty() {
+        skipped.push("checking the InfiniBand interface".into());
+    }
+    (!skipped.is_empty())
+        .then(|| format!("Testbed: skipped, as a container cannot do it: {}.", skipped.join("; ")))
 }
 
 fn is_larger(declared: &DeclaredHardware, machine: &Hardware) -> bool {

@@ -41,6 +41,9 @@ impl Templates {
             if *file == File::Slurmdbd && layout.dbd_config.is_none() {
                 continue;
             }
+            if *file == File::Topology && layout.switches.is_empty() && files::is_built_in(path) {
+                continue;
+            }
             let options = FileOptions { dest: Some(paths::of(*file).into()), ..Default::default() };
             let text = self.templar.render_file(path, &options, &scope)?.text;
             let unknown = || format!("{} depends on what cannot be known yet", path.display());
@@ -64,12 +67,16 @@ fn variable(layout: &Layout) -> Result<Map> {
         let line = Map::new().with("name", name).with("nodes", hostlist::fold(&partition.nodes));
         anyhow::Ok(line.with("config", escaped(&partition.config)?))
     });
+    let switches = layout.switches.iter().map(|(name, config)| {
+        anyhow::Ok(Map::new().with("name", name).with("config", escaped(config)?))
+    });
     Ok(Map::new()
         .with("cluster_name", &layout.cluster_name)
         .with("controllers", layout.controllers.clone())
         .with("config", escaped(&layout.config)?)
         .with("nodes", lines(group_by_settings(nodes))?)
         .with("partitions", partitions.collect::<Result<Value>>()?)
+        .with("switches", switches.collect::<Result<Value>>()?)
         .with("gres", lines(group_by_settings(devices))?)
         .with("cgroup_config", escaped(&layout.cgroup_config)?)
         .with("dbd_config", layout.dbd_config.as_ref().map(escaped).transpose()?))

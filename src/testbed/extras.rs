@@ -38,7 +38,11 @@ pub const PARTS: &[Part] = &[
     stand_ins(Switch::Variable("enroot_version"), ""),
     stand_ins(Switch::Variable("pyxis_version"), "gcc make libc6-dev"),
     stand_ins(Switch::Variable("docker_enabled"), ""),
-    stand_ins(Switch::Group("monitoring"), ""),
+    stand_ins(Switch::Group("monitoring"), "prometheus"),
+    real(
+        Switch::Variable("slurm_db_phpmyadmin"),
+        "phpmyadmin dbconfig-no-thanks php-cli php-mysql",
+    ),
     real(Switch::Variable("cluster_ldap"), "sssd-ldap libnss-sss libpam-sss"),
 ];
 

@@ -1,13 +1,3 @@
-- name: Mount the shared state
-  mount:
-    src: "{{ slurmforge.state_share.server }}:{{ slurmforge.state_share.path }}"
-    path: "{{ slurmforge.state_dir }}"
-    fstype: nfs
-    # A standby controller must see the active one's latest files.
-    opts: hard,noac,_netdev
-    state: mounted
-  when: slurmforge.state_share is not none and not slurmforge.testbed
-
 - name: Give Slurm its state folder
   file:
     path: "{{ slurmforge.state_dir }}"

@@ -7,12 +7,10 @@
     mode: "0644"
   when: ansible_facts.os_family == 'Debian' and slurmforge.people.directory.is_new
 
-- import_role:
-    name: install
+- import_tasks: ../../repository/tasks/install.yml
   vars:
-    install_job: sssd
-    install_defaults: "{{ logins_packages }}"
-    install_is_new: "{{ slurmforge.people.directory.is_new }}"
+    title: sssd
+    packages: "{{ (package_names | default({})).get('sssd', logins_packages[ansible_facts.os_family]) }}"
 
 - name: Install the certificate of the directory's authority
   copy:

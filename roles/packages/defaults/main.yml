@@ -10,8 +10,7 @@ packages_by_family:
     munge: [munge]
     database: [mariadb-server]
     chrony: [chrony]
-    nfs_client: [nfs-common]
-    nfs_server: [nfs-kernel-server]
+    logrotate: [logrotate]
   RedHat:
     client: [slurm]
     headers: [slurm-devel]
@@ -22,8 +21,7 @@ packages_by_family:
     munge: [munge]
     database: [mariadb-server]
     chrony: [chrony]
-    nfs_client: [nfs-utils]
-    nfs_server: [nfs-utils]
+    logrotate: [logrotate]
 
 # Where `slurm_packages` has other names than the distribution.
 packages_by_packaging:

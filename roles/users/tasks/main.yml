@@ -20,6 +20,7 @@
     groups: "{{ item.groups or omit }}"
     append: "{{ item.groups | length > 0 }}"
     comment: "{{ item.full_name or omit }}"
+    create_home: "{{ slurmforge.storage.makes_homes }}"
     shell: "{{ omit if item.exists else '/bin/bash' }}"
   loop: "{{ slurmforge.users }}"
   loop_control: { label: "{{ item.name }}" }

@@ -4,8 +4,9 @@ pub mod control;
 pub mod files;
 pub mod hardware;
 pub mod hosts;
-mod software;
 mod people;
+mod software;
+mod surroundings;
 
 use std::sync::Arc;
 
@@ -43,6 +44,7 @@ impl Subject<'_> {
         found.extend(software::check(self));
         found.extend(hardware::check(self));
         found.extend(people::check(self));
+        found.extend(surroundings::check(self));
         found
     }
 

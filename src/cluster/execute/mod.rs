@@ -121,6 +121,10 @@ impl<'a> Executor<'a> {
                 })
                 .await
             }
+            Step::Remove { path, hosts } => {
+                let command = Command::new(["rm", "-f", "--", path]);
+                self.on(hosts, async |session| act(session, &command).await).await
+            }
             Step::Stamp { owner, stamp } => self.stamp(owner, stamp).await,
             Step::AdoptDatabase { owner, dbd } => self.adopt_database(owner, dbd).await,
             Step::Service { daemon, action, hosts } => {

@@ -46,6 +46,13 @@ pub fn slurm(cluster: &Cluster, nodes: &IndexMap<String, Node>) -> Settings {
             ("AccountingStorageTRES", &format!("gres/gpu{typed}")),
         ]));
     }
+    if !cluster.fabric.switches.is_empty() {
+        all.extend(settings([("TopologyPlugin", "topology/tree")]));
+    }
+    // A job would otherwise get the limit of the shell that submitted it, and RDMA would fail.
+    if cluster.fabric.is_declared && cluster.slurm_config.get("PropagateResourceLimits").is_none() {
+        all.extend(settings([("PropagateResourceLimitsExcept", "MEMLOCK")]));
+    }
     if cluster.accounting.is_enforced() {
         // With `safe`, a limit that is reached or lowered ends no running job.
         all.extend(settings([("AccountingStorageEnforce", "associations,limits,qos,safe")]));

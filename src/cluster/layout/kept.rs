@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::nodes::is_hardware;
 use super::{Node, Partition, Settings};
-use crate::slurm::{ConfSet, Devices, File, Setting};
+use crate::slurm::{ConfSet, Devices, File, Setting, hostlist};
 
 #[derive(Default)]
 pub struct Kept {
@@ -105,13 +105,23 @@ impl Kept {
 
 fn running_nodes(running: &ConfSet, names: &[String]) -> Vec<(String, Node)> {
     let devices = Devices::new(running);
+    let lines = running.topology.iter().flat_map(|topology| topology.records());
+    let switches = lines.flat_map(|line| {
+        let lists = line.settings.iter().filter(|it| it.key == "Nodes");
+        let nodes = lists.flat_map(|it| hostlist::expand(&it.value).unwrap_or_default());
+        nodes.map(|node| (node, line.head.value.clone()))
+    });
+    let switches: HashMap<_, _> = switches.collect();
     let nodes = names.iter().filter_map(|name| {
         let lines = devices.lines(name).map(|line| {
             let all = std::iter::once(&line.record.head).chain(&line.record.settings);
             copy(all.filter(|it| it.key != "NodeName"))
         });
         let config = copy(running.slurm.nodes().get(name)?.settings());
-        Some((name.clone(), Node { config, devices: lines.collect() }))
+        Some((
+            name.clone(),
+            Node { config, devices: lines.collect(), switch: switches.get(name).cloned() },
+        ))
     });
     nodes.collect()
 }

@@ -4,6 +4,7 @@ mod defaults;
 mod kept;
 mod mig;
 mod nodes;
+mod topology;
 
 use std::collections::BTreeMap;
 
@@ -32,6 +33,8 @@ pub struct Layout {
     pub partitions: IndexMap<String, Partition>,
     /// Those of `partitions` that the inventory does not ask for.
     pub departed_partitions: Vec<String>,
+    /// The lines of topology.conf, by switch.
+    pub switches: IndexMap<String, Settings>,
     /// The nodes whose hardware is neither declared nor known.
     pub left_out: Vec<String>,
 }
@@ -54,6 +57,9 @@ impl Layout {
                 None => left_out.push(member.name.clone()),
             }
         }
+        for (name, node) in &mut nodes {
+            node.switch = cluster.fabric.switches.get(name).cloned();
+        }
         let mut partitions = partitions(cluster, &nodes, kept);
         let departed_partitions = kept.add_departed(&mut nodes, &mut partitions);
         nodes.sort_by(|a, _, b, _| hostlist::natural_order(a, b));
@@ -65,6 +71,7 @@ impl Layout {
             cgroup_config: settings(File::Cgroup, defaults::cgroup(), &cluster.cgroup_config),
             dbd_config: (cluster.dbd())
                 .map(|dbd| settings(File::Slurmdbd, defaults::dbd(dbd), &cluster.dbd_config)),
+            switches: topology::switches(&cluster.fabric, &nodes),
             nodes,
             partitions,
             departed_partitions,

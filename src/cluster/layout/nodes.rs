@@ -25,6 +25,8 @@ pub struct Node {
     pub config: Settings,
     /// Its lines of gres.conf.
     pub devices: Vec<Settings>,
+    /// Its switch in topology.conf.
+    pub switch: Option<String>,
 }
 
 pub fn is_hardware(key: &str) -> bool {
@@ -66,7 +68,7 @@ impl Node {
             };
             config.extend((gres.count > 0).then(|| ("Gres".into(), gres.to_string())));
         }
-        let mut node = Self { config: over(config, &declared.config), devices: Vec::new() };
+        let mut node = Self { config: over(config, &declared.config), ..Self::default() };
         node.config.sort_by_key(|key, _| !is_hardware(key));
         let (gpus, known) = (node.gpus(), known.map_or(&[][..], |it| &it.gpus));
         node.devices = devices(&gpus, known);

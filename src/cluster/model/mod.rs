@@ -1,14 +1,17 @@
 //! The cluster as its inventory describes it.
 
 mod accounting;
+mod fabric;
 mod fields;
 mod members;
 mod mig;
+mod monitoring;
 mod partitions;
 mod people;
 mod settings;
 mod software;
 mod sources;
+mod storage;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
@@ -16,18 +19,22 @@ mod tests_of_parts;
 mod users;
 mod variable;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use anyhow::Result;
 use itertools::Itertools;
 
+pub use self::fabric::{Fabric, OTHER_SWITCH, TOP_SWITCH};
 pub use self::members::{DeclaredHardware, Duty, Member, short_name};
 pub use self::mig::MigLayout;
+pub use self::monitoring::Monitoring;
 pub use self::partitions::Partition;
 pub use self::people::{Directory, Group, People};
 pub use self::settings::{Override, Overrides};
 pub use self::software::{Checksums, Containers, Dotted};
 pub use self::sources::{Packaging, Repository, Source};
+pub use self::storage::{Dumps, HOMES, Origin, Share, Storage};
 pub use self::users::User;
 pub use self::variable::Declared;
 use self::variable::{Reader, Variable, optional};
@@ -67,6 +74,9 @@ pub struct Cluster {
     pub munge_uid: Declared<u32>,
     pub users: Vec<User>,
     pub people: People,
+    pub storage: Storage,
+    pub fabric: Fabric,
+    pub monitoring: Monitoring,
     pub accounting: super::accounting::Declared,
     pub ntp_servers: Vec<String>,
     pub manages_etc_hosts: bool,
@@ -123,9 +133,12 @@ impl Cluster {
             .value,
             members,
             people: People::default(),
+            storage: Storage::default(),
+            fabric: Fabric::default(),
+            monitoring: Monitoring::default(),
             accounting: Default::default(),
         };
-        cluster.read_parts(&Shared { reader: &reader, is_testbed }, found);
+        cluster.read_parts(&Shared { reader: &reader, inventory, scope_of, is_testbed }, found);
         Ok(cluster)
     }
 
@@ -133,6 +146,17 @@ impl Cluster {
     fn read_parts(&mut self, shared: &Shared, found: &mut Diagnostics) {
         self.people = People::read(shared, &self.users, &self.slurm_config, found);
         self.accounting = accounting::read(shared, self, found);
+        self.storage = Storage::read(shared, self, found);
+        self.fabric = Fabric::read(shared, self, found);
+        self.monitoring = Monitoring::read(shared, found);
+    }
+
+    pub fn rotates_logs_on(&self, member: &Member) -> bool {
+        self.monitoring.rotates_logs && (member.is_node() || member.is_control_plane())
+    }
+
+    pub fn is_monitored(&self) -> bool {
+        self.monitoring.is_on
     }
 
     /// Whether users log in to it without a job. Without a login host, they use the controllers.
@@ -174,12 +198,31 @@ impl Cluster {
 /// The variables of the whole cluster.
 pub struct Shared<'a> {
     reader: &'a Reader<'a>,
+    inventory: &'a Inventory,
+    scope_of: &'a dyn Fn(&str) -> Arc<dyn Scope>,
     is_testbed: bool,
 }
 
 impl Shared<'_> {
     fn get(&self, name: &str) -> Result<Option<Variable>> {
         self.reader.of_cluster(name)
+    }
+
+    /// The hosts of a pattern. A sampled testbed lacks some that it may name.
+    fn select(&self, hosts: &Variable) -> Result<HashSet<Arc<str>>, Diagnostic> {
+        let pattern = fields::list(hosts, Variable::text)?.join(",");
+        let selection = match self.inventory.select_nodes(&pattern) {
+            Err(_) if self.is_testbed => return Ok(HashSet::new()),
+            other => {
+                other.map_err(|error| hosts.error(&format!("is no host pattern: {error:#}")))?
+            }
+        };
+        match selection.unmatched.first().filter(|_| !self.is_testbed) {
+            Some(typed) => {
+                Err(hosts.error(&format!("names `{typed}`, which is neither a host nor a group")))
+            }
+            None => Ok(selection.hosts.into_iter().collect()),
+        }
     }
 
     /// `None` if it is not set, or is wrong.

@@ -1,4 +1,4 @@
-use super::testing::{assert_refused, cluster};
+use super::testing::{assert_refused, cluster, cluster_with};
 
 const KEY: &str =
     "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f";
@@ -52,5 +52,42 @@ fn mistakes_about_accounts_are_refused() {
             ("slurm_accounts: { a: { users: ['x,y'] } }", "a name of letters"),
             ("slurm_accounts: {}\ncluster_users: { u: { uid: 9, account: b } }", "has no `b`"),
         ],
+    );
+}
+
+#[test]
+fn mistakes_about_storage_the_fabric_and_monitoring_are_refused() {
+    assert_refused(
+        "[nfs_servers]\nnfs\n",
+        &[
+            ("shared_folders: { data: }", "is not an absolute path"),
+            ("shared_folders: { '/': }", "is not an absolute path"),
+            ("shared_folders: { /a: , /a/: }", "shared twice"),
+            ("shared_folders: { /a: { server: nas } }", "is not in `nfs_servers`"),
+            ("shared_folders: { /a: { source: nas } }", "as in fstab"),
+            ("shared_folders: { /a: { source: 'nas:/a', path: /b } }", "cannot go with `source`"),
+            ("shared_folders: { /a: { options: 'ro 0 0' } }", "mount options"),
+            ("shared_folders: { /a: { hosts: nodes } }", "neither a host nor a group"),
+            ("slurm_db_dumps: { copy_to: ctl }", "another host"),
+            ("ib_switch: l1\nib_switches: { s: l2 }", "which no node is on"),
+            ("ib_switches: { a: b, b: a }", "below itself"),
+            ("prometheus_retention: 30", "such as `30d`"),
+        ],
+    );
+}
+
+#[test]
+fn a_server_binds_what_the_others_mount() {
+    let variables = "shared_folders: { /home: { path: /tank/home }, /data: { hosts: all } }";
+    let cluster = cluster_with("[nfs_servers]\nctl\n", variables).unwrap();
+    let mounts = |host: &str| {
+        let member = cluster.members.iter().find(|it| *it.host == *host).unwrap();
+        let mounts = cluster.storage.mounts(member);
+        mounts.map(|it| format!("{} {} {}", it.source, it.share.path, it.kind)).collect::<Vec<_>>()
+    };
+    assert_eq!(mounts("c1"), ["ctl:/data /data nfs", "ctl:/tank/home /home nfs"]);
+    assert_eq!(
+        mounts("ctl"),
+        ["/tank/home /home none", "/srv/slurm-state/cluster /var/spool/slurmctld none"]
     );
 }

@@ -34,6 +34,7 @@ pub struct HostState {
     pub group_members: HashMap<String, BTreeSet<String>>,
     /// Those of [`paths::TRACES`] that it has.
     pub traces: BTreeSet<&'static str>,
+    pub surroundings: super::Surroundings,
     /// Whether it has dpkg or rpm.
     pub has_packages: bool,
     pub slurm_version: Option<Version>,

@@ -5,6 +5,7 @@ mod probe;
 pub mod queue;
 mod running;
 mod software;
+mod surroundings;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use itertools::Itertools;
 
 pub use self::host::{Account, HostFile, HostState, membership};
 pub use self::queue::Queue;
+pub use self::surroundings::{Obstacle, Surroundings};
 use super::accounting::sacctmgr::{self, Database};
 use super::accounting::{Book, Charge};
 use super::daemon::Daemon;

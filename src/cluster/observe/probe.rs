@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
+use super::Surroundings;
 use super::host::{Account, DaemonState, HostFile, HostState, Offers, StateDir};
 use super::software::Installed;
 use crate::cluster::daemon::Daemon;
@@ -66,6 +67,8 @@ pub async fn look(
         .args(files.iter().chain(&paths::DATABASE_TUNING).chain([&paths::PYXIS]).copied())
         .args(paths::TRACES.iter().copied());
     let contents = files.iter().map(|&path| Probe::content(path));
+    let surroundings = Surroundings::command(cluster, member);
+    let contents = contents.chain(surroundings.clone().map(Probe::query));
     let probes = contents.chain([Probe::query(command.clone())]).collect_vec();
 
     session.forget();
@@ -76,6 +79,9 @@ pub async fn look(
     let text = output.text();
     let sections = Sections::of(&text).with_context(|| output.complaint())?;
     let mut host = sections.host(asked, answered)?;
+    if let Some(command) = &surroundings {
+        host.surroundings = Surroundings::parse(command, &*observed.query(command)?)?;
+    }
     for (path, Stat { owner, group, mode, .. }) in sections.stats() {
         let Some(&path) = files.iter().find(|wanted| **wanted == path) else { continue };
         let Some(content) = observed.content(path)? else { continue };

@@ -1,7 +1,10 @@
 //! What the roles of the optional parts read from the `slurmforge` variable.
 
+mod monitoring;
 mod people;
+mod storage;
 
+use super::goal::Goal;
 use super::model::{Cluster, Member};
 use super::observe::HostState;
 use crate::value::Map;
@@ -9,12 +12,21 @@ use crate::value::Map;
 /// One host, as the parts see it.
 pub struct Setting<'a> {
     pub cluster: &'a Cluster,
+    pub goal: &'a Goal,
     pub member: &'a Member,
     pub host: &'a HostState,
 }
 
 impl Setting<'_> {
     pub fn variables(&self) -> Map {
-        Map::new().with("people", self.people())
+        Map::new()
+            .with("people", self.people())
+            .with("storage", self.storage())
+            .with("monitoring", self.monitoring())
+            .with("logs", self.logs())
+    }
+
+    fn address(&self, member: &Member) -> Option<String> {
+        self.goal.addresses.get(&*member.host).map(ToString::to_string)
     }
 }

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::Setting;
+use super::storage::DUMP_ACCOUNT;
 use crate::cluster::model::{Directory, Duty, People};
 use crate::cluster::paths;
 use crate::value::{Map, Value};
@@ -39,7 +40,7 @@ impl Setting<'_> {
 
     /// `None` if the host has none, and is to have none.
     fn login_rules(&self) -> Option<Map> {
-        let Self { cluster, member, host } = self;
+        let Self { cluster, member, host, .. } = self;
         let people = &cluster.people;
         let (locked, open): (Vec<_>, Vec<_>) = cluster.users.iter().partition(|it| it.is_locked);
         let is_for_users = cluster.is_for_users(member);
@@ -53,6 +54,8 @@ impl Setting<'_> {
         sources.retain(|_| member.is(Duty::Login));
         if !sources.is_empty() {
             sources.extend(["127.0.0.0/8".into(), "::1".into()]);
+            let sender = cluster.dbd().filter(|_| cluster.storage.keeps_dumps(member));
+            sources.extend(sender.and_then(|dbd| self.address(dbd)));
         }
         let adopts = cluster.adopts_on(member);
         let is_used = !(keys.is_empty() && locked.is_empty() && sources.is_empty())
@@ -71,7 +74,8 @@ impl Setting<'_> {
 
     fn admin_users(&self) -> Vec<String> {
         let people = &self.cluster.people;
-        people.admin_users.iter().chain([&people.admin_account]).cloned().collect()
+        let receiver = self.cluster.storage.keeps_dumps(self.member).then(|| DUMP_ACCOUNT.into());
+        people.admin_users.iter().chain([&people.admin_account]).cloned().chain(receiver).collect()
     }
 
     /// The keys of sssd's domain. Only admins get into a host that is not for users.

@@ -84,6 +84,14 @@ impl Situation<'_> {
             }));
         }
 
+        // It would count as part of the running configuration for as long as it is there.
+        let path = paths::of(File::Topology);
+        let stale = slurm_hosts(Part::Members).filter(|(_, host)| {
+            config.get(File::Topology).is_none() && host.files.contains_key(path)
+        });
+        let stale: Vec<_> = stale.map(|(member, _)| Arc::clone(&member.host)).collect();
+        steps.extend((!stale.is_empty()).then_some(Step::Remove { path, hosts: stale }));
+
         let stamp = file(self.stamp().as_bytes(), "root", 0o644);
         let controllers = hosts(Part::Members).filter(|(member, _)| member.is(Duty::Controller));
         steps.extend(write(paths::STAMP, controllers, |_, _| Some(stamp.clone())));

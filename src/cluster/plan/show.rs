@@ -20,6 +20,7 @@ impl Step {
             Self::Drain { .. } => "drain the node".into(),
             Self::StopWhenEmpty { .. } => "stop slurmctld if no job is left".into(),
             Self::Write { path, .. } => format!("write {path}"),
+            Self::Remove { path, .. } => format!("remove {path}"),
             Self::Stamp { .. } => "mark the state with its configuration".into(),
             Self::AdoptDatabase { .. } => "let the state accept a new database".into(),
             Self::Service { daemon, action, .. } => action.title(*daemon),
@@ -58,6 +59,10 @@ impl Step {
                     (Arc::clone(host), change.clone())
                 });
                 changes.collect()
+            }
+            Self::Remove { path, hosts } => {
+                let change = Change::new(Verb::Remove, *path);
+                hosts.iter().map(|host| (Arc::clone(host), change.clone())).collect()
             }
             Self::Account { dbd, edits, .. } => {
                 edits.iter().map(|edit| (Arc::clone(dbd), edit.change())).collect()

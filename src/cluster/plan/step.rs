@@ -25,6 +25,10 @@ pub enum Step {
         path: &'static str,
         writes: Vec<Write>,
     },
+    Remove {
+        path: &'static str,
+        hosts: Vec<Host>,
+    },
     /// Tells the state folder which configuration it is used with, and so locks stale controllers out.
     Stamp {
         owner: Host,

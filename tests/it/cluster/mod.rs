@@ -5,5 +5,6 @@ mod gpus;
 mod interruption;
 pub mod lab;
 mod live;
+mod platform;
 mod sources;
 mod upgrade;

@@ -78,7 +78,7 @@ rhel() {
     take slurmd
     make_rpm /srv/slurm slurm-slurmd-ohpc "${version%-*}" "Requires: slurm-ohpc = ${version%-*}"
     make_rpm /srv/slurm slurm-ohpc 25.05.0
-    for empty in munge chrony gawk jq parallel squashfs-tools tar zstd; do
+    for empty in munge chrony logrotate gawk jq parallel squashfs-tools tar zstd; do
         make_rpm /srv/slurm "$empty" 1
     done
 

@@ -1,0 +1,3 @@
+dumps: "{{ slurmforge.storage.dumps }}"
+dumps_folder: /var/backups/slurm-accounting
+dumps_home: /var/lib/slurm-dumps

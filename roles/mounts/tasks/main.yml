@@ -1,0 +1,37 @@
+- import_tasks: ../../repository/tasks/install.yml
+  vars:
+    title: the NFS client
+    usual_packages: { Debian: [nfs-common], RedHat: [nfs-utils] }
+    packages: "{{ (package_names | default({})).get('nfs_client', usual_packages[ansible_facts.os_family]) }}"
+  when: slurmforge.storage.needs_nfs
+
+# That none of these hides a file has been checked before the first change.
+- name: Mount the shared folders
+  mount:
+    path: "{{ item.path }}"
+    src: "{{ item.source }}"
+    fstype: "{{ item.type }}"
+    opts: "{{ item.options }}"
+    state: mounted
+  timeout: 150
+  loop: "{{ slurmforge.storage.mounts }}"
+  loop_control: { label: "{{ item.path }}" }
+  notify: Reload systemd
+
+- when: slurmforge.storage.is_node
+  block:
+    - name: Create the folder for slurmd's settings
+      file:
+        path: /etc/systemd/system/slurmd.service.d
+        state: directory
+        mode: "0755"
+
+    - name: Make slurmd wait for the shared folders
+      copy:
+        dest: /etc/systemd/system/slurmd.service.d/slurmforge-mounts.conf
+        mode: "0644"
+        content: |
+          # Managed by slurmforge.
+          [Unit]
+          RequiresMountsFor={{ slurmforge.storage.mounts | map(attribute='path') | join(' ') }}
+      notify: Reload systemd

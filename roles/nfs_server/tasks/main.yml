@@ -1,0 +1,51 @@
+- import_tasks: ../../repository/tasks/install.yml
+  vars:
+    title: the NFS server
+    usual_packages: { Debian: [nfs-kernel-server], RedHat: [nfs-utils] }
+    packages: "{{ (package_names | default({})).get('nfs_server', usual_packages[ansible_facts.os_family]) }}"
+  when: not slurmforge.testbed
+
+- name: Create the folder for the controllers' state
+  file:
+    path: "{{ item.path }}"
+    state: directory
+    owner: slurm
+    group: slurm
+    mode: "0755"
+  loop: "{{ slurmforge.storage.exports | selectattr('is_state') | list }}"
+  loop_control: { label: "{{ item.path }}" }
+
+- name: Create the shared folders
+  file:
+    path: "{{ item.path }}"
+    state: directory
+    group: "{{ item.gid or omit }}"
+    mode: "{{ '2770' if item.gid else omit }}"
+  loop: "{{ slurmforge.storage.exports | rejectattr('is_state') | list }}"
+  loop_control: { label: "{{ item.path }}" }
+
+- name: Create the folder for exports
+  file:
+    path: /etc/exports.d
+    state: directory
+    mode: "0755"
+
+# A folder that leaves the inventory keeps its file, since a job may be using it.
+- name: Export the folders
+  copy:
+    dest: "{{ item.file }}"
+    mode: "0644"
+    content: |
+      # Managed by slurmforge.
+      {% for client in item.clients %}
+      {{ item.path }} {{ client }}
+      {% endfor %}
+  loop: "{{ slurmforge.storage.exports }}"
+  loop_control: { label: "{{ item.path }}" }
+
+- name: Run the NFS server
+  slurmforge.builtin.current_service:
+    name: nfs-server
+    files: "{{ slurmforge.storage.exports | map(attribute='file') | list }}"
+    reload: true
+  when: not slurmforge.testbed

@@ -1,0 +1,3 @@
+prometheus_packages:
+  Debian: [prometheus]
+  RedHat: [prometheus]
