@@ -1,7 +1,7 @@
 //! `rotate-key`: replaces the munge key on all hosts together.
 //!
 //! munged holds one key, so the change cannot roll. Every host gets the new key beside the old, and
-//! watches the controllers. One switch on the active controller then carries them all along, so a
+//! watches the controllers. One signal from the active controller then carries them all along, so a
 //! lost connection leaves either every host on the old key or every host on the new one.
 
 use std::collections::HashSet;
@@ -120,10 +120,6 @@ impl Run<'_> {
             bail!(refusal);
         }
         check_absent(&cluster, &seen, behind).into_result()?;
-        let no_leader = || {
-            Diagnostic::error("no controller runs").with_hint("start one with `slurmforge apply`")
-        };
-        let leader = Arc::clone(&seen.active_controller(&cluster).ok_or_else(no_leader)?.0.host);
         let live = secrets::live_key(&cluster, &seen).context("the cluster has no key yet")?;
         let staged = self.staged_key(&journal).await?;
         let key = choose(declared, &live, staged.clone(), &journal)?;
@@ -135,7 +131,15 @@ impl Run<'_> {
         };
         let lacking = hosts.iter().zip(states).filter(|(_, it)| !has_key(it));
         let lacking = lacking.map(|(host, _)| Arc::clone(host)).collect_vec();
-        let has_switched = !lacking.contains(&leader);
+        let has_switched = lacking.len() < hosts.len();
+        let leader = match seen.active_controller(&cluster) {
+            Some((active, _)) => Arc::clone(&active.host),
+            None if staged.is_some() => Arc::clone(&cluster.primary().host),
+            None => bail!(
+                Diagnostic::error("no controller runs")
+                    .with_hint("start one with `slurmforge apply`")
+            ),
+        };
 
         // An earlier key that no host has switched to is simply replaced.
         let file = FileWrite::new(STAGED, Body::Bytes(Arc::clone(key.bytes())));

@@ -2,17 +2,38 @@
 # Moves one host to the staged munge key.
 # Arguments: the action, and for "lead" the second after which it is too late.
 #   switch  switches now, unless that is done
-#   follow  switches as soon as a controller answers to the staged key. It gives up after an hour.
-#   lead    switches, which is the signal for all others, and starts no job until they have followed
+#   follow  switches when the controller stops after its signal. It gives up after an hour.
+#   lead    gives the signal, stops slurmctld, switches, and starts it once the others have followed
 #   settle  tells "follow" and "lead" that their work is done
+#
+# No slurmctld may run while the keys are mixed. A job that ends then tries again if nobody answers,
+# but takes a rejected credential as final, and Slurm would keep it running until its time limit.
 action=$1 deadline=${2-}
 key=/etc/munge/munge.key next=/etc/munge/munge.key.next
-work=/run/slurmforge-rotation
+work=/run/slurmforge-rotation signal=slurmforge-key-switch
 set -e
+
+stop_controller() {
+    if systemctl is-active --quiet slurmctld; then systemctl stop slurmctld; fi
+}
+
+has_signal() {
+    timeout 5 scontrol --all show partition "$signal" >/dev/null 2>&1
+}
+
+start_controller() {
+    systemctl start slurmctld
+    for _ in 1 2 3 4 5 6; do
+        if scontrol show partition >/dev/null; then break; fi
+    done
+    if has_signal; then scontrol delete PartitionName="$signal"; fi
+    for partition in $open; do scontrol update PartitionName="$partition" State=UP; done
+}
 
 switch() (
     flock 9
     [ -e "$next" ] || exit 0
+    stop_controller
     # With a new date, the key shows as newer than a munged that missed its restart.
     touch "$next"
     mv -f "$next" "$key"
@@ -37,8 +58,12 @@ case $action in
         systemd-notify --ready
         end=$(($(date +%s) + 3600))
         while [ -e "$next" ] && [ "$(date +%s)" -lt "$end" ]; do
-            # A message with the wrong key costs the controller a line in its log, so the usual one goes first.
-            if timeout 20 scontrol ping 2>&1 | grep -q DOWN &&
+            if has_signal; then
+                stop_controller
+                while has_signal; do sleep 0.5; done
+                switch
+            # For a host that missed the signal. A wrong key shows in the controller's log, so it comes last.
+            elif ! timeout 4 scontrol show partition >/dev/null 2>&1 &&
                 SLURM_CONF=$work/slurm.conf timeout 20 scontrol ping 2>&1 | grep -q 'is UP'; then
                 switch
             fi
@@ -53,13 +78,14 @@ case $action in
         fi
         rm -f "$work.done"
         open=$(sinfo --all --noheader --format='%R %a' | awk '$2 == "up" { print $1 }')
-        trap 'for partition in $open; do scontrol update PartitionName="$partition" State=UP; done' EXIT
+        trap start_controller EXIT
         for partition in $open; do scontrol update PartitionName="$partition" State=DOWN; done
-        # For the jobs that are being launched.
-        sleep 3
+        has_signal || scontrol create PartitionName="$signal" Hidden=YES State=INACTIVE
+        # For every host to see it, and for the jobs that are being launched.
+        sleep 12
         switch
         systemd-notify --ready
-        end=$(($(date +%s) + 120))
+        end=$(($(date +%s) + 20))
         until [ -e "$work.done" ] || [ "$(date +%s)" -gt "$end" ]; do sleep 0.5; done
         ;;
     settle)

@@ -84,9 +84,11 @@ impl Run<'_> {
         hosts: impl Iterator<Item = &Member>,
         version: Version,
     ) -> Diagnostics {
-        self.site.progress(format!("Checking the packages of Slurm {version}"));
         let plugins = plugin_files(&survey.goal.config.files, version.release);
-        let hosts = hosts.filter(|it| self.site.limit.admits(it));
+        let mut hosts = hosts.filter(|it| self.site.limit.admits(it)).peekable();
+        if hosts.peek().is_some() {
+            self.site.progress(format!("Checking the packages of Slurm {version}"));
+        }
         let lost_plugins = |member: &Member, output: &str| {
             let lost: HashSet<_> =
                 output.lines().filter_map(|it| it.strip_prefix("lost ")).collect();

@@ -106,6 +106,11 @@ fn upgrades_through_kills(lab: &Lab, newer: &str) {
 fn rotates_the_key(lab: &Lab) {
     let key = |host| lab.sh(host, "cksum </etc/munge/munge.key");
     let (old, job) = (key("g1"), occupy(lab, "g1"));
+    // It ends while the keys are mixed.
+    lab.sh("g2", "cp /etc/munge/munge.key /tmp/key && chmod 600 /tmp/key");
+    let ending =
+        lab.submit("-w g2", "while cmp -s /tmp/key /etc/munge/munge.key; do sleep 0.1; done");
+    lab.wait_for("ctl2", &format!("squeue -h -j {ending} -t RUNNING | grep -q ."));
     kill_at(lab, &["rotate-key"], "switch the controller");
     // With nobody connected, the other hosts follow by themselves.
     for host in ["ctl2", "g1", "g2", "g3"] {
@@ -138,8 +143,8 @@ fn rolls_a_driver(lab: &Lab) {
     let before = boots();
     lab.edit(VARS, "slurm_config", "nvidia_driver_version: 999\nslurm_config");
     lab.run("up", &[]).success();
-    assert_has(&upgrade().exits(2), "lacks the GPU devices /dev/nvidia1");
-    assert!(lab.node_state("g1").contains("upgrade failed: lacks the GPU"));
+    assert_has(&upgrade().exits(2), "only 1 of 2 GPUs");
+    assert!(lab.node_state("g1").contains("only 1 of 2 GPUs"));
     assert_eq!((lab.node_state("g2"), &boots()[1]), ("idle".into(), &before[1]));
 
     lab.edit(VARS, "999", "570");
@@ -171,7 +176,7 @@ fn upgrades_rollbacks_and_key_rotations_lose_no_job() {
     lab.slurm(&format!("scontrol release {held}"));
     let outcomes =
         "sacct -a -X -D -n -P -S 2020-01-01 --name=wrap,true -o state | sort | uniq -c | xargs";
-    lab.wait_for("ctl2", &format!("test \"$({outcomes})\" = '8 COMPLETED'"));
+    lab.wait_for("ctl2", &format!("test \"$({outcomes})\" = '9 COMPLETED'"));
     assert_eq!(lab.slurm("grep -c 'g1 g2' /tmp/out || true"), "0");
     assert_eq!(lab.node_state("g3"), "drained: bad fan");
     assert_eq!(lab.slurm("sinfo -h -T | grep -c slurmforge || true"), "0");

@@ -301,7 +301,7 @@ impl Roll<'_, '_> {
             .iter()
             .filter(|(_, it)| it.stage != Stage::Done && it.foreign_reason.is_none());
         let open = hostlist::fold(open.map(|(name, _)| name));
-        let left = needs.keys().filter(|name| !rollout.nodes.contains_key(*name)).count();
+        let left = hostlist::fold(needs.keys().filter(|name| !rollout.nodes.contains_key(*name)));
         // The journal alone knows which nodes have had the admin's own work.
         let is_missed = |it: &_| {
             !self.survey.seen.hosts.contains_key(it) && !self.order.changes_of(it).is_empty()
@@ -310,7 +310,7 @@ impl Roll<'_, '_> {
         let missed =
             missed.filter(|it| is_missed(&it.host) && !rollout.nodes.contains_key(&it.name));
         let missed = hostlist::fold(missed.map(|it| &it.host));
-        if open.is_empty() && missed.is_empty() && left == 0 {
+        if open.is_empty() && missed.is_empty() && left.is_empty() {
             let files = &self.survey.goal.config.files;
             let ahead = self
                 .journal
@@ -322,15 +322,12 @@ impl Roll<'_, '_> {
             self.journal.save(&self.console.reachable().await).await?;
             return Ok(true);
         }
-        let stop = match open.is_empty() {
-            true if left == 0 => format!("The rollout has missed {missed}."),
-            true => format!("The rollout has stopped, with {left} nodes untouched."),
-            false => format!(
-                "The rollout has stopped, with {open} out of service and {left} nodes untouched."
-            ),
-        };
+        let parts = [(open, "out of service"), (left, "untouched"), (missed, "out of reach")];
+        let parts = parts.iter().filter(|(nodes, _)| !nodes.is_empty());
+        let parts = parts.map(|(nodes, state)| format!("{nodes} {state}")).join(" and ");
         self.run.ledger.note(format!(
-            "{stop} Once the cause is mended, the same command goes on. `slurmforge upgrade --abort` ends it."
+            "The rollout has stopped, with {parts}. Once the cause is mended, the same command \
+             goes on. `slurmforge upgrade --abort` ends it."
         ));
         self.save().await?;
         Ok(false)
