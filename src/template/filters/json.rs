@@ -22,12 +22,7 @@ pub static FILTERS: &[Builtin] = builtins! {
         let json = serde_json::from_str::<serde_json::Value>(c.str()?);
         json.map(Value::from).map_err(|error| Fault::new(format!("invalid JSON: {error}")))
     },
-    "json_query" ("expr") => |c| {
-        let invalid = |error: jmespath::JmespathError| Fault::new(error.reason);
-        let query = jmespath::compile(as_str(c.need("expr")?)?).map_err(invalid)?;
-        let found = query.search(known(c.input)?).map_err(invalid)?;
-        serde_json::to_value(&*found).map(Value::from).map_err(Fault::new)
-    },
+    "json_query" ("expr") => |c| super::query::search(as_str(c.need("expr")?)?, &known(c.input)?),
 };
 
 /// A mapping's entries, in the order of their keys if asked.

@@ -8,6 +8,7 @@ mod maps;
 mod numbers;
 pub mod paths;
 pub mod patterns;
+mod query;
 pub mod random;
 mod select;
 pub mod text;

@@ -40,10 +40,6 @@ fn departures() -> Vec<(&'static str, Json)> {
             "= [[3, 1, 3] | union([2, 1]) | sort, [3, 1, 3] | intersect([3]), [3, 1, 3] | difference([1]), [1, 2] | symmetric_difference([2, 3]) | sort, [{'a': 1}, {'a': 2}] | difference([{'a': 1}]), ['a', 'A'] | difference([]) | sort]",
             value(json!([[1, 2, 3], [3], [3], [1, 3], [{"a": 2}], ["a", "A"]])),
         ),
-        (
-            "= nodes | json_query('[0].{z: name, a: gpus}') | to_json",
-            value(json!(r#"{"a": 4, "z": "gpu01"}"#)),
-        ),
         // Ansible evaluates a lookup's file once more, with the usual delimiters.
         (
             "= [lookup('template', 'line.j2'), lookup('template', 'list.j2'), lookup('template', 'line.j2', variable_start_string='[[', variable_end_string=']]')]",
