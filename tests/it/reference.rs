@@ -1,5 +1,7 @@
 //! Keeps docs/commands.md the same as `--help`, and docs/modules.md the same as the modules.
 
+mod comments;
+
 use std::fmt::Display;
 use std::{env, fs};
 
@@ -9,6 +11,7 @@ use slurmforge::cli::Cli;
 use slurmforge::engine::ACTIONS;
 use slurmforge::modules::{self, FreeForm};
 
+use self::comments::Sources;
 use crate::support::repository;
 
 const UPDATE: &str = "UPDATE_DOCS";
@@ -33,6 +36,7 @@ fn keep_current(page: &str, wanted: &str) {
 }
 
 fn module_page() -> String {
+    let sources = Sources::read();
     let of_modules = modules::all().map(|spec| {
         let line = (spec.free_form == FreeForm::CommandLine).then_some("a command line");
         let rows = [
@@ -41,7 +45,15 @@ fn module_page() -> String {
             ("Parameters", quoted(spec.parameters())),
             ("Returns", quoted(spec.results)),
         ];
-        (spec.name, module_section(spec.summary, &rows))
+        let (about, notes) = sources.of_module(spec);
+        let notes = notes
+            .iter()
+            .map(|(name, note)| format!("| `{name}` | {} |\n", note.replace('|', "\\|")));
+        let mut section = module_section(&about, &rows);
+        if notes.len() > 0 {
+            section += &format!("\n| Parameter | Meaning |\n|---|---|\n{}", notes.format(""));
+        }
+        (spec.name, section)
     });
     let of_actions = ACTIONS.iter().map(|action| {
         let others = if action.takes_variables { ", and the variables to set" } else { "" };
@@ -55,9 +67,9 @@ fn module_page() -> String {
     let sections = of_modules.chain(of_actions).sorted().collect_vec();
     format!(
         "# Modules\n\n<!-- Generated from the code by `{UPDATE}=1 cargo test reference`. -->\n\n\
-         Parameters, aliases included, have the meaning that Ansible documents. Any other module or \
-         parameter\nis refused. Every result also has `changed` and `failed`.\n\
-         [Moving from Ansible](moving-from-ansible.md) lists the differences.\n\n{}\n{}",
+         Parameters, aliases included, have the meaning that Ansible documents, unless a table says otherwise.\n\
+         Any other module or parameter is refused. Every result also has `changed` and `failed`.\n\
+         [Moving from Ansible](moving-from-ansible.md) lists the other differences.\n\n{}\n{}",
         sections.iter().map(|(name, _)| format!("[{name}](#{name})")).join(",\n"),
         sections.iter().map(|(name, text)| format!("\n## {name}\n\n{text}")).join("")
     )

@@ -8,7 +8,7 @@ use super::dnf::Dnf;
 use crate::host::{Command, Fact, Observed, Output, Probe};
 use crate::modules::{Decision, Module};
 
-/// Runs `apt` or `dnf`, whichever is the host's own, and takes the parameters of both.
+/// It runs `apt` or `dnf`, and takes the parameters of both.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Package {

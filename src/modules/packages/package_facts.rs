@@ -12,7 +12,7 @@ use crate::host::{Command, Doubt, Observed, Probe};
 use crate::modules::{Decision, Module};
 use crate::value::{Map, Value};
 
-/// Sets `ansible_facts.packages`: for each name, the installed versions. A Debian package's
+/// For each name, it has the installed versions. A Debian package's
 /// `origin` is empty, as only apt's lists know it.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
