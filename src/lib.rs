@@ -13,6 +13,7 @@ pub mod host;
 pub mod inventory;
 pub mod modules;
 mod pattern;
+pub mod pending;
 pub mod report;
 pub mod secret;
 pub mod slurm;

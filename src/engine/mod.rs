@@ -89,6 +89,7 @@ impl Engine {
             template::Options {
                 dry: options.mode == Mode::Plan,
                 ansible_managed: Some(config.ansible_managed.clone()),
+                pending_files: fleet.pending_files().clone(),
             },
         );
         let tags = TagFilter::new(

@@ -14,6 +14,7 @@ use super::overlay::Overlay;
 use super::pool::Pool;
 use super::{Become, Login, Mode, Route, Session, lock, lost};
 use crate::diagnostic::Diagnostic;
+use crate::pending::PendingFiles;
 use crate::ssh::{self, ConnectError, OfferedKey};
 
 /// Shows unknown host keys, and says whether to trust them all. It may block.
@@ -53,6 +54,7 @@ pub(super) struct Run {
     pub dirty: AtomicBool,
     /// Counts the tasks that changed something. A cache from an earlier epoch is outdated.
     pub epoch: AtomicU64,
+    pub pending_files: PendingFiles,
 }
 
 /// What the sessions of one host share.
@@ -91,7 +93,8 @@ impl Fleet {
     pub fn new(options: FleetOptions) -> Self {
         let FleetOptions { client, mode, forks, confirm_keys, replace_keys, testbed } = options;
         let forks = Semaphore::new(forks.clamp(1, Semaphore::MAX_PERMITS));
-        let run = Run { mode, forks, dirty: AtomicBool::new(false), epoch: AtomicU64::new(0) };
+        let (dirty, epoch, pending_files) = Default::default();
+        let run = Run { mode, forks, dirty, epoch, pending_files };
         let (judged, local_folder) = Default::default();
         let network = Network { client, confirm_keys, judged, local_folder };
         Self(Arc::new(Inner {
@@ -105,6 +108,10 @@ impl Fleet {
 
     pub fn mode(&self) -> Mode {
         self.0.run.mode
+    }
+
+    pub fn pending_files(&self) -> &PendingFiles {
+        &self.0.run.pending_files
     }
 
     /// Where local shells that start from now on begin. Ansible's begin in the playbook's folder.

@@ -69,6 +69,11 @@ impl Link {
         Self::new(self.route.clone(), Arc::clone(&self.network), false)
     }
 
+    /// Where a local shell begins.
+    pub fn local_folder(&self) -> PathBuf {
+        super::lock(&self.network.local_folder).clone().unwrap_or_default()
+    }
+
     pub fn is_local(&self) -> bool {
         self.route == Route::Local
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::probe::Answer;
 use super::{Body, Checksum, Content, Fact, Found, Metadata, Probe, Stat};
+use crate::pending::{Extent, PendingFiles};
 
 /// How far a plan can trust that what is absent now will still be absent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +28,7 @@ enum Consequence {
     /// `None` is unknown.
     Answers(Vec<(Probe, Option<Answer>)>),
     Removes(String),
+    Obscures(String),
     Conceals(String),
     Raises(Doubt),
 }
@@ -50,6 +52,11 @@ impl Effect {
     pub fn unknown_path(path: &str) -> Self {
         let probes = [Probe::stat(path), Probe::checksum(path), Probe::content(path)];
         Self(Consequence::Answers(probes.into_iter().map(|probe| (probe, None)).collect()))
+    }
+
+    /// Nobody can tell what will be under this path.
+    pub fn unknown_tree(path: &str) -> Self {
+        Self(Consequence::Obscures(path.into()))
     }
 
     /// A regular file will be at this path. `None` is content that nobody can tell.
@@ -101,12 +108,37 @@ impl Effect {
             _ => self,
         }
     }
+
+    /// For an effect on the laptop itself, where relative paths start from `folder`.
+    pub(super) fn record_on_laptop(&self, pending: &PendingFiles, folder: &Path) {
+        match &self.0 {
+            Consequence::Answers(answers) => {
+                for (probe, answer) in answers {
+                    let Some(path) = path_of(probe) else { continue };
+                    let found = answer
+                        .as_ref()
+                        .and_then(|it| it.as_ref().ok()?.downcast_ref::<Found<Metadata>>());
+                    let is_folder = matches!(found, Some(Found::Present(it)) if it.is_dir());
+                    pending.add(
+                        &folder.join(path),
+                        if is_folder { Extent::Folder } else { Extent::Tree },
+                    );
+                }
+            }
+            Consequence::Obscures(tree) => pending.add(&folder.join(tree), Extent::Tree),
+            Consequence::Raises(Doubt::Slight | Doubt::Real) => pending.open(),
+            Consequence::Raises(Doubt::None)
+            | Consequence::Removes(_)
+            | Consequence::Conceals(_) => {}
+        }
+    }
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Overlay {
     answers: HashMap<Probe, Option<Answer>>,
     removed: Vec<String>,
+    obscured: Vec<String>,
     pub secrets: Vec<String>,
     pub doubt: Doubt,
 }
@@ -117,8 +149,10 @@ impl Overlay {
             Consequence::Answers(answers) => self.answers.extend(answers),
             Consequence::Removes(tree) => {
                 self.answers.retain(|probe, _| absent_under(probe, &tree).is_none());
+                self.obscured.retain(|path| !Path::new(path).starts_with(&tree));
                 self.removed.push(tree);
             }
+            Consequence::Obscures(tree) => self.obscured.push(tree),
             Consequence::Conceals(path) => self.secrets.push(path),
             Consequence::Raises(doubt) => self.doubt = self.doubt.max(doubt),
         }
@@ -132,8 +166,16 @@ impl Overlay {
     /// `None` if the plan has not touched it, and `Some(None)` if it is unknown.
     pub fn get(&self, probe: &Probe) -> Option<Option<Answer>> {
         let removed = || self.removed.iter().find_map(|tree| absent_under(probe, tree)).map(Some);
-        self.answers.get(probe).cloned().or_else(removed)
+        let is_under = |tree| path_of(probe).is_some_and(|path| path.starts_with(tree));
+        let obscured = || self.obscured.iter().any(is_under).then_some(None);
+        self.answers.get(probe).cloned().or_else(obscured).or_else(removed)
     }
+}
+
+fn path_of(probe: &Probe) -> Option<&Path> {
+    let stat = probe.downcast().map(|Stat(path)| Path::new(path));
+    stat.or_else(|| probe.downcast().map(|Checksum(path)| Path::new(path)))
+        .or_else(|| probe.downcast().map(|Content(path)| Path::new(path)))
 }
 
 /// The answer "absent", if the probe is about a path in the tree.

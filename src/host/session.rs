@@ -21,6 +21,7 @@ use super::{
     Command, Effect, Fact, FileWrite, Mode, Observed, Output, Probe, Written, failed, is_lost, lock,
 };
 use crate::diagnostic::Diagnostic;
+use crate::pending::PendingFiles;
 
 /// How long a query without a timeout of its own may take.
 const QUERY_PATIENCE: Duration = Duration::from_secs(10 * 60);
@@ -179,8 +180,17 @@ impl Session {
     pub fn foresee(&self, effects: impl IntoIterator<Item = Effect>) {
         if self.mode() == Mode::Plan {
             let mut overlay = lock(&self.0.host.overlay);
-            effects.into_iter().for_each(|effect| Arc::make_mut(&mut overlay).record(effect));
+            for effect in effects {
+                if self.is_local() {
+                    effect.record_on_laptop(self.pending_files(), &self.link().local_folder());
+                }
+                Arc::make_mut(&mut overlay).record(effect);
+            }
         }
+    }
+
+    pub fn pending_files(&self) -> &PendingFiles {
+        &self.0.run.pending_files
     }
 
     /// Makes the next call log in afresh, for every user of the host.

@@ -19,6 +19,7 @@ mod system;
 pub mod testing;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
 use anyhow::Result;
@@ -49,6 +50,8 @@ pub trait Module: DeserializeOwned + Send + Sync + 'static {
     const FREE_FORM: FreeForm = FreeForm::None;
     /// It never changes a host, so not even a plan says "may change".
     const READ_ONLY: bool = false;
+    /// What it changes is on the laptop, at [`Module::laptop_path`].
+    const WRITES_ON_LAPTOP: bool = false;
 
     /// Checks the parameters against each other. `validate` calls it too.
     fn check(&self) -> Result<()> {
@@ -58,6 +61,11 @@ pub trait Module: DeserializeOwned + Send + Sync + 'static {
     /// Reads what it needs from the laptop, into `#[serde(skip)]` fields. Look-ahead calls it too.
     fn prepare(&mut self, _laptop: &dyn Laptop) -> Result<()> {
         Ok(())
+    }
+
+    /// The file that it writes on the laptop, or a folder that will hold it.
+    fn laptop_path(&self) -> Option<PathBuf> {
+        None
     }
 
     /// What [`Module::decide`] reads when there is nothing to change. These are batched with other

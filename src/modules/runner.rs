@@ -1,5 +1,6 @@
 //! Takes a module through looking, deciding and acting.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use crate::event::{Change, Events, Status, Verb};
 use crate::host::{
     self, Conflict, Doubt, Effect, Mode, Observed, Precondition, Probe, Session, Task, Unknowable,
 };
+use crate::pending::Extent;
 use crate::value::{Map, Value};
 
 /// The most decisions that one task acts on.
@@ -48,11 +50,16 @@ pub struct Outcome {
 }
 
 pub(super) trait AnyModule: Send + Sync {
+    fn laptop_path(&self) -> Option<PathBuf>;
     fn probes(&self) -> Vec<Probe>;
     fn decide(&self, seen: &Observed) -> Result<Decision>;
 }
 
 impl<M: Module> AnyModule for M {
+    fn laptop_path(&self) -> Option<PathBuf> {
+        Module::laptop_path(self)
+    }
+
     fn probes(&self) -> Vec<Probe> {
         Module::probes(self)
     }
@@ -75,6 +82,8 @@ pub struct Prepared {
 #[derive(Clone)]
 pub(super) enum Subject {
     Path(Arc<str>),
+    /// It may get a whole folder or archive.
+    Tree(Arc<str>),
     Name(Value),
 }
 
@@ -83,6 +92,13 @@ impl Subject {
         match arguments.get("dest").or_else(|| arguments.get("path")) {
             Some(Value::Str(path)) => Self::Path(Arc::clone(path)),
             _ => Self::Name(arguments.get("name").cloned().unwrap_or(Value::Unknown)),
+        }
+    }
+
+    pub fn with_unread_source(self) -> Self {
+        match self {
+            Self::Path(path) => Self::Tree(path),
+            other => other,
         }
     }
 }
@@ -104,6 +120,10 @@ impl Prepared {
         let mention = |subject| Action::mention(Change::new(Verb::Modify, subject));
         let action = match &self.subject {
             _ if self.spec.read_only => Action::new(None, Step::Nothing),
+            Subject::Path(path) if self.spec.writes_on_laptop => mention(path.to_string()),
+            Subject::Tree(path) => mention(path.to_string())
+                .with_effect(Effect::unknown_path(path))
+                .with_effect(Effect::unknown_tree(path)),
             Subject::Path(path) => {
                 mention(path.to_string()).with_effect(Effect::unknown_path(path))
             }
@@ -112,6 +132,14 @@ impl Prepared {
             }
         };
         Decision::of([action]).forecast(Forecast::Uncertain)
+    }
+
+    fn foresee_on_laptop(&self, session: &Session) {
+        match self.module.as_ref().and_then(|module| module.laptop_path()) {
+            Some(path) => session.pending_files().add(&path, Extent::Tree),
+            None if self.spec.writes_on_laptop => session.pending_files().open(),
+            None => {}
+        }
     }
 
     /// `Err` only for a lost connection.
@@ -219,6 +247,10 @@ impl Run<'_> {
             _ if is_pending && !is_plan => Status::Skipped,
             _ => Status::Ok,
         };
+        let may_act = matches!(self.outcome.status, Status::Changed | Status::MayChange);
+        if is_plan && may_act && self.context.mode != Mode::Check {
+            self.prepared.foresee_on_laptop(self.session);
+        }
         let kept = self.keep(decision);
         if is_plan && is_pending {
             for &key in results {

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::runner::{AnyModule, Prepared, Subject};
 use super::{Laptop, Module, arguments};
 use crate::diagnostic::Diagnostic;
+use crate::host::Unknowable;
 use crate::value::{Map, Value};
 
 /// The parameter that takes a task's free-form text.
@@ -30,6 +31,7 @@ pub struct Spec {
     /// It runs a free-form command, so looking further ahead is wasted.
     pub is_barrier: bool,
     pub read_only: bool,
+    pub writes_on_laptop: bool,
     parameters: fn() -> Vec<&'static str>,
     check: fn(Map) -> Result<()>,
     build: Build,
@@ -45,6 +47,7 @@ impl Spec {
             free_form: M::FREE_FORM,
             is_barrier: matches!(M::FREE_FORM, FreeForm::CommandLine),
             read_only: M::READ_ONLY,
+            writes_on_laptop: M::WRITES_ON_LAPTOP,
             parameters: arguments::parameters::<M>,
             check: |given| parse::<M>(given).map(drop),
             build: |given, laptop| {
@@ -98,8 +101,12 @@ impl Spec {
         self.check_names(&arguments)?;
         let subject = Subject::of(&arguments);
         let is_known = !arguments.values().any(Value::has_unknown);
-        let module = is_known.then(|| (self.build)(arguments, laptop)).transpose()?;
-        Ok(Prepared::new(self, subject, module))
+        match is_known.then(|| (self.build)(arguments, laptop)).transpose() {
+            Err(error) if error.is::<Unknowable>() => {
+                Ok(Prepared::new(self, subject.with_unread_source(), None))
+            }
+            module => Ok(Prepared::new(self, subject, module?)),
+        }
     }
 
     fn check_names(&self, given: &Map) -> Result<(), Diagnostic> {

@@ -110,6 +110,10 @@ pub fn evaluate(
 pub fn find(context: &Context, name: &str, syntax: &Syntax) -> Result<Option<Arc<TemplateFile>>> {
     let mut search_path = context.scope.search_path();
     search_path.extend(context.file.as_ref().and_then(|file| Some(file.path.parent()?.into())));
+    if context.run.templar.awaits_file(&search_path, "templates", name) {
+        context.run.never_reuse();
+        return Err(Fault::Unknown);
+    }
     let Some(path) = find_file(&search_path, "templates", name).filter(|it| files::is_file(it))
     else {
         // A later task may create it.

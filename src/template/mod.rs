@@ -28,13 +28,14 @@ mod scope;
 mod tests;
 mod version;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
 use itertools::Itertools;
 
 use crate::diagnostic::{Diagnostics, Place};
+use crate::pending::PendingFiles;
 use crate::value::{Data, Key, Map, Node, Value};
 use crate::vault::Vault;
 pub use binary::{bytes_of, text_of};
@@ -128,6 +129,25 @@ impl Templar {
         scope: &Arc<dyn Scope>,
     ) -> Result<Rendered> {
         file::render(self, path, options, scope).map_err(|fault| self.report(fault, scope))
+    }
+
+    /// Whether what [`find_file`] finds is up to an earlier task, which a plan has not run.
+    pub fn awaits_file(&self, search_path: &[PathBuf], folder: &str, name: &str) -> bool {
+        self.awaits_first_of(scope::places(search_path, folder, name))
+    }
+
+    fn awaits_first_of(&self, places: impl IntoIterator<Item = PathBuf>) -> bool {
+        let pending = self.pending_files();
+        let settles = |path: PathBuf| match pending.touches(&path) {
+            true => Some(true),
+            false => scope::exists(&path).then_some(false),
+        };
+        self.shared.options.dry
+            && places.into_iter().find_map(settles).unwrap_or_else(|| pending.is_open())
+    }
+
+    fn pending_files(&self) -> &PendingFiles {
+        &self.shared.options.pending_files
     }
 
     /// The list that `with_NAME` loops over.

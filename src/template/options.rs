@@ -6,6 +6,7 @@ use minijinja::syntax::SyntaxConfig;
 use regex::Regex;
 
 use super::fault::{Fault, Result, fail};
+use crate::pending::PendingFiles;
 
 pub(super) const HEADER: &str = "#jinja2:";
 
@@ -16,6 +17,7 @@ pub struct Options {
     pub dry: bool,
     /// ansible.cfg's `ansible_managed`.
     pub ansible_managed: Option<String>,
+    pub pending_files: PendingFiles,
 }
 
 /// The template module's options. A `#jinja2:` first line overrides them.

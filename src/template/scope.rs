@@ -112,12 +112,20 @@ impl Scope for Overlay {
 /// Ansible's search for a file or folder on the laptop: `DIR/folder/name`, then `DIR/name`, for
 /// each `DIR` in turn.
 pub fn find_file(search_path: &[PathBuf], folder: &str, name: &str) -> Option<PathBuf> {
-    let exists = |path: &PathBuf| files::is_file(path) || files::is_dir(path);
+    places(search_path, folder, name).into_iter().find(|path| exists(path))
+}
+
+/// Where [`find_file`] looks, in order.
+pub(super) fn places(search_path: &[PathBuf], folder: &str, name: &str) -> Vec<PathBuf> {
     let name = expand_user(name);
     if name.is_absolute() || files::is_built_in(&name) {
-        return Some(name).filter(exists);
+        return vec![name];
     }
-    search_path.iter().flat_map(|dir| [dir.join(folder).join(&name), dir.join(&name)]).find(exists)
+    search_path.iter().flat_map(|dir| [dir.join(folder).join(&name), dir.join(&name)]).collect()
+}
+
+pub(super) fn exists(path: &Path) -> bool {
+    files::is_file(path) || files::is_dir(path)
 }
 
 /// Replaces a leading `~` with the home folder.

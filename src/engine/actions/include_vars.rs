@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use regex::Regex;
 
 use super::Call;
@@ -12,6 +12,7 @@ use crate::engine::frame::to_names;
 use crate::engine::job::Attempt;
 use crate::engine::world::{Effect, path_value};
 use crate::files;
+use crate::host::Unknowable;
 use crate::template::{Var, find_file};
 use crate::value::{Data, Entry, Map, Node, Value, Vars};
 
@@ -21,8 +22,10 @@ const MAX_DEPTH: usize = 32;
 pub fn run(call: &Call) -> Result<Attempt> {
     let search_path = call.turn.scope.search_path();
     let find = |name: &str, exists: fn(&Path) -> bool| {
+        ensure!(!call.turn.templar.awaits_file(&search_path, "vars", name.trim()), Unknowable);
         let found = find_file(&search_path, "vars", name.trim()).filter(|path| exists(path));
-        found.ok_or_else(|| Diagnostic::error(format!("cannot find `{name}` among the variables")))
+        let missing = || Diagnostic::error(format!("cannot find `{name}` among the variables"));
+        Ok(found.ok_or_else(missing)?)
     };
     let paths = match (call.text(&["file"])?, call.text(&["dir"])?) {
         (Some(file), None) => vec![find(&file, files::is_file)?],

@@ -262,7 +262,12 @@ impl Job {
                 let Task { arguments, place, .. } = &*self.task;
                 let target =
                     load::target(arguments, include.is_role, place, turn.templar, &turn.scope);
-                Attempt { target: Some(target?.ok_or(Unknowable)?), ..Attempt::ok() }
+                let target = target?.ok_or(Unknowable)?;
+                if let Target::File(name) = &target {
+                    let folders = self.task.frame.include_path(false);
+                    anyhow::ensure!(!turn.templar.awaits_file(&folders, "", name), Unknowable);
+                }
+                Attempt { target: Some(target), ..Attempt::ok() }
             }
             Action::Meta(_) => Attempt::ok(),
         };
@@ -301,6 +306,8 @@ impl Job {
             && let Ok(session) = self.shared.fleet.unopened(&login)
         {
             session.foresee([host::Effect::unforeseeable()]);
+            // It may be delegated to the laptop, or bring in a `fetch`.
+            session.pending_files().open();
         }
         let status = if self.can_change() { Status::MayChange } else { Status::Ok };
         let attempt = Attempt { status, ..Attempt::opaque() };

@@ -35,7 +35,8 @@ impl Loader<'_> {
                 self.check_source(task, spec);
                 let is_local =
                     [Keyword::DelegateTo, Keyword::Connection].iter().any(|&k| task.frame.has(k));
-                self.may_write_locally |= is_local || spec.name == "fetch";
+                self.may_write_locally |=
+                    spec.writes_on_laptop || (is_local || self.is_play_local) && !spec.read_only;
             }
             Action::Builtin(Builtin::IncludeVars) => {
                 if let Some(name) = task.arguments.main(&["file"]) {
@@ -115,8 +116,9 @@ impl Loader<'_> {
     /// The file on the laptop that a literal name stands for.
     fn local_file(&mut self, task: &Task, folder: &str, name: &Node) -> Option<PathBuf> {
         let text = literal(name)?;
-        let found = find_file(&task.frame.search_path(), folder, text);
-        if found.is_none() {
+        let search_path = task.frame.search_path();
+        let found = find_file(&search_path, folder, text);
+        if found.is_none() && !self.shared.templar.awaits_file(&search_path, folder, text) {
             // One that starts from the root is seldom part of the tree.
             let may_appear = self.may_write_locally || Path::new(text).is_absolute();
             let kind =

@@ -47,6 +47,8 @@ pub struct Loader<'a> {
     replaced: HashMap<String, PathBuf>,
     /// Whether a task so far can write on the laptop, so that a missing file may yet appear.
     may_write_locally: bool,
+    /// Whether one of the play's hosts is the laptop.
+    is_play_local: bool,
 }
 
 /// What tasks add to their play, besides themselves.
@@ -69,6 +71,7 @@ impl<'a> Loader<'a> {
             guessed: HashSet::new(),
             replaced: HashMap::new(),
             may_write_locally: false,
+            is_play_local: false,
         }
     }
 

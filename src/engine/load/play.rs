@@ -10,12 +10,13 @@ use super::role::{Opened, Request, RolePlay};
 use super::{Loader, constant, folder_of, given, is_templated, literal, with_extension};
 use crate::diagnostic::{Diagnostic, Place, Source};
 use crate::engine::Shared;
+use crate::engine::actions::unqualified;
 use crate::engine::frame::{Frame, Keyword, absolute};
 use crate::engine::playbook::{
     Action, Arguments, Control, Hosts, Play, Playbook, RoleTarget, Step, Task,
 };
 use crate::engine::run::batches;
-use crate::engine::scope::PlayVars;
+use crate::engine::scope::{PlayVars, View};
 use crate::template::{Scope, find_file};
 use crate::value::{Node, Vars};
 use crate::{files, modules};
@@ -116,12 +117,24 @@ impl Loader<'_> {
         Some(self.plays(&path, frame))
     }
 
+    /// Whether the inventory, a flag or the configuration makes a matching host local.
+    fn reaches_laptop(&self, pattern: &str) -> bool {
+        let Shared { options, config, .. } = self.shared;
+        let usual = options.connection.as_deref().or(config.connection.as_deref());
+        let hosts = View::outside(self.world).hostless().select(pattern).unwrap_or_default();
+        hosts.iter().any(|host| {
+            let own = self.world.inventory().var(host, "ansible_connection").and_then(literal);
+            own.or(usual).map(unqualified) == Some("local")
+        })
+    }
+
     fn play(&mut self, node: &Node, outer: &Frame) -> Arc<Play> {
         let shared = shared_keywords().filter(|key| !NOT_FOR_PLAYS.contains(key));
         self.only(node, shared.chain(PLAY_KEYWORDS), "a play");
         let mut frame = self.inherit(outer, node, |key| key != "vars");
-        self.may_write_locally |=
-            matches!(node.get("hosts").and_then(literal), Some("localhost" | "127.0.0.1"));
+        let pattern = node.get("hosts").and_then(literal);
+        self.may_write_locally |= matches!(pattern, Some("localhost" | "127.0.0.1"));
+        self.is_play_local = self.reaches_laptop(pattern.unwrap_or("all"));
         frame.keywords.extend(given(node, "user").map(|user| (Keyword::RemoteUser, user.clone())));
         let mut vars = given(node, "vars").map(|vars| self.vars(vars)).unwrap_or_default();
         // Those of `import_playbook` are play variables too.

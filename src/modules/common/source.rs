@@ -9,19 +9,20 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use sha1::{Digest, Sha1};
 
 use super::write::MAX_DIFF_BYTES;
 use crate::diagnostic::Diagnostic;
-use crate::host::Body;
+use crate::host::{Body, Unknowable};
 use crate::modules::Laptop;
 use crate::{files, template, vault};
 
 /// Finds a file or folder where Ansible would: `folder` is `files` or `templates`.
-pub fn find_local(laptop: &dyn Laptop, folder: &str, name: &str) -> Result<PathBuf, Diagnostic> {
+pub fn find_local(laptop: &dyn Laptop, folder: &str, name: &str) -> Result<PathBuf> {
     let search_path = laptop.scope().search_path();
-    template::find_file(&search_path, folder, name).ok_or_else(|| {
+    ensure!(!laptop.templar().awaits_file(&search_path, folder, name), Unknowable);
+    Ok(template::find_file(&search_path, folder, name).ok_or_else(|| {
         let error = Diagnostic::error(format!("could not find `{name}` on this machine"));
         if Path::new(name).is_absolute() {
             return error;
@@ -29,7 +30,7 @@ pub fn find_local(laptop: &dyn Laptop, folder: &str, name: &str) -> Result<PathB
         let places = search_path.iter().flat_map(|base| [base.join(folder), base.clone()]);
         let places = itertools::join(places.map(|place| place.display().to_string()), ", ");
         error.with_hint(format!("searched in {places}"))
-    })
+    })?)
 }
 
 #[derive(Clone, Debug)]

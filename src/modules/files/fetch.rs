@@ -42,6 +42,7 @@ impl Module for Fetch {
     const NAMES: &[&str] = &["ansible.builtin.fetch"];
     const SUMMARY: &str = "Copies a file from the host to this machine.";
     const RESULTS: &[&str] = &["dest", "file", "checksum", "remote_checksum"];
+    const WRITES_ON_LAPTOP: bool = true;
 
     fn prepare(&mut self, laptop: &dyn Laptop) -> Result<()> {
         let playbook_dir = laptop.scope().search_path().pop().unwrap_or_default();
@@ -53,6 +54,12 @@ impl Module for Fetch {
             self.root.push(laptop.host().trim_start_matches('/'));
         }
         Ok(())
+    }
+
+    fn laptop_path(&self) -> Option<PathBuf> {
+        let src = self.src.as_written();
+        // Only the host can expand these.
+        if src.contains(['~', '$']) { Some(self.root.clone()) } else { self.copy_of(src).ok() }
     }
 
     fn probes(&self) -> Vec<Probe> {

@@ -21,7 +21,7 @@ use crate::template::object::{
     Dict, Entries, IntoObj, Obj, View, is_undefined, known, one_or_many, text, view,
 };
 use crate::template::options::Syntax;
-use crate::template::scope::find_file;
+use crate::template::scope::{find_file, places};
 
 const NO_EFFECTS: &str = "this has effects, so it waits for its task";
 
@@ -62,7 +62,11 @@ pub fn is_refusal(failure: &Diagnostic) -> bool {
 pub fn read(call: &Call, name: &str) -> Result<String> {
     let run = &call.context.run;
     run.never_reuse();
-    let Some(path) = find_file(&call.context.scope.search_path(), "files", name) else {
+    let search_path = call.context.scope.search_path();
+    if run.templar.awaits_file(&search_path, "files", name) {
+        return Err(Fault::Unknown);
+    }
+    let Some(path) = find_file(&search_path, "files", name) else {
         fail!("cannot find the file `{name}`");
     };
     let file = run.templar.shared.vault.read(&path)?;
@@ -95,6 +99,12 @@ fn glob(call: &Call, pattern: &str) -> Result<Vec<String>> {
     let (folder, name) = split(pattern, &['/']);
     let name = glob::Pattern::new(name).map_err(Fault::new)?;
     let search_path = call.context.scope.search_path();
+    let pending = call.context.run.templar.pending_files();
+    let searched = places(&search_path, "files", folder);
+    let is_match = |path: &Path| name.matches_path_with(path, GLOB) && path.iter().count() == 1;
+    if searched.iter().any(|folder| pending.writes_at(folder, is_match)) {
+        return Err(Fault::Unknown);
+    }
     let folders = match folder {
         "" => search_path.iter().flat_map(|it| [it.join("files"), it.clone()]).collect(),
         _ => Vec::from_iter(find_file(&search_path, "files", folder)),
@@ -108,7 +118,7 @@ fn glob(call: &Call, pattern: &str) -> Result<Vec<String>> {
             return Ok(paths.iter().map(|path| shown(path)).collect());
         }
     }
-    Ok(Vec::new())
+    if pending.is_open() { Err(Fault::Unknown) } else { Ok(Vec::new()) }
 }
 
 fn first_found(call: &Call) -> Result<Vec<String>> {
@@ -143,6 +153,11 @@ fn first_found(call: &Call) -> Result<Vec<String>> {
     let folders = if call.input.is_true() { vec![folder] } else { vec!["", folder] };
     let search_path = call.context.scope.search_path();
     let mut tries = folders.into_iter().cartesian_product(&candidates);
+    let searched =
+        tries.clone().flat_map(|(folder, name)| places(&search_path, folder, &shown(name)));
+    if call.context.run.templar.awaits_first_of(searched) {
+        return Err(Fault::Unknown);
+    }
     match tries.find_map(|(folder, name)| find_file(&search_path, folder, &shown(name))) {
         Some(path) => Ok(vec![shown(&absolute(path)?)]),
         None if skip => Ok(Vec::new()),

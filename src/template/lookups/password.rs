@@ -11,6 +11,7 @@ use tempfile::NamedTempFile;
 
 use super::laptop::require_effects;
 use super::{each_term_with_options, number_option};
+use crate::pending::Extent;
 use crate::secret::conceal;
 use crate::template::call::{Builtin, Call, builtins};
 use crate::template::fault::{Fault, Result, fail};
@@ -59,6 +60,9 @@ fn kept(path: &Path, call: &Call) -> Result<String> {
     let _turn = lock(&TURN);
     let run = &call.context.run;
     run.never_reuse();
+    if run.templar.pending_files().touches(path) {
+        return Err(Fault::Unknown);
+    }
     let stored = match path.try_exists().map_err(Fault::new)? {
         true => Some(run.templar.shared.vault.read_source(path)?),
         false => None,
@@ -74,6 +78,7 @@ fn kept(path: &Path, call: &Call) -> Result<String> {
     }
     require_effects(call)?;
     if run.templar.shared.options.dry {
+        run.templar.pending_files().add(path, Extent::Tree);
         return Err(Fault::Unknown);
     }
     match write(path, &line, stored.is_some()) {

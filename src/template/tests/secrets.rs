@@ -51,9 +51,9 @@ fn a_password_is_made_once_and_only_for_real() {
     let template =
         text_node(&format!("{{{{ lookup('password', '{} length=12') }}}}", path.display()));
     let password = |templar: &Templar| templar.evaluate(&template, &site.scope("ctl01"));
-    let dry = Templar::new(Vault::default(), Options { dry: true, ..Options::default() });
+    let dry = || Templar::new(Vault::default(), Options { dry: true, ..Options::default() });
 
-    assert_eq!(password(&dry).unwrap(), Value::Unknown);
+    assert_eq!(password(&dry()).unwrap(), Value::Unknown);
     assert!(password(&templar().without_effects()).is_err());
     assert!(!path.exists());
 
@@ -61,7 +61,7 @@ fn a_password_is_made_once_and_only_for_real() {
     assert_eq!(made.to_string().len(), 12);
     assert_eq!(fs::read_to_string(&path).unwrap(), format!("{made}\n"));
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
-    assert_eq!(password(&dry).unwrap(), made);
+    assert_eq!(password(&dry()).unwrap(), made);
 }
 
 #[test]
