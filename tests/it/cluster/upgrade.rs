@@ -139,7 +139,7 @@ fn rolls_a_playbook_and_a_setting(lab: &Lab) {
 
 fn rolls_a_driver(lab: &Lab) {
     let boots = || ["g1", "g2"].map(|it| lab.sh(it, "cat /proc/sys/kernel/random/boot_id"));
-    let upgrade = || lab.forge(&["upgrade", "--limit", "g1,g2", "--staging", "g1"]);
+    let upgrade = || lab.forge(&["upgrade", "--staging", "g1"]);
     let before = boots();
     lab.edit(VARS, "slurm_config", "nvidia_driver_version: 999\nslurm_config");
     lab.run("up", &[]).success();
@@ -177,6 +177,7 @@ fn upgrades_rollbacks_and_key_rotations_lose_no_job() {
     let outcomes =
         "sacct -a -X -D -n -P -S 2020-01-01 --name=wrap,true -o state | sort | uniq -c | xargs";
     lab.wait_for("ctl2", &format!("test \"$({outcomes})\" = '9 COMPLETED'"));
+    lab.slurm("grep -qx g1 /tmp/out");
     assert_eq!(lab.slurm("grep -c 'g1 g2' /tmp/out || true"), "0");
     assert_eq!(lab.node_state("g3"), "drained: bad fan");
     assert_eq!(lab.slurm("sinfo -h -T | grep -c slurmforge || true"), "0");
