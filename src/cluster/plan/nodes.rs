@@ -73,11 +73,13 @@ impl Situation<'_> {
                 drains::is_own(row) || (!host.is_set_up() && drains::may_drain(row))
             });
             resumed.extend((is_due && is_ours).then(|| Arc::clone(&member.host)));
-            if !host.runs(SLURMD) {
+            // On a new node, it is one that a reboot started with no configuration.
+            if !host.runs(SLURMD) || !host.is_set_up() {
                 // The change that is being taken back may be what stopped it.
                 let is_due =
                     is_due || (self.is_unfinished() && member.is_node() && host.is_set_up());
-                join.add_if(is_due, Action::Start, member);
+                let action = if host.runs(SLURMD) { Action::Restart } else { Action::Start };
+                join.add_if(is_due, action, member);
                 joining.extend(is_due.then(|| registration(true, false)));
                 continue;
             }

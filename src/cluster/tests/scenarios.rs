@@ -4,6 +4,9 @@ use itertools::Itertools;
 
 use super::sim::Change::*;
 use super::sim::*;
+use crate::cluster::daemon::Daemon;
+use crate::cluster::observe::{HostFile, membership};
+use crate::cluster::paths;
 use crate::slurm::Release;
 
 /// One release for each set of rules.
@@ -81,6 +84,18 @@ fn the_least_that_is_enough_is_done() {
         assert_eq!(joining.contains(restarts), release <= Release::V24_05, "{joining}");
         assert_eq!(joining.contains("reconfigure"), release > Release::V24_05, "{joining}");
     }
+}
+
+#[test]
+fn a_slurmd_that_a_new_nodes_reboot_started_is_restarted() {
+    let mut story = busy(Release::NEWEST);
+    let other = &story.fleet.host("gpu1").state;
+    let content = membership(&other.member_of().unwrap(), false).as_bytes().into();
+    let begun = HostFile { content, ..other.files[paths::MEMBER].clone() };
+    story.fleet.host("gpu3").put(paths::MEMBER, begun);
+    story.fleet.host("gpu3").spawn(Daemon::Slurmd);
+    let done = actions(story.tell(&[Event::Change(NEW_NODE)]), &Apply::default());
+    assert!(done.contains("gpu3: restart slurmd"), "{done}");
 }
 
 #[test]
