@@ -9,11 +9,12 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).parent
 
 
-def task(case: str, number: int, folder: Path) -> dict:
+def task(case: str, number: int, folder: Path) -> dict[str, Any]:
     text = case.replace("⏎", "\n").replace("␍", "\r")
     kind, _, rest = text.partition(" ")
     if kind == "when:":
@@ -27,7 +28,7 @@ def task(case: str, number: int, folder: Path) -> dict:
     return {"debug": {"msg": {"value": value}}}
 
 
-def outcome(case: str, number: int, result: dict, folder: Path) -> dict:
+def outcome(case: str, number: int, result: dict[str, Any], folder: Path) -> dict[str, Any]:
     kind, _, rest = case.partition(" ")
     if result.get("failed"):
         return {"fails": True}
