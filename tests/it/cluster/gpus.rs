@@ -74,7 +74,8 @@ fn a_node_in_service_keeps_its_driver_and_layout(lab: &Lab) {
     lab.edit("group_vars/all.yml", "1g.10gb", "2g.20gb");
     lab.edit("group_vars/all.yml", "0.20.0", "0.24.0\nenroot_version: 3.5.0");
     let run = lab.apply();
-    assert_has(&run, "Left for `slurmforge upgrade`:\n  g1: NVIDIA driver 570.172.08 -> 580.95.05");
+    assert_has(&run, "Left for `slurmforge upgrade`:\n  slurm.conf Gres of g1");
+    assert_has(&run, "\n  g1: NVIDIA driver 570.172.08 -> 580.95.05");
     assert_lacks(&run, "nvidia-open");
     lab.assert_runs(&job);
     assert_eq!(lab.sh("g1", BOOT_ID), boot);
