@@ -89,6 +89,16 @@ impl Observation {
         self.reached(members).filter(|(_, host)| host.is_set_up())
     }
 
+    /// A GPU that went missing while the roles ran is a fault, though no record has it yet.
+    pub fn remember_gpus(&mut self, earlier: &Self) {
+        for (name, host) in &mut self.hosts {
+            let before = earlier.hosts.get(name).map(|it| &it.hardware.gpus);
+            if let Some(before) = before.filter(|it| it.len() > host.hardware.gpus.len()) {
+                host.hardware.gpus.clone_from(before);
+            }
+        }
+    }
+
     /// The first controller that runs. Slurm hands control to that one.
     pub fn active_controller<'a>(
         &'a self,
@@ -217,4 +227,25 @@ async fn describe(
         host.offers = Some(offers);
     }
     Ok(host)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with_gpus(gpus: &[u32]) -> Observation {
+        let mut host = HostState { devices: gpus.into(), ..HostState::default() };
+        host.hardware.gpus = gpus.into();
+        Observation { hosts: [("g1".into(), host)].into(), ..Observation::default() }
+    }
+
+    #[test]
+    fn a_gpu_that_a_new_driver_loses_is_still_expected() {
+        for (before, after) in [(&[0, 1][..], &[0][..]), (&[0], &[0, 1])] {
+            let mut seen = with_gpus(after);
+            seen.remember_gpus(&with_gpus(before));
+            assert_eq!(seen.hosts["g1"].hardware.gpus, [0, 1]);
+            assert_eq!(seen.hosts["g1"].devices, after);
+        }
+    }
 }

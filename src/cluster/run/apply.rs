@@ -86,7 +86,8 @@ impl Run<'_> {
         self.execute(&survey, &preparation, lock).await?;
         self.run_roles(playbook, &survey).await?;
         if !self.is_dry() && (self.recap().has_changes() || self.site.engine.exit_code() != 0) {
-            let seen = self.observe().await?;
+            let mut seen = self.observe().await?;
+            seen.remember_gpus(&survey.seen);
             survey = self.checked(seen, &removable, Stage::AfterRoles, options)?;
         } else if !self.is_dry() {
             self.check(&survey, Stage::AfterRoles, options)?;
