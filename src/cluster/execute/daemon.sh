@@ -81,7 +81,15 @@ note_reload() {
     mkdir -p /run/slurmforge && touch "/run/slurmforge/loaded-$unit"
 }
 
+# Stops a backup for the primary's sake. It starts again by itself if this run does not get that far.
+step_aside() {
+    systemd-run --quiet --collect --unit=slurmforge-resume --on-active="$patience" \
+        systemctl start "$unit" && systemctl stop "$unit"
+}
+
+if [ "$unit" = slurmctld ]; then systemctl stop slurmforge-resume.timer 2>/dev/null; fi
 case $action in
+    step-aside) step_aside ;;
     enable) systemctl enable --quiet "$unit" ;;
     stop) systemctl stop "$unit" ;;
     retire) systemctl disable --quiet --now "$unit" ;;

@@ -1,5 +1,6 @@
 //! The steps that start and stop daemons.
 
+use anyhow::Result;
 use rand::distr::{Alphanumeric, SampleString};
 
 use super::{Executor, Outcomes, act};
@@ -8,7 +9,7 @@ use crate::cluster::daemon::Daemon;
 use crate::cluster::plan::{Action, Host, unshared_state};
 use crate::cluster::upgrade::settings::has_raised_timeouts;
 use crate::event::Event;
-use crate::host::Command;
+use crate::host::{Command, Session};
 use crate::slurm::{Release, output};
 
 /// slurmdbd may have a database to convert.
@@ -102,8 +103,6 @@ impl Executor<'_> {
             return written;
         }
         let command = |action| self.daemon_command(Daemon::Slurmctld, action);
-        let start =
-            if *host == self.cluster.primary().host { Action::Start } else { Action::StartStandby };
         let is_enabled =
             self.seen.hosts.get(host).is_some_and(|it| it.is_enabled(Daemon::Slurmctld));
         let outcomes = self.on([host], async |session| {
@@ -111,7 +110,10 @@ impl Executor<'_> {
                 if !is_enabled {
                     act(session, &command(Action::Enable)).await?;
                 }
-                return act(session, &command(start)).await;
+                return match *host == self.cluster.primary().host {
+                    true => self.hand_over(&self.sessions[owner], session).await,
+                    false => act(session, &command(Action::StartStandby)).await,
+                };
             }
             let warning = unshared_state(host, owner, &self.cluster.state_dir.value);
             self.ledger.emit(Event::Diagnostic(warning));
@@ -121,5 +123,14 @@ impl Executor<'_> {
             act(session, &command(Action::Retire)).await.map(|_| false)
         });
         outcomes.await
+    }
+
+    /// A primary that starts beside an active backup may read the state while that still saves it.
+    async fn hand_over(&self, backup: &Session, primary: &Session) -> Result<bool> {
+        let command = |action| self.daemon_command(Daemon::Slurmctld, action);
+        act(backup, &self.script(Daemon::Slurmctld, "step-aside", self.takeover_seconds())).await?;
+        let started = act(primary, &command(Action::Start)).await;
+        act(backup, &command(Action::StartStandby)).await?;
+        started
     }
 }

@@ -62,6 +62,9 @@ offer_shelves() {
 prepare() {
     key=$1 router=$2 python=$3
     shift 3
+    # This script outlives an `up` that is killed, and the next one must wait for it.
+    exec 9>/run/lock/testbed-prepare
+    flock 9
     await_boot
     # It is lost when the node is cut from the network.
     ip route replace default via "$router"
