@@ -61,7 +61,8 @@ fn is_sweep() -> bool {
 
 fn build_despite_kills(lab: &Lab) {
     loop {
-        let apply = Underway::after(lab, if is_sweep() { 1 } else { 6 });
+        // Until slurmdbd.conf is written, each run's first change is a new database password.
+        let apply = Underway::after(lab, if is_sweep() { 2 } else { 6 });
         if apply.has_ended {
             let (succeeded, errors) = apply.finish();
             return assert!(succeeded, "{errors}");
