@@ -170,7 +170,7 @@ impl Session {
         self.0.host.changes.fetch_add(1, Ordering::SeqCst);
     }
 
-    /// Records a change that went around this session, such as one to a file on the laptop.
+    /// Records a change that was made by other means, such as one to a file on the laptop.
     pub fn note_change(&self) {
         self.forget();
         self.0.run.dirty.store(true, Ordering::SeqCst);
@@ -206,7 +206,7 @@ impl Session {
         self.open().await
     }
 
-    /// Logs in a second time. This session stays open, in case that no longer works.
+    /// Logs in a second time. The first login stays open, in case that no longer works.
     pub async fn log_in_beside(&self) -> Result<Self, Diagnostic> {
         let Inner { name, run, host, pool, .. } = &*self.0;
         let pool = Arc::new(pool.another());
