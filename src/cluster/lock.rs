@@ -1,17 +1,18 @@
 //! The lock that keeps two admins from changing a cluster at once.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use futures::future::join_all;
+use anyhow::{Context, Result, bail};
+use futures::future::{join_all, select_all};
 use jiff::{SignedDuration, Timestamp};
 use rand::distr::{Alphanumeric, SampleString};
 
 use crate::diagnostic::Diagnostic;
-use crate::host::{self, Command, Session};
+use crate::host::{self, Command, Permit, Session};
 
-const LEASE_SECONDS: i64 = 30;
+/// Nobody else gets the lock while one of this run's actions can still start.
+const LEASE_SECONDS: i64 = Permit::REACH_SECONDS + 5;
 const RENEW_AFTER: SignedDuration = SignedDuration::from_secs(4);
 const POLL: Duration = Duration::from_millis(500);
 
@@ -22,8 +23,7 @@ pub struct Lock {
     name: &'static str,
     token: String,
     holder: String,
-    /// By the wall clock, which goes on while a laptop sleeps.
-    renewed_at: Mutex<Timestamp>,
+    permit: Arc<Permit>,
 }
 
 /// Somebody else's lease.
@@ -66,10 +66,12 @@ impl Lock {
         let holder =
             format!("{admin} (slurmforge {command}, since {since})").replace(char::is_control, " ");
         let token = Alphanumeric.sample_string(&mut rand::rng(), 16);
-        let lock = Self { controllers, name, token, holder, renewed_at: Mutex::new(now) };
+        let permit =
+            controllers.first().context("no controller can be reached")?.fence().raise(now);
+        let lock = Self { controllers, name, token, holder, permit };
         // In order, so that of two runs which start together one gets them all.
         for controller in &lock.controllers {
-            let mut first = None;
+            let (mut first, mut asked_at) = (None, Timestamp::now());
             while let Some(held) = lock.ask(controller, "take").await? {
                 on_wait(&held.holder);
                 if first.as_ref().is_some_and(|first| *first != held) {
@@ -81,47 +83,51 @@ impl Lock {
                 }
                 first = Some(held);
                 tokio::time::sleep(POLL).await;
+                asked_at = Timestamp::now();
             }
+            lock.permit.confirm(asked_at);
         }
         Ok(lock)
     }
 
     /// Runs `work` while renewing the lease. Losing the lease ends it.
     pub async fn guard<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let renew = async {
-            loop {
-                tokio::time::sleep(POLL).await;
-                self.ensure().await?;
-            }
-        };
+        // Each by itself, so that a controller that hangs does not cost the lease on the other.
+        let renewals = self.controllers.iter().map(|controller| Box::pin(self.keep(controller)));
         tokio::select! {
             biased;
-            lost = renew => lost,
+            (lost, ..) = select_all(renewals) => Err(lost),
             result = work => result,
         }
     }
 
-    /// Renews the lease if that is due. Fails if another run has had it since.
+    /// Waits until the lease is beyond doubt.
     pub async fn ensure(&self) -> Result<()> {
-        let now = Timestamp::now();
-        let renewed_at = || self.renewed_at.lock().unwrap_or_else(PoisonError::into_inner);
-        if now.duration_since(*renewed_at()).abs() < RENEW_AFTER {
-            return Ok(());
-        }
-        for answer in join_all(self.controllers.iter().map(|it| self.ask(it, "renew"))).await {
-            match answer {
+        Ok(self.controllers[0].fence().pass().await?)
+    }
+
+    /// Renews the lease on one controller, until another run has had it.
+    async fn keep(&self, controller: &Session) -> anyhow::Error {
+        let mut asked_at = Timestamp::now();
+        loop {
+            // By the wall clock, so that a laptop renews as soon as it wakes.
+            while Timestamp::now().duration_since(asked_at).abs() < RENEW_AFTER {
+                tokio::time::sleep(POLL).await;
+            }
+            asked_at = Timestamp::now();
+            match self.ask(controller, "renew").await {
+                Ok(None) => self.permit.confirm(asked_at),
                 Ok(Some(Held { holder, .. })) => {
                     let message =
                         format!("this run was away for too long, and lost the lock to {holder}");
-                    bail!(Diagnostic::error(message).with_hint("run the same command again"));
+                    return Diagnostic::error(message)
+                        .with_hint("run the same command again")
+                        .into();
                 }
-                // The steps on a controller that is gone fail by themselves.
-                Err(error) if !host::is_lost(&error) => return Err(error),
-                _ => {}
+                Err(error) if host::is_lost(&error) => {}
+                Err(error) => return error,
             }
         }
-        *renewed_at() = now;
-        Ok(())
     }
 
     /// A controller that misses this frees the lock when the connection ends.

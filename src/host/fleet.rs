@@ -12,7 +12,7 @@ use tokio::sync::Semaphore;
 use super::link::{Link, MAX_HOPS, Network};
 use super::overlay::Overlay;
 use super::pool::Pool;
-use super::{Become, Login, Mode, Route, Session, lock, lost};
+use super::{Become, Fence, Login, Mode, Route, Session, lock, lost};
 use crate::diagnostic::Diagnostic;
 use crate::pending::PendingFiles;
 use crate::ssh::{self, ConnectError, OfferedKey};
@@ -55,6 +55,7 @@ pub(super) struct Run {
     /// Counts the tasks that changed something. A cache from an earlier epoch is outdated.
     pub epoch: AtomicU64,
     pub pending_files: PendingFiles,
+    pub fence: Fence,
 }
 
 /// What the sessions of one host share.
@@ -93,8 +94,8 @@ impl Fleet {
     pub fn new(options: FleetOptions) -> Self {
         let FleetOptions { client, mode, forks, confirm_keys, replace_keys, testbed } = options;
         let forks = Semaphore::new(forks.clamp(1, Semaphore::MAX_PERMITS));
-        let (dirty, epoch, pending_files) = Default::default();
-        let run = Run { mode, forks, dirty, epoch, pending_files };
+        let (dirty, epoch, pending_files, fence) = Default::default();
+        let run = Run { mode, forks, dirty, epoch, pending_files, fence };
         let (judged, local_folder) = Default::default();
         let network = Network { client, confirm_keys, judged, local_folder };
         Self(Arc::new(Inner {

@@ -5,6 +5,7 @@
 
 mod cache;
 mod command;
+mod fence;
 mod fleet;
 mod link;
 mod observed;
@@ -23,6 +24,7 @@ mod tests;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use command::{Command, Output};
+pub use fence::{Fence, Permit};
 pub use fleet::{ConfirmKeys, Fleet, FleetOptions};
 pub use observed::{Observed, Task, Unknowable};
 pub use overlay::{Doubt, Effect};

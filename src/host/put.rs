@@ -9,10 +9,13 @@ use anyhow::{Context, Result};
 use sha1::{Digest, Sha1};
 use tokio::io::AsyncRead;
 
-use super::{Command, Output, failed};
+use super::{Command, Fence, Output, failed};
 
 /// More than this is sent raw, for one more round trip: a shell parses slowly.
 const MAX_INLINE_BYTES: usize = 64 << 10;
+
+/// A host can turn down a request that comes late, but not the end of a stream.
+const MAX_FENCED_BYTES: usize = 8 << 20;
 
 /// A file's content.
 #[derive(Clone, PartialEq, Eq)]
@@ -149,7 +152,7 @@ pub(super) struct Transfer {
     pub written: Written,
 }
 
-pub(super) async fn prepare(file: &FileWrite) -> Result<Transfer> {
+pub(super) async fn prepare(file: &FileWrite, fence: &Fence) -> Result<Transfer> {
     let (folder, name) = file.path.rsplit_once('/').unwrap_or((".", &file.path));
     let stage = format!("{folder}/.slurmforge-{:016x}", rand::random::<u64>());
     let new = format!("{stage}/{name}");
@@ -177,13 +180,20 @@ pub(super) async fn prepare(file: &FileWrite) -> Result<Transfer> {
     let mut command = Command::script(include_str!("scripts/put.sh"), arguments)
         .args(file.validate.iter().map(|word| word.replace("%s", &new)))
         .inheriting(&file.environment, None);
+    let inline_limit = if fence.is_up() { MAX_FENCED_BYTES } else { MAX_INLINE_BYTES };
     let input: Option<Box<dyn AsyncRead + Send + Unpin>> = match &file.body {
         Body::Host { .. } => None,
-        Body::Bytes(bytes) if bytes.len() <= MAX_INLINE_BYTES => {
+        Body::Bytes(bytes) if bytes.len() <= inline_limit => {
             command = command.stdin(bytes);
             None
         }
         Body::Bytes(bytes) => Some(Box::new(Cursor::new(Arc::clone(bytes)))),
+        Body::Laptop { path, .. } if file.body.size() <= MAX_INLINE_BYTES as u64 => {
+            let read = tokio::fs::read(path).await;
+            let bytes = read.with_context(|| format!("cannot read {}", path.display()))?;
+            command = command.stdin(bytes);
+            None
+        }
         Body::Laptop { path, .. } => {
             let opened = tokio::fs::File::open(path).await;
             Some(Box::new(opened.with_context(|| format!("cannot read {}", path.display()))?))

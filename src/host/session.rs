@@ -18,7 +18,8 @@ use super::probe::{Answer, Group};
 use super::put::{self, Transfer};
 use super::shell::Request;
 use super::{
-    Command, Effect, Fact, FileWrite, Mode, Observed, Output, Probe, Written, failed, is_lost, lock,
+    Command, Effect, Fact, Fence, FileWrite, Mode, Observed, Output, Probe, Written, failed,
+    is_lost, lock,
 };
 use crate::diagnostic::Diagnostic;
 use crate::pending::PendingFiles;
@@ -141,16 +142,16 @@ impl Session {
     /// Runs an action. An exit code other than 0 is no error.
     pub async fn run(&self, command: &Command) -> Result<Output> {
         let _acting = self.act().await?;
-        self.execute(command).await
+        self.perform(command).await
     }
 
     /// Replaces a file atomically, with its owner and mode already set.
     pub async fn put(&self, file: &FileWrite) -> Result<Written> {
         let _acting = self.act().await?;
-        let Transfer { command, stream, written } = put::prepare(file).await?;
+        let Transfer { command, stream, written } = put::prepare(file, self.fence()).await?;
         let output = match stream {
             Some((input, length)) => self.upload(&command, input, length).await,
-            None => self.execute(&command).await,
+            None => self.perform(&command).await,
         };
         put::conclude(file, &output?)?;
         Ok(written)
@@ -187,6 +188,11 @@ impl Session {
                 Arc::make_mut(&mut overlay).record(effect);
             }
         }
+    }
+
+    /// The one that all the run's actions pass.
+    pub fn fence(&self) -> &Fence {
+        &self.0.run.fence
     }
 
     pub fn pending_files(&self) -> &PendingFiles {
@@ -256,6 +262,22 @@ impl Session {
         self.exchange(&[Request::run(command)?]).await?.pop().context("the host did not reply")?
     }
 
+    async fn perform(&self, action: &Command) -> Result<Output> {
+        if !self.fence().is_up() {
+            return self.execute(action).await;
+        }
+        let request = Request::run(action)?;
+        loop {
+            // It waits without a shell, which the permit's renewal may need.
+            self.fence().pass().await?;
+            let mut lease = self.lease().await?;
+            let exchanged = lease.shell.act(&request, self.fence()).await;
+            if let Some(output) = lease.settle(exchanged).await? {
+                return output;
+            }
+        }
+    }
+
     async fn exchange(&self, requests: &[Request]) -> Result<Vec<Result<Output>>> {
         let mut lease = self.lease().await?;
         let started = Instant::now();
@@ -271,8 +293,9 @@ impl Session {
         input: impl AsyncRead + Unpin,
         length: u64,
     ) -> Result<Output> {
+        self.fence().pass().await?;
         let mut lease = self.lease().await?;
-        let exchanged = lease.shell.upload(command, input, length).await;
+        let exchanged = lease.shell.upload(command, input, length, self.fence()).await;
         lease.settle(exchanged).await?
     }
 

@@ -1,12 +1,14 @@
 //! One long-lived shell, and the requests that it takes. `scripts/session.sh` is the other end.
 
 use std::io::Write;
+use std::mem::take;
 use std::time::Duration;
 
 use anyhow::Result;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::command::printf;
+use super::fence::{Fence, PROMPT_SECONDS};
 use super::replies::{Replies, Reply};
 use super::{Become, Command, MAX_OUTPUT_BYTES, Output, failed, lost, sudo};
 use crate::diagnostic::Diagnostic;
@@ -37,7 +39,9 @@ impl Request {
         let input = command.stdin.as_deref().map_or(":".into(), printf);
         let code = command.code()?;
         Ok(Self {
-            text: format!("{{ {input} | sf_run {code} {seconds} || sf_end unstarted; }}\n"),
+            text: format!(
+                "{{ {input} | sf_run {code} {seconds} || sf_end unstarted; sf_note_time; }}\n"
+            ),
             timeout: command.timeout,
             patience: command.timeout.map(|time| time.saturating_add(GRACE)).or(command.patience),
         })
@@ -113,18 +117,41 @@ impl Shell {
         }
     }
 
+    /// Runs an action behind the fence. `None` if that has closed, and the action has not run.
+    pub async fn act(
+        &mut self,
+        request: &Request,
+        fence: &Fence,
+    ) -> Result<Option<Result<Output>>> {
+        // The host keeps an action that came late, so a large one cannot be late for ever.
+        let mut definition = format!("sf_action() {}", request.text);
+        while fence.may_pass() {
+            let text = format!("{{ {}sf_if_prompt {PROMPT_SECONDS}; }}\n", take(&mut definition));
+            for chunk in text.as_bytes().chunks(CHUNK) {
+                self.send(chunk).await?;
+            }
+            let reply = self.replies.next(request.patience, None).await?;
+            if reply.status != "late" {
+                return Ok(Some(output(reply, request.timeout)));
+            }
+        }
+        Ok(None)
+    }
+
     /// Runs a command with `length` bytes of `input`, in bounded memory.
     pub async fn upload(
         &mut self,
         command: &Command,
         input: impl AsyncRead + Unpin,
         length: u64,
+        fence: &Fence,
     ) -> Result<Result<Output>> {
         self.send(format!("{{ sf_stream {length} {}; }}\n", command.code()?).as_bytes()).await?;
         self.replies.next(Some(PATIENCE), None).await?;
         let mut input = input.take(length);
         let mut chunk = vec![0; CHUNK];
         while input.limit() > 0 {
+            fence.pass().await?;
             match input.read(&mut chunk).await? {
                 0 => Err(failed("the source file shrank while it was being copied"))?,
                 read => self.send(&chunk[..read]).await?,

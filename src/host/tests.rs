@@ -4,6 +4,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::time::Duration;
 
 use futures::future::join_all;
+use jiff::Timestamp;
 use sha1::{Digest, Sha1};
 
 use super::shell::{Request, Shell};
@@ -190,4 +191,50 @@ async fn a_testbed_refuses_every_other_host() {
     let login = Login { host: "nas".into(), route, r#become: None };
     let error = Fleet::new(options).session(&login).await.err().unwrap();
     assert_eq!((error.kind, &*error.message), (Kind::Unreachable, "nas is not in the testbed"));
+}
+
+#[tokio::test]
+async fn an_action_waits_until_its_permit_is_confirmed() {
+    let host = LocalHost::new(Mode::Apply).await;
+    let (session, path) = (&host.session, path_in(&host, "made"));
+    let permit = session.fence().raise(Timestamp::UNIX_EPOCH);
+    let touch = Command::new(["touch", &path]);
+    let confirm = async {
+        // An answer that was long on its way proves nothing.
+        permit.confirm(Timestamp::now() - Duration::from_secs(20));
+        let looked = session.query(&Command::script("sleep 0.2; test -e \"$1\"", [&path])).await;
+        permit.confirm(Timestamp::now());
+        looked.unwrap().succeeded()
+    };
+    let (touched, was_early) = tokio::join!(session.run(&touch), confirm);
+    assert!(touched.unwrap().succeeded() && !was_early);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_host_turns_down_an_action_that_comes_late_and_runs_it_once_when_asked_again() {
+    for program in ["sh", "bash"] {
+        let folder = tempfile::tempdir().unwrap();
+        let [log, go] = ["log", "go"].map(|name| folder.path().join(name).display().to_string());
+        let append = Request::run(&Command::script("echo ran >>\"$1\"", [&log])).unwrap();
+        let mut age = [Request::run(&Command::new(["true"])).unwrap()];
+        let wait = format!("until [ -e {go} ]; do sleep 0.01; done");
+        age[0].text = format!("{{ sf_now=$((sf_now - 60)); sf_end 0; {wait}; }}\n");
+        let (mut shell, fence) = (shell(program).await, Fence::default());
+
+        // The laptop sleeps from the moment that the action has left.
+        shell.exchange(&age).await.unwrap();
+        let acted = {
+            let mut acting = std::pin::pin!(shell.act(&append, &fence));
+            assert!(futures::poll!(&mut acting).is_pending());
+            let _stale = fence.raise(Timestamp::UNIX_EPOCH);
+            fs::write(&go, "").unwrap();
+            acting.await.unwrap()
+        };
+        assert!(acted.is_none() && !fs::exists(&log).unwrap(), "{program}");
+
+        shell.exchange(&age).await.unwrap();
+        assert!(shell.act(&append, &fence).await.unwrap().unwrap().unwrap().succeeded());
+        assert_eq!(fs::read_to_string(&log).unwrap(), "ran\n");
+    }
 }

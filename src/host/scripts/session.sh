@@ -6,10 +6,12 @@
 sf_start() {
     sf_boundary=$1
     sf_limit=$2
+    sf_now=0
     sf_setsid=
     if command -v setsid >/dev/null; then sf_setsid=setsid; fi
     # sudo keeps the folder of the login, which the new user may not be allowed into.
     [ -x . ] || cd / || exit
+    sf_note_time
     sf_end 0
 }
 
@@ -18,10 +20,23 @@ sf_end() {
     printf '\036%s\n' "$sf_boundary" >&2
 }
 
+# Sets sf_now. It stays 0 where there is no /proc, as on a Mac that runs a local task.
+sf_note_time() {
+    [ ! -r /proc/uptime ] || IFS=. read -r sf_now _ </proc/uptime
+}
+
+# sf_if_prompt SECONDS: calls sf_action, unless the last reply is older than that.
+sf_if_prompt() {
+    sf_replied=$sf_now
+    sf_note_time
+    if [ $((sf_now - sf_replied)) -lt "$1" ]; then sf_action; else sf_end late; fi
+}
+
 # sf_look CODE: one process, for scripts that change nothing and leave nothing running.
 sf_look() {
     (eval "$1") </dev/null
     sf_end $?
+    sf_note_time
 }
 
 # sf_run CODE SECONDS: for everything else. The output goes to files without a name, so the command
