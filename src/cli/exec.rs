@@ -41,7 +41,7 @@ pub struct Args {
 }
 
 pub async fn run(mut args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
-    // Taken from the engine, which would read it as a playbook's limit, without hostlists.
+    // Taken from the engine, so that it is read as strictly as the pattern, and in the same way.
     let limit = args.run.limit.take();
     let Setup { engine, .. } = Setup::new(&args.run, Options::default(), reporter).await?;
     let mut hosts = select(&engine, &args.pattern)?;

@@ -41,7 +41,7 @@ pub struct InventoryFlags {
 #[derive(clap::Args, Clone, Default)]
 #[command(about = None, long_about = None)]
 pub struct RunFlags {
-    /// Only the hosts that match this pattern, or that @FILE lists
+    /// Only the hosts of this pattern or hostlist, or that @FILE lists
     #[arg(short, long, value_name = "PATTERN", help_heading = "Inventory")]
     pub limit: Option<String>,
 

@@ -41,7 +41,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["list", "host", "list_hosts"])]
     vars: bool,
 
-    /// Only the hosts that match this pattern, or that @FILE lists
+    /// Only the hosts of this pattern or hostlist, or that @FILE lists
     #[arg(
         short,
         long,

@@ -11,6 +11,7 @@ use super::flags::InventoryFlags;
 use super::setup::{self, Inputs};
 use crate::event::Events;
 use crate::report::Reporter;
+use crate::slurm::hostlist;
 use crate::testbed::{Layout, Listing, Sample, Testbed, UpOptions};
 
 /// Runs a container for each host of the inventory, to try changes on
@@ -30,7 +31,7 @@ enum Command {
     Up(Up),
     /// Removes the testbed, or only some hosts' containers
     Down {
-        /// Remove only these; the next `up` makes them again, blank
+        /// Remove only these hosts or hostlists; the next `up` makes them again, blank
         #[arg(value_name = "HOST")]
         hosts: Vec<String>,
 
@@ -95,7 +96,9 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
         Command::Down { hosts, inventory } if hosts.is_empty() => {
             testbed(inventory)?.down().await?
         }
-        Command::Down { hosts, inventory } => testbed(inventory)?.remove_hosts(hosts).await?,
+        Command::Down { hosts, inventory } => {
+            testbed(inventory)?.remove_hosts(&hostlist::expand(&hosts.join(","))?).await?
+        }
         Command::Exec { host, argv, inventory } => {
             let shell = ["bash".into(), "--login".into()];
             let argv = if argv.is_empty() { &shell[..] } else { argv };

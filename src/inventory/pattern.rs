@@ -12,7 +12,7 @@ use super::{Inventory, names};
 use crate::diagnostic::Diagnostic;
 use crate::vault::Vault;
 
-const HOSTLIST_HINT: &str = "Ansible's patterns have no ranges: use commas, or a wildcard";
+const HOSTLIST_HINT: &str = "in a pattern, write a range of names with a dash: `gpu[01-04]`";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selection {
@@ -21,12 +21,12 @@ pub struct Selection {
     pub unmatched: Vec<String>,
 }
 
-/// What `gpu[01-04]` is.
+/// What `gpu[1]` is, if there is both a group `gpu` and a host `gpu1`.
 #[derive(Clone, Copy, PartialEq)]
 enum Brackets {
-    /// The second to fifth host of the group `gpu`, as in Ansible.
+    /// The group's second host, as in Ansible.
     Subscript,
-    /// gpu01 to gpu04, if there are such hosts.
+    /// That host, as in Slurm.
     Hostlist,
 }
 
@@ -34,7 +34,7 @@ enum Brackets {
 type Matches<'a> = Option<Vec<&'a Arc<str>>>;
 
 impl Inventory {
-    /// The hosts of a pattern with Ansible's meaning, in a play's order.
+    /// The hosts of a pattern, in a play's order. Brackets that mean nothing to Ansible are Slurm's.
     pub fn select(&self, pattern: &str) -> Result<Selection> {
         self.evaluate(&terms(pattern)?, Brackets::Subscript)
     }
@@ -44,7 +44,7 @@ impl Inventory {
         self.evaluate(&with_files(terms(pattern)?)?, Brackets::Subscript)
     }
 
-    /// As [`Self::select_limit`], and Slurm's hostlists too: for where no playbook is involved.
+    /// As [`Self::select_limit`], where no playbook is involved and Slurm's reading comes first.
     pub fn select_nodes(&self, pattern: &str) -> Result<Selection> {
         self.evaluate(&with_files(terms(pattern)?)?, Brackets::Hostlist)
     }
@@ -100,23 +100,26 @@ impl Inventory {
         let Some(listed) = self.hostlist(term) else { return self.subscripted(term) };
         let in_ansible = self.subscripted(term);
         // `gpu[0:1]` is Ansible's own notation, so a group `gpu` has the first claim to it.
-        let is_subscript =
-            term.contains(':') && !is_padded(term) && !matches!(in_ansible, Ok(None));
-        match (brackets, in_ansible) {
-            (_, found) if is_subscript => found,
-            (Brackets::Hostlist, _) => Ok(Some(listed)),
-            // Ansible's reading would work on hosts that the admin most likely meant to spare.
-            (_, Ok(found))
-                if found.as_ref().map_or(excludes, |found| is_padded(term) && *found != listed) =>
-            {
-                bail!(
-                    Diagnostic::error(format!(
-                        "to Ansible, `{term}` does not mean the hosts of that range"
-                    ))
-                    .with_hint(HOSTLIST_HINT)
-                )
-            }
-            (_, found) => found,
+        let has_colon = term.contains(':');
+        if has_colon && !is_padded(term) && !matches!(in_ansible, Ok(None)) {
+            return in_ansible;
+        }
+        let is_slurms = !has_colon && (is_padded(term) || term.contains(','));
+        if brackets == Brackets::Hostlist || is_slurms {
+            return Ok(Some(listed));
+        }
+        let differs = |found: &Vec<_>| found.iter().sorted().ne(listed.iter().sorted());
+        let found = in_ansible?;
+        // Ansible's reading would work on hosts that the admin most likely meant to spare.
+        if has_colon && found.as_ref().map_or(excludes, differs) {
+            let message = format!("to Ansible, `{term}` does not mean the hosts of that range");
+            bail!(Diagnostic::error(message).with_hint(HOSTLIST_HINT));
+        }
+        let has_dash = term.split(['[', ']']).skip(1).step_by(2).any(|it| it.contains('-'));
+        match found {
+            Some(found) if has_dash && differs(&found) => bail!(ambiguous(term, &listed, &found)),
+            None if !has_colon => Ok(Some(listed)),
+            found => Ok(found),
         }
     }
 
@@ -166,6 +169,16 @@ impl Inventory {
         let hosts = members.chain(self.hosts.keys().filter(|name| is_match(name))).collect_vec();
         Ok((!groups.is_empty() || !hosts.is_empty()).then_some(hosts))
     }
+}
+
+fn ambiguous(term: &str, in_slurm: &[&Arc<str>], in_ansible: &[&Arc<str>]) -> Diagnostic {
+    let [first, second] = [in_slurm, in_ansible].map(|hosts| match hosts {
+        [] => "no host".into(),
+        [only] => only.to_string(),
+        [first, .., last] => format!("{first} to {last}"),
+    });
+    Diagnostic::error(format!("`{term}` means {first} in Slurm, but {second} in Ansible"))
+        .with_hint("give names a comma, as in `gpu[1,2-4]`, and positions a colon: `gpu[0:3]`")
 }
 
 /// Whether a bracket opens with a zero that pads a number, which no one writes in a subscript.

@@ -213,7 +213,8 @@ fn patterns_mean_what_they_do_in_ansible() {
         ("p:!h1:&a", "h2 h3"),
         ("p[4:99]", "h2 h3"),
         ("p[:2]", ""),
-        ("h[1-2]", ""),
+        ("h[1-2]", "h1 h2"),
+        ("h[1:2]", ""),
         ("h[1-2]*", "h1 h2"),
         ("h[!1]", "h2 h3"),
         ("h*[0]", "h1"),
@@ -244,9 +245,29 @@ fn a_hostlist_never_selects_other_hosts_than_it_names() {
     ] {
         assert_eq!(inventory.select_nodes(pattern).unwrap().hosts.join(" "), hosts, "{pattern}");
     }
-    for pattern in ["gpu[01-02]", "gpu[01:02]", "cpu:!c-[1-2]"] {
+    for pattern in ["gpu[01:02]", "cpu:!c-[1:2]"] {
         assert!(inventory.select(pattern).unwrap_err().to_string().contains("does not mean"));
     }
+}
+
+#[test]
+fn a_playbook_takes_hostlists_and_keeps_its_subscripts() {
+    let inventory = ini("[gpu]\ngpu[1:12]\n[cpu]\ncpu[01:03]\n[rack]\nr[1:2]n1");
+    for (pattern, hosts) in [
+        ("gpu[1,10-12]", "gpu1 gpu10 gpu11 gpu12"),
+        ("cpu[01-02]", "cpu01 cpu02"),
+        ("cpu:!cpu[01,03]", "cpu02"),
+        ("r[1-2]n1", "r1n1 r2n1"),
+        ("gpu[0:1]", "gpu1 gpu2"),
+        ("gpu[1]", "gpu2"),
+        ("cpu[0-1]", "cpu01 cpu02"),
+    ] {
+        assert_eq!(inventory.select(pattern).unwrap().hosts.join(" "), hosts, "{pattern}");
+    }
+    assert_eq!(
+        inventory.select("gpu[1-2]").unwrap_err().to_string(),
+        "`gpu[1-2]` means gpu1 to gpu2 in Slurm, but gpu2 to gpu3 in Ansible"
+    );
 }
 
 #[test]

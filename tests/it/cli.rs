@@ -152,6 +152,18 @@ fn flags_that_name_no_host_are_refused() {
 }
 
 #[test]
+fn a_play_and_its_limit_take_hostlists() {
+    let sandbox = site("");
+    let play = format!("- hosts: gpu[01,02-03]\n  gather_facts: false\n  tasks:\n{FOLDERS}");
+    sandbox.write("site.yml", play);
+    sandbox.run(&["apply", "site.yml", "--limit", "all:!gpu[01-02]"]).success();
+    assert_eq!(
+        ["gpu01", "gpu02", "gpu03"].map(|it| sandbox.path(it).exists()),
+        [false, false, true]
+    );
+}
+
+#[test]
 fn json_and_logs_hold_no_secret() {
     let sandbox = site("  - debug: {msg: \"it is {{ lookup('file', 'pass') }}\"}\n");
     sandbox.write("pass", "otter\"in\\water\n");
