@@ -1,15 +1,18 @@
 //! One file per command: flags in, a call, output.
 
 mod apply;
+mod completions;
 mod demo;
 mod exec;
 pub mod flags;
 mod interrupt;
 mod inventory;
+mod man;
 mod plan;
 mod render;
 mod rollback;
 mod rotate_key;
+mod schema;
 pub mod setup;
 mod status;
 mod testbed;
@@ -58,6 +61,9 @@ enum Command {
     Testbed(testbed::Args),
     Inventory(inventory::Args),
     Vault(vault::Args),
+    Schema(schema::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 impl Command {
@@ -76,6 +82,9 @@ impl Command {
             Self::Testbed(args) => testbed::run(args, reporter).await,
             Self::Inventory(args) => inventory::run(args, reporter).await,
             Self::Vault(args) => vault::run(args, reporter).await,
+            Self::Schema(_) => schema::run(reporter),
+            Self::Completions(args) => completions::run(args, reporter),
+            Self::Man(args) => man::run(args, reporter),
         }
     }
 

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::flags::{InventoryFlags, RunFlags, VaultFlags};
-use crate::cluster::{self, Site};
+use crate::cluster::{self, Site, variables};
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::engine::{self, Engine, Options, Playbook};
@@ -110,6 +110,7 @@ impl Setup {
 
     /// For the commands of the built-in cluster, which show changes and not tasks.
     pub fn into_site(self, reporter: &Reporter) -> Result<Site> {
+        reporter.warn(&variables::misspelt(&self.engine));
         let testbed = self.testbed.map(|it| cluster::Testbed::new(it.addresses, it.slurm_versions));
         let site = Site::new(self.engine, &self.sources, testbed)?;
         reporter.set_style(Style::Changes);

@@ -39,6 +39,7 @@ mod templates;
 #[cfg(test)]
 mod tests;
 mod upgrade;
+pub mod variables;
 mod version;
 
 pub use run::{ApplyOptions, Outcome};

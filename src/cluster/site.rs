@@ -199,7 +199,7 @@ impl Site {
 }
 
 /// The inventory's own folder and, if that holds nothing but inventory, the one around it.
-fn folders_beside(source: &Path) -> Vec<PathBuf> {
+pub(super) fn folders_beside(source: &Path) -> Vec<PathBuf> {
     let Ok(source) = std::path::absolute(source) else { return Vec::new() };
     let is_inventories = |folder: &Path| {
         folder.file_name().is_some_and(|it| it.to_string_lossy().starts_with("inventor"))

@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::sources::walk;
 use super::{ALL, Inventory, LOCAL_NAMES};
 use crate::diagnostic::Diagnostic;
-use crate::value::Vars;
+use crate::value::{Node, Vars};
 use crate::vault::Vault;
 use crate::{files, yaml};
 
@@ -63,6 +63,16 @@ impl Shelf {
 }
 
 impl Inventory {
+    /// Every variable that has been read, also those that another outranks.
+    pub fn definitions(&self) -> impl Iterator<Item = (&Arc<str>, &Node)> {
+        let of_groups = self.groups.values().map(|group| &group.vars);
+        let of_hosts = self.hosts.values().flat_map(|host| &host.vars);
+        let shelves = self.vars_folders.iter().flat_map(|folder| [&folder.groups, &folder.hosts]);
+        let files = shelves.flat_map(|shelf| shelf.read.iter().sorted_by_key(|(name, _)| *name));
+        let shared = of_hosts.chain(files.map(|(_, vars)| vars)).unique_by(|it| Arc::as_ptr(it));
+        of_groups.chain(shared.map(Arc::as_ref)).flatten()
+    }
+
     /// Adds the group_vars and host_vars beside a playbook, which outrank the inventory's.
     /// They replace those of the playbook before.
     pub fn add_playbook_vars(&mut self, playbook_dir: &Path, vault: &Vault) -> Result<()> {

@@ -162,6 +162,11 @@ impl Reporter {
         }
     }
 
+    /// A result in words, such as "The inventory is valid."
+    pub fn note(&self, message: impl Into<String>) {
+        self.emit(Event::Note { message: message.into() });
+    }
+
     /// Shows findings that do not end the run.
     pub fn warn(&self, found: &Diagnostics) {
         found.iter().for_each(|one| self.emit(Event::Diagnostic(one.clone())));

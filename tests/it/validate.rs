@@ -175,3 +175,33 @@ fn a_sites_template_replaces_the_built_in_one_and_is_checked() {
     render(&sandbox).success();
     assert_eq!(rendered(&sandbox, "gpu1", "cgroup.conf"), "AllowedSwapSpace=10\n");
 }
+
+#[test]
+fn a_misspelt_name_gets_a_suggestion_and_shows_no_secret() {
+    let hosts = format!("{HOSTS}gpu5 gpu_per_node=2\n[logins]\nctl1\n");
+    let vars = "\
+slurm_partitons:
+  batch: { hosts: all }
+slurm_db_pasword: correct horse
+package_names: { clients: [slurm] }
+";
+    assert_snapshot!(site(&hosts, vars).run(&["validate"]).success());
+}
+
+#[test]
+fn a_variable_that_the_site_uses_is_its_own() {
+    let vars = "admin_user: a\nadmin_users: ['{{ admin_user }}']\nslurm_roles: [exec]\n";
+    let sandbox = site(HOSTS, vars);
+    let warnings = sandbox.run(&["validate"]).success().stderr;
+    assert!(warnings.contains("slurm_roles") && !warnings.contains("admin_user"), "{warnings}");
+    sandbox.write("roles/own/tasks/main.yml", "- debug:\n  when: \"'exec' in slurm_roles\"\n");
+    assert_eq!(sandbox.run(&["validate"]).to_string(), "The inventory is valid.\n");
+}
+
+#[test]
+fn a_limit_may_be_a_hostlist() {
+    let sandbox = site(HOSTS, HARDWARE);
+    let run = sandbox.run(&["render", "--out", "out", "--limit", "gpu[1,3-4]"]);
+    assert_eq!(run.to_string(), "Wrote 9 files for 3 hosts into out.\n");
+    assert!(!sandbox.path("out/gpu2").exists());
+}
