@@ -12,6 +12,7 @@ mod checks;
 mod config;
 mod daemon;
 mod drains;
+mod driver;
 mod execute;
 mod goal;
 mod hardware;

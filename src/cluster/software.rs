@@ -7,14 +7,12 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
+use super::driver::{self, needs_fabric_manager};
 use super::goal::Goal;
 use super::layout;
 use super::model::{Checksums, Cluster, Containers, Duty, Member, Repository, Source};
 use super::observe::HostState;
 use crate::value::{Map, Value};
-
-/// From this branch on, NVIDIA's own default is the open kernel modules.
-const FIRST_OPEN_BRANCH: u32 = 560;
 
 impl Cluster {
     /// srun needs pyxis wherever users run it.
@@ -33,10 +31,6 @@ impl Cluster {
     pub fn has_gpu_epilog(&self) -> bool {
         self.nodes().any(|node| node.software.is_watched == Some(true))
     }
-}
-
-fn needs_fabric_manager(member: &Member, host: &HostState) -> bool {
-    member.software.has_fabric_manager.unwrap_or(host.installed.has_nvswitch)
 }
 
 /// How the node's driver differs from the inventory's, if it does. Only an empty node may change.
@@ -93,14 +87,13 @@ impl Setting<'_> {
         let installs = host.is_vacant && driver_change(member, host).is_some();
         let version = if installs { wanted } else { wanted.and(installed.driver.as_ref()) };
         let driver = version.map(|version| {
-            let is_open = software.has_open_modules.unwrap_or(version.major() >= FIRST_OPEN_BRANCH);
             let can_run_it = installs || installed.has_fabric_manager();
             Map::new()
                 .with("version", version.to_string())
                 .with("is_exact", version.is_exact() || !installs)
                 .with("pattern", version.pattern())
-                .with("branch", version.major())
-                .with("modules", if is_open { "open" } else { "proprietary" })
+                .with("packages", driver::packages(member, version))
+                .with("fabric_packages", driver::fabric_packages(version, installed.is_debian()))
                 .with("fabric_manager", needs_fabric_manager(member, host) && can_run_it)
         });
         let cuda = software.cuda.as_ref().map(|version| {

@@ -26,7 +26,7 @@
 - import_tasks: ../../repository/tasks/install.yml
   vars:
     title: the driver
-    packages: "{{ nvidia_site_names.get('nvidia_driver', nvidia_driver_packages[nvidia_driver.modules]) }}"
+    packages: "{{ nvidia_site_names.get('nvidia_driver', nvidia_driver.packages) }}"
     version_pattern: "{{ nvidia_driver.pattern }}"
     may_remove: true
 
@@ -40,7 +40,7 @@
 - import_tasks: ../../repository/tasks/install.yml
   vars:
     title: Fabric Manager
-    packages: "{{ nvidia_site_names.get('fabric_manager', nvidia_fabric_packages) }}"
+    packages: "{{ nvidia_site_names.get('fabric_manager', nvidia_driver.fabric_packages) }}"
     version_pattern: "{{ nvidia_driver.version if nvidia_driver.is_exact else nvidia_installed.stdout | default(nvidia_driver.version) | trim }}-*"
     may_remove: true
   when: nvidia_driver.fabric_manager

@@ -1,5 +1,4 @@
 nvidia_driver: "{{ slurmforge.nvidia.driver }}"
-nvidia_suffix: "{{ '-' ~ nvidia_driver.branch if nvidia_driver.branch < 580 else '' }}"
 # `generic` of 6.8.0-45-generic, and `amd64` of 6.12.43+deb13-amd64.
 nvidia_kernel_flavor: "{{ ansible_facts.kernel | regex_replace('^[0-9.]+([+][^-]+|-[0-9]+)?-', '') }}"
 
@@ -7,11 +6,5 @@ nvidia_kernel_packages:
   # The second of each brings the headers of the kernels to come.
   Debian: ["linux-headers-{{ ansible_facts.kernel }}", "linux-headers-{{ nvidia_kernel_flavor }}"]
   RedHat: ["kernel-devel-{{ ansible_facts.kernel }}", kernel-headers]
-nvidia_driver_packages:
-  open: [nvidia-open]
-  proprietary: [cuda-drivers]
-nvidia_fabric_packages:
-  - "{{ 'nvidia-fabric-manager' if nvidia_suffix and ansible_facts.os_family == 'RedHat' else 'nvidia-fabricmanager' ~ nvidia_suffix }}"
-  - libnvidia-nscq{{ nvidia_suffix }}
 
 nvidia_site_names: "{{ package_names | default({}) }}"

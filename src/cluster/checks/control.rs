@@ -121,7 +121,8 @@ fn lost_state(subject: &Subject) -> Option<Diagnostic> {
 /// An old copy may lie beneath a mount point, or on a controller that has stopped sharing.
 fn outdated_state(subject: &Subject) -> Option<Diagnostic> {
     let Subject { cluster, seen, goal, .. } = subject;
-    let holder = seen.state_holder(cluster).filter(|host| !host.runs(Daemon::Slurmctld))?;
+    let (_, holder) =
+        seen.state_holder(cluster).filter(|(_, host)| !host.runs(Daemon::Slurmctld))?;
     let is_stamped = |config: &Config| holder.state_dir.stamp == Some(config.stamp());
     let mut configs =
         seen.record.as_ref()?.history.iter().rev().filter_map(|it| it.config.as_ref());

@@ -32,7 +32,7 @@ pub use self::monitoring::Monitoring;
 pub use self::partitions::Partition;
 pub use self::people::{Directory, Group, People};
 pub use self::settings::{Override, Overrides};
-pub use self::software::{Checksums, Containers, Dotted};
+pub use self::software::{Checksums, Containers, Dotted, own_packages};
 pub use self::sources::{Packaging, Repository, Source};
 pub use self::storage::{Dumps, HOMES, Origin, Share, Storage};
 pub use self::users::User;

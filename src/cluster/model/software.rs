@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -10,8 +11,9 @@ use super::fields::{is_word, list};
 use super::members::{Duty, Member};
 use super::mig::MigLayout;
 use super::sources::{self, Packaging, Repository, Source};
-use super::variable::{Declared, Variable, optional};
+use super::variable::{Declared, Reader, Variable, optional};
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::template::{Scope, Templar};
 
 const DEFAULT_ENROOT: &str = "4.1.2";
 const ENROOT_RELEASES: &str = "https://github.com/NVIDIA/enroot/releases/download";
@@ -135,6 +137,18 @@ impl Software {
             driver,
         }
     }
+}
+
+/// The host's `package_names` for a job. They may use facts, so they are read after the roles.
+pub fn own_packages(
+    templar: &Templar,
+    scope: &Arc<dyn Scope>,
+    job: &str,
+) -> Result<Option<Vec<String>>> {
+    let names = Reader { templar, scopes: &[] }.of_host(scope, "package_names")?;
+    let entries = names.map(|it| it.entries()).transpose()?.unwrap_or_default();
+    let own = entries.iter().find(|it| it.key == job);
+    Ok(own.map(|it| list(&it.value, Variable::text)).transpose()?)
 }
 
 /// enroot, and pyxis if it has a version. They are the same on every host.

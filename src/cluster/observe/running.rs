@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{HostState, Observation};
 use crate::cluster::config::Config;
 use crate::cluster::daemon::Daemon;
-use crate::cluster::model::Cluster;
+use crate::cluster::model::{Cluster, Member};
 use crate::cluster::record::Attempt;
 use crate::slurm::File;
 
@@ -35,18 +35,27 @@ impl Observation {
         Some(config.masked())
     }
 
-    /// The active controller, else the one that ran last. `None` if none has ever saved a state.
-    pub fn state_holder<'a>(&'a self, cluster: &'a Cluster) -> Option<&'a HostState> {
-        let saved = self.reached(cluster.controllers());
-        let saved = saved.filter(|(_, host)| host.state_dir.saved_at.is_some());
-        let last = saved.min_by_key(|(_, host)| Reverse(host.state_dir.saved_at));
-        self.active_controller(cluster).or(last).map(|(_, host)| host)
+    /// The controller whose view of the state counts: the active one, else the usable one that ran
+    /// last. Of those that share their state, that is the first.
+    pub fn state_owner<'a>(
+        &'a self,
+        cluster: &'a Cluster,
+        is_usable: impl Fn(&Member, &HostState) -> bool,
+    ) -> Option<(&'a Member, &'a HostState)> {
+        let usable = self.reached(cluster.controllers()).filter(|(it, host)| is_usable(it, host));
+        let last = usable.min_by_key(|(_, host)| Reverse(host.state_dir.saved_at));
+        self.active_controller(cluster).or(last)
+    }
+
+    /// The state's owner, or `None` if no controller has ever saved a state.
+    pub fn state_holder<'a>(&'a self, cluster: &'a Cluster) -> Option<(&'a Member, &'a HostState)> {
+        self.state_owner(cluster, |_, host| host.state_dir.saved_at.is_some())
     }
 
     /// The one that the state folder names. The record is behind that after a killed run, and on a
     /// controller that was down during a change.
     fn stamped_config(&self, cluster: &Cluster, recorded: Option<&Config>) -> Option<Config> {
-        let holder = self.state_holder(cluster)?;
+        let (_, holder) = self.state_holder(cluster)?;
         let stamp = holder.state_dir.stamp.as_ref()?;
         let attempted = self.record.as_ref().and_then(|record| record.attempt.as_ref());
         let attempted = attempted.map(|Attempt { to, .. }| to);

@@ -1,6 +1,5 @@
 //! Which controllers run, and how they come to read the new files.
 
-use std::cmp::Reverse;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -44,16 +43,11 @@ pub fn unshared_state(host: &str, owner: &str, folder: &str) -> Diagnostic {
 }
 
 impl Situation<'_> {
-    /// The controller whose view of the state counts: the active one, else the one that ran last.
+    /// A blank controller counts only if this run sets it up.
     fn state_owner(&self) -> Option<(&Member, &HostState)> {
-        let last = || {
-            let usable = self.seen.reached(self.cluster.controllers()).filter(|(member, host)| {
-                host.is_set_up()
-                    || (self.limit.admits(member) && !self.unready.contains(&member.host))
-            });
-            usable.min_by_key(|(_, host)| Reverse(host.state_dir.saved_at))
-        };
-        self.seen.active_controller(self.cluster).or_else(last)
+        self.seen.state_owner(self.cluster, |member, host| {
+            host.is_set_up() || (self.limit.admits(member) && !self.unready.contains(&member.host))
+        })
     }
 
     /// A run that may not touch every controller must not lock one out, so it keeps the state's.

@@ -14,8 +14,8 @@ use jiff::Timestamp;
 
 use super::checks::fold;
 use super::lock::Lock;
-use super::model::{Cluster, Declared};
-use super::observe::{Observation, queue};
+use super::model::{Cluster, Declared, Member};
+use super::observe::{HostState, Observation, queue};
 use super::plan::Host;
 use super::run::{Outcome, Run};
 use super::secrets::{self, MungeKey, Secrets};
@@ -32,6 +32,9 @@ const STAGED: &str = "/etc/munge/munge.key.next";
 
 /// Well within the hour for which the hosts watch.
 const SECONDS_TO_LEAD: i64 = 900;
+
+/// Each proof runs two commands on the controller.
+const PROOFS_AT_ONCE: usize = 4;
 
 impl Site {
     /// `behind` are hostlists of the hosts that may miss the rotation.
@@ -86,22 +89,24 @@ fn choose(
     }
 }
 
+/// The hosts that need the key, and did not answer.
+fn absent<'a>(cluster: &'a Cluster, seen: &'a Observation) -> impl Iterator<Item = &'a Member> {
+    cluster.members.iter().filter(|it| it.runs_slurm() && !seen.hosts.contains_key(&it.host))
+}
+
 /// Refuses to go on without a host, unless the admin allows it and no job can suffer.
 fn check_absent(cluster: &Cluster, seen: &Observation, behind: &HashSet<String>) -> Diagnostics {
-    let absent =
-        cluster.members.iter().filter(|it| it.runs_slurm() && !seen.hosts.contains_key(&it.host));
-    fold(absent.filter_map(|member| {
+    fold(absent(cluster, seen).filter_map(|member| {
         let is_busy =
             seen.queue.as_ref().is_none_or(|it| it.jobs.iter().any(|job| job.is_on(&member.name)));
-        let hint = match () {
-            _ if member.is_control_plane() => {
-                "with the old key, it would take control beside the other controller"
-            }
-            _ if !behind.contains(&*member.host) => "bring it up, or name it in --leave-behind",
-            _ if member.is_node() && is_busy => {
-                "it may have jobs, which would die with the old key"
-            }
-            _ => return None,
+        let hint = if member.is_control_plane() {
+            "with the old key, it would take control beside the other controller"
+        } else if !behind.contains(&*member.host) {
+            "bring it up, or name it in --leave-behind"
+        } else if member.is_node() && is_busy {
+            "it may have jobs, which would die with the old key"
+        } else {
+            return None;
         };
         Some((member, Diagnostic::error("cannot be given the new key").with_hint(hint)))
     }))
@@ -126,7 +131,7 @@ impl Run<'_> {
         let hosts = seen.set_up(cluster.members.iter().filter(|it| it.runs_slurm()));
         let (hosts, states): (Vec<_>, Vec<_>) =
             hosts.map(|(it, state)| (Arc::clone(&it.host), state)).unzip();
-        let has_key = |state: &super::observe::HostState| {
+        let has_key = |state: &HostState| {
             state.files.get(paths::MUNGE_KEY).is_some_and(|it| it.content == *key.bytes())
         };
         let lacking = hosts.iter().zip(states).filter(|(_, it)| !has_key(it));
@@ -149,17 +154,10 @@ impl Run<'_> {
             journal.save(&self.controllers()?).await?;
         }
         self.each("stage the new key", &lacking, async |it| it.put(&file).await.map(drop)).await?;
-        let start =
-            |action: &str| Command::script(include_str!("start.sh"), [action]).stdin(SWITCH);
         if !has_switched {
             self.drain_absent(&seen, &leader).await?;
             self.settle_on(settings::with_raised_timeouts, lock).await?;
-            let deadline = Timestamp::now().as_second() + SECONDS_TO_LEAD;
-            let followers = lacking.iter().filter(|it| **it != leader).cloned().collect_vec();
-            self.on_each("watch for the switch", &followers, &start("follow")).await?;
-            let lead = start("lead").arg(deadline.to_string());
-            self.on_each("switch the controller to the new key", &[Arc::clone(&leader)], &lead)
-                .await?;
+            self.set_off(&lacking, &leader).await?;
         }
         self.on_each("switch to the new key", &hosts, &Command::script(SWITCH, ["switch"])).await?;
         self.prove(&hosts, &leader).await?;
@@ -171,11 +169,7 @@ impl Run<'_> {
         journal.save(&self.controllers()?).await?;
         self.ledger
             .note(format!("{} authenticate each other with the new key.", hostlist::fold(&hosts)));
-        let absent = cluster
-            .members
-            .iter()
-            .filter(|it| it.runs_slurm() && !seen.hosts.contains_key(&it.host));
-        for member in absent.collect_vec() {
+        for member in absent(&cluster, &seen) {
             self.ledger.excuse(&member.host);
             self.ledger.note(format!(
                 "{} is left behind. Once it is up, `slurmforge apply` catches it up.",
@@ -183,6 +177,17 @@ impl Run<'_> {
             ));
         }
         Ok(())
+    }
+
+    /// Once the leader has begun, all these hosts switch by themselves.
+    async fn set_off(&mut self, hosts: &[Host], leader: &Host) -> Result<()> {
+        let start =
+            |action: &str| Command::script(include_str!("start.sh"), [action]).stdin(SWITCH);
+        let deadline = Timestamp::now().as_second() + SECONDS_TO_LEAD;
+        let followers = hosts.iter().filter(|it| *it != leader).cloned().collect_vec();
+        self.on_each("watch for the switch", &followers, &start("follow")).await?;
+        let lead = start("lead").arg(deadline.to_string());
+        self.on_each("switch the controller to the new key", &[Arc::clone(leader)], &lead).await
     }
 
     async fn staged_key(&self, journal: &Journal) -> Result<Option<MungeKey>> {
@@ -203,7 +208,7 @@ impl Run<'_> {
 
     /// Slurm would go on giving jobs to a node that it can no longer talk to.
     async fn drain_absent(&self, seen: &Observation, leader: &Host) -> Result<()> {
-        let absent = self.site.cluster.nodes().filter(|it| !seen.hosts.contains_key(&it.host));
+        let absent = absent(&self.site.cluster, seen);
         let rows = absent.filter_map(|it| seen.queue.as_ref()?.nodes.get(&it.name)).collect_vec();
         let open =
             rows.iter().filter(|row| drains::may_drain(row)).map(|it| &*it.name).collect_vec();
@@ -232,7 +237,7 @@ impl Run<'_> {
                 .with_context(|| format!("{} rejects {}", to.host(), from.host()))?;
             anyhow::Ok(())
         };
-        let turns = tokio::sync::Semaphore::new(4);
+        let turns = tokio::sync::Semaphore::new(PROOFS_AT_ONCE);
         self.each("prove the new key", hosts, async |host| {
             let _turn = turns.acquire().await?;
             try_join_all([pass(&leader, host), pass(host, &leader)]).await.map(drop)

@@ -7,7 +7,7 @@ use anyhow::Result;
 use futures::future::join_all;
 use tokio::time::{sleep, timeout};
 
-use crate::cluster::observe::queue;
+use crate::cluster::observe::{Queue, queue};
 use crate::event::{Event, Events};
 use crate::host::{Command, Session};
 
@@ -42,6 +42,10 @@ impl Console {
 
     pub async fn run(&self, command: &Command) -> Result<()> {
         self.ask(async |session| session.run(command).await?.check().map(drop)).await
+    }
+
+    pub async fn queue(&self) -> Result<Queue> {
+        self.ask(async |session| Queue::read(session).await).await
     }
 
     /// `scontrol update`, for any number of nodes.

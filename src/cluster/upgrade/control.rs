@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use futures::future::join_all;
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -90,7 +90,9 @@ impl Run<'_> {
                 self.hold(Daemon::Slurmdbd, &plane.dbd).await?;
                 let title = "dump the database, and restore the dump on trial";
                 self.on_each(title, &plane.dbd, &backups.database("save")).await?;
-                step.state_owner = Some(self.state_owner(&survey)?);
+                let owner = survey.seen.state_holder(&self.site.cluster);
+                let (owner, _) = owner.context("no controller has a state")?;
+                step.state_owner = Some(Arc::clone(&owner.host));
                 Phase::DatabaseSaved
             }
             Phase::DatabaseSaved => {
@@ -124,11 +126,12 @@ impl Run<'_> {
                 self.start_control_plane(&plane, lock).await?;
                 Phase::Started
             }
-            _ => {
+            Phase::Started => {
                 step.config =
                     Some(digest(&self.settle_on(settings::with_usual_timeouts, lock).await?)?);
                 Phase::Finished
             }
+            Phase::Finished | Phase::Halted | Phase::Restored => bail!("no phase is left to do"),
         })
     }
 
@@ -140,16 +143,6 @@ impl Run<'_> {
             controllers: cluster.controllers().map(host).collect(),
             dbd: cluster.dbd().map(host).into_iter().collect(),
         }
-    }
-
-    /// The active controller, else the one that saved last.
-    fn state_owner(&self, Survey { seen, .. }: &Survey) -> Result<Host> {
-        let cluster = &self.site.cluster;
-        let last =
-            || seen.reached(cluster.controllers()).max_by_key(|(_, it)| it.state_dir.saved_at);
-        let (owner, _) =
-            seen.active_controller(cluster).or_else(last).context("no controller is left")?;
-        Ok(Arc::clone(&owner.host))
     }
 
     pub(super) async fn hold(&mut self, daemon: Daemon, hosts: &[Host]) -> Result<()> {

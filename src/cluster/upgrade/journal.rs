@@ -13,7 +13,7 @@ use crate::cluster::paths;
 use crate::cluster::version::Version;
 use crate::diagnostic::Diagnostic;
 use crate::host::{Body, FileWrite, Session};
-use crate::slurm::{ConfSet, File};
+use crate::slurm::ConfSet;
 
 const FORMAT: u32 = 1;
 
@@ -174,6 +174,12 @@ impl Journal {
         self.rollout.as_ref()?.nodes.get(node)
     }
 
+    /// Also forgets the nodes whose own settings `files` have caught up with.
+    pub fn end_rollout(&mut self, files: &ConfSet) {
+        self.rollout = None;
+        self.ahead.retain(|_, settings| !settings.iter().all(|it| it.holds_in(files)));
+    }
+
     /// Whether the node is in the middle of an update, so that its roles and slurmd are the rollout's.
     pub fn holds(&self, node: &str) -> bool {
         self.entry(node).is_some_and(|it| it.is_touched && it.stage != Stage::Done)
@@ -185,10 +191,7 @@ impl Journal {
         node: &str,
         files: &'a ConfSet,
     ) -> impl Iterator<Item = &'a Setting> + use<'a> {
-        self.ahead.get(node).into_iter().flatten().filter(|setting| {
-            let conf = files.files().find(|it| Some(it.file()) == File::named(&setting.file));
-            conf.and_then(|it| it.get(&setting.key)) != setting.value.as_deref()
-        })
+        self.ahead.get(node).into_iter().flatten().filter(|it| !it.holds_in(files))
     }
 }
 

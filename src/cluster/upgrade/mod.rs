@@ -3,11 +3,13 @@
 //! After `preflight` and an apply, `control` moves the control plane, `roll` takes the compute nodes
 //! through a `window`, and the login hosts follow. The `journal` lets any later run go on.
 
+mod abort;
 mod console;
 mod control;
 mod crew;
 mod due;
 pub mod journal;
+mod order;
 mod preflight;
 mod progress;
 pub mod remote;
@@ -16,8 +18,6 @@ pub mod settings;
 mod undo;
 mod window;
 
-use std::collections::HashSet;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -28,19 +28,21 @@ use self::console::Console;
 use self::crew::Crew;
 use self::due::Need;
 pub use self::due::leftovers;
-use self::journal::{Entry, Move, OwnWork, Phase, Stage};
+use self::journal::{Entry, Move, Phase, Stage};
+use self::order::Order;
+pub use self::order::UpgradeOptions;
 pub use self::progress::Progress;
-use self::roll::{Scope, Update, release};
+use self::roll::{Scope, Update};
 pub use self::window::Budget;
 use super::execute::Stopped;
 use super::goal::Departed;
 use super::limit::Limit;
 use super::lock::Lock;
-use super::observe::{HostState, Queue};
+use super::observe::HostState;
 use super::plan::Host;
+use super::roles;
 use super::run::{ApplyOptions, Outcome, Run, Survey};
 use super::site::Site;
-use super::{drains, roles};
 use crate::diagnostic::Diagnostic;
 use crate::engine::Playbook;
 use crate::event::Event;
@@ -48,71 +50,13 @@ use crate::slurm::hostlist;
 
 const REBOOT_PATIENCE: Duration = Duration::from_secs(15 * 60);
 
-pub struct UpgradeOptions {
-    pub max_unavailable: Budget,
-    pub max_failures: usize,
-    /// A host pattern: the nodes that go first, in place of one canary.
-    pub staging: Option<String>,
-    pub playbook: Option<PathBuf>,
-    pub reboot: bool,
-    pub force: bool,
-}
-
-/// What the admin has asked for.
-struct Order<'a> {
-    options: &'a UpgradeOptions,
-    own_work: OwnWork,
-    /// The hosts that the playbook is for.
-    targets: Option<HashSet<Host>>,
-}
-
-impl Order<'_> {
-    fn playbook_of(&self, host: &Host) -> Option<PathBuf> {
-        self.options.playbook.clone().filter(|_| !self.changes_of(host).is_empty())
-    }
-
-    /// The admin's own work on this node, in words.
-    fn changes_of(&self, host: &Host) -> Vec<String> {
-        let OwnWork { playbook, reboots } = &self.own_work;
-        let all =
-            playbook.iter().map(|it| format!("run {it}")).chain(reboots.then(|| "reboot".into()));
-        all.filter(|_| self.targets.as_ref().is_none_or(|it| it.contains(host))).collect()
-    }
-}
-
 impl Site {
     /// In a dry run, makes the checks and shows what would roll.
     pub async fn upgrade(&mut self, options: &UpgradeOptions) -> Result<Outcome> {
-        let (order, roles) = (self.order(options)?, self.load_roles()?);
+        let (order, roles) = (Order::new(self, options)?, self.load_roles()?);
         let mut run = Run::open(self, "upgrade").await?;
         let result = run.leased(async |run| run.upgrade(&roles, &order).await).await;
         run.close(result).await
-    }
-
-    /// Ends a rollout. The nodes that it has only drained go back into service.
-    pub async fn abort_upgrade(&mut self) -> Result<Outcome> {
-        let mut run = Run::open(self, "upgrade").await?;
-        let result = run.leased(async |run| run.abort().await).await;
-        run.close(result).await
-    }
-
-    fn order<'a>(&self, options: &'a UpgradeOptions) -> Result<Order<'a>> {
-        let mut targets = None;
-        if let Some(path) = &options.playbook {
-            // Apart from the cluster's own engine, which the playbook's group_vars must not reach.
-            let mut engine = self.engine.sibling(None, Arc::clone(self.engine.events()))?;
-            let playbook = engine.load(path)?;
-            let hosts = targets.insert(engine.hosts_of(&playbook));
-            if !self.cluster.nodes().any(|it| self.limit.admits(it) && hosts.contains(&it.host)) {
-                bail!(Diagnostic::error(format!(
-                    "{} has no play for a compute node",
-                    path.display()
-                )));
-            }
-        }
-        let name = options.playbook.as_ref().and_then(|it| it.file_name());
-        let playbook = name.map(|it| it.to_string_lossy().into());
-        Ok(Order { options, own_work: OwnWork { playbook, reboots: options.reboot }, targets })
     }
 }
 
@@ -215,6 +159,7 @@ impl Run<'_> {
 
         let options = ApplyOptions { force: order.options.force, ..ApplyOptions::default() };
         let survey = Box::pin(self.converge(roles, options, lock)).await?;
+        self.ledger.warn(self.check_drivers(&survey).await.into_result()?);
         let Some(lock) = lock else {
             self.conclude(&survey, false);
             self.ledger.note(preview(&self.scope(&survey, order)?, order));
@@ -225,7 +170,7 @@ impl Run<'_> {
         }
         let mut survey = self.survey_now().await?;
         // Control may be changing hands.
-        survey.seen.queue = Some(self.console().ask(async |it| Queue::read(it).await).await?);
+        survey.seen.queue = Some(self.console().queue().await?);
         let scope = self.scope(&survey, order)?;
         Ok(Some((survey, scope)))
     }
@@ -238,22 +183,8 @@ impl Run<'_> {
                     .with_hint("run `slurmforge apply`")
             );
         }
-        if let Some(other) =
-            seen.journal.rollout.as_ref().filter(|it| it.own_work != order.own_work)
-        {
-            let OwnWork { playbook, reboots } = &other.own_work;
-            let flags = playbook.iter().map(|it| format!(" --run {it}")).join("");
-            let command =
-                format!("slurmforge upgrade{flags}{}", if *reboots { " --reboot" } else { "" });
-            bail!(
-                Diagnostic::error(format!(
-                    "another rollout has not finished: {}",
-                    other.changes.join(", ")
-                ))
-                .with_hint(format!(
-                    "go on with `{command}`, or end it with `slurmforge upgrade --abort`"
-                ))
-            );
+        if let Some(rollout) = &seen.journal.rollout {
+            order.check_continues(rollout)?;
         }
         let mut found = match goal.left_version {
             Some((from, to)) => self.check_move(survey, from, to).await,
@@ -321,50 +252,13 @@ impl Run<'_> {
         .await?;
         Ok(true)
     }
-
-    async fn abort(&mut self) -> Result<()> {
-        let mut journal = self.observe().await?.journal;
-        if let Some(refusal) = journal.interruption() {
-            bail!(refusal);
-        }
-        let Some(mut rollout) = journal.rollout.take() else {
-            self.ledger.note("No rollout is under way.");
-            return Ok(());
-        };
-        let console = self.console();
-        let resumed = hostlist::fold(release::untouched(&console, &mut rollout.nodes).await?);
-        rollout.nodes.retain(|_, entry| entry.stage != Stage::Done);
-        for (name, entry) in
-            rollout.nodes.iter().filter(|(_, it)| !matches!(it.stage, Stage::Failed(_)))
-        {
-            release::one(&console, name, entry, Some("aborted before the node was checked"))
-                .await?;
-        }
-        journal.save(&self.controllers()?).await?;
-        self.ledger.note("The rollout has ended.");
-        if !resumed.is_empty() {
-            self.ledger.note(format!("Back in service: {resumed}."));
-        }
-        if !rollout.nodes.is_empty() {
-            self.ledger.note(format!(
-                "Still drained, since their update had begun: {}. The next upgrade checks and resumes \
-                 those whose reason starts with `{}`.",
-                hostlist::fold(rollout.nodes.keys()),
-                drains::ROLLOUT
-            ));
-        }
-        Ok(())
-    }
 }
 
 fn preview(Scope { needs, rollout, .. }: &Scope, order: &Order) -> String {
     if needs.is_empty() {
         return "No node would be drained.".into();
     }
-    let most = match order.options.max_unavailable {
-        Budget::Nodes(count) => count.to_string(),
-        Budget::Percent(share) => format!("{share}%"),
-    };
+    let most = order.options.max_unavailable;
     let (nodes, changes) = (hostlist::fold(needs.keys()), rollout.changes.join(", "));
     format!(
         "The checks pass. {nodes} would roll, at most {most} of each partition at a time: {changes}."

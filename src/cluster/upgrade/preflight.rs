@@ -1,7 +1,8 @@
-//! What must hold before a new version of Slurm goes anywhere. It changes nothing.
+//! What must hold before a new version of Slurm or the driver goes anywhere. It changes nothing.
 
 use std::collections::HashSet;
 
+use anyhow::Result;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 
@@ -9,9 +10,11 @@ use super::remote::{self, Backups};
 use crate::cluster::checks::{self, fold};
 use crate::cluster::daemon::Daemon;
 use crate::cluster::execute::failure;
-use crate::cluster::model::{Duty, Member};
+use crate::cluster::model::{Dotted, Duty, Member, own_packages};
+use crate::cluster::observe::HostState;
 use crate::cluster::run::{Run, Survey};
 use crate::cluster::version::Version;
+use crate::cluster::{driver, software};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 use crate::host::Command;
 use crate::slurm::{Release, hostlist, plugin_files};
@@ -54,9 +57,8 @@ impl Run<'_> {
         found.extend(errors.filter(Diagnostic::is_error));
         let storage = goal.config.files.slurmdbd.as_ref().and_then(|it| it.get("StorageHost"));
         if let Some(other) = storage.filter(|it| !matches!(*it, "localhost" | "127.0.0.1")) {
-            let found_one =
-                Diagnostic::error(format!("the database on {other} cannot be backed up"));
-            found.push(found_one.with_hint("an upgrade needs it on the host of slurmdbd"));
+            let refusal = Diagnostic::error(format!("the database on {other} cannot be backed up"));
+            found.push(refusal.with_hint("an upgrade needs it on the host of slurmdbd"));
         }
         if found.has_errors() {
             return found;
@@ -105,6 +107,52 @@ impl Run<'_> {
             })
         };
         self.refusals(hosts.map(|it| (it, remote::check_packages(version))), lost_plugins).await
+    }
+
+    /// Whether the nodes that are due for a driver can install it. The roles must have run, since
+    /// they add its repository.
+    pub(super) async fn check_drivers(&self, Survey { seen, .. }: &Survey) -> Diagnostics {
+        let (mut found, mut queries) = (Diagnostics::default(), Vec::new());
+        for (member, host) in seen.set_up(self.site.cluster.nodes()) {
+            // A node in mid-update is out of service already.
+            let is_due = self.site.limit.admits(member)
+                && !seen.is_held(&member.host)
+                && software::driver_change(member, host).is_some();
+            if let Some(wanted) = member.software.driver.as_ref().filter(|_| is_due) {
+                let query = found.keep(self.driver_query(member, host, &wanted.value));
+                queries.extend(query.map(|it| (member, it)));
+            }
+        }
+        if !queries.is_empty() {
+            self.site.progress("Checking the packages of the NVIDIA driver".into());
+        }
+        let unlisted = |_: &Member, output: &str| {
+            (output.trim() == "unlisted").then(|| {
+                Diagnostic::warning(
+                    "the driver's packages cannot be checked without their repository",
+                )
+                .with_hint("`slurmforge apply` adds it, and so does the upgrade before it checks")
+            })
+        };
+        let refusals = self.refusals(queries.into_iter(), unlisted).await.into_iter();
+        found.extend(refusals.map(|it| match it.hint {
+            None => it.with_hint(
+                "check `nvidia_driver_version`, and that the nodes reach `nvidia_repository`",
+            ),
+            Some(_) => it,
+        }));
+        found
+    }
+
+    fn driver_query(&self, member: &Member, host: &HostState, version: &Dotted) -> Result<Command> {
+        let (engine, is_debian) = (&self.site.engine, host.installed.is_debian());
+        let own = |job| own_packages(engine.templar(), &engine.scope(&member.host), job);
+        let packages = own("nvidia_driver")?.unwrap_or_else(|| driver::packages(member, version));
+        let mut fabric = Vec::new();
+        if driver::needs_fabric_manager(member, host) {
+            fabric = own("fabric_manager")?.unwrap_or(driver::fabric_packages(version, is_debian));
+        }
+        Ok(remote::check_driver(&member.software.nvidia_source, version, &packages, &fabric))
     }
 
     /// Runs queries. A failure is a finding, and so is what `judge` makes of an answer.

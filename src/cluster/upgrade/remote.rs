@@ -1,7 +1,7 @@
 //! The commands that an upgrade runs on hosts.
 
 use crate::cluster::daemon::Daemon;
-use crate::cluster::model::Cluster;
+use crate::cluster::model::{Cluster, Dotted, Source};
 use crate::cluster::version::Version;
 use crate::host::Command;
 use crate::slurm::ConfSet;
@@ -21,6 +21,24 @@ pub fn detached<'a>(
 
 pub fn check_packages(version: Version) -> Command {
     Command::script(PACKAGES, ["check", &version.to_string()])
+}
+
+/// `fabric` are Fabric Manager's packages, if the node needs it.
+pub fn check_driver(
+    source: &Source,
+    version: &Dotted,
+    driver: &[String],
+    fabric: &[String],
+) -> Command {
+    let origin = match source {
+        Source::Vendor => "/compute/cuda/repos/",
+        Source::Mirror(mirror) => {
+            mirror.url.split_once(":/").unwrap_or_default().1.trim_matches('/')
+        }
+        Source::Host => "",
+    };
+    let arguments = [origin, &version.pattern(), &driver.join(" "), &fabric.join(" ")];
+    Command::script(include_str!("scripts/driver.sh"), arguments)
 }
 
 /// `action` is `fetch` or `install`.

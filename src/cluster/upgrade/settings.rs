@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::cluster::config::Config;
-use crate::slurm::{Difference, File, What, keys};
+use crate::slurm::{ConfSet, Difference, File, What, keys};
 
 /// Starts each line that is set aside.
 const ASIDE: &str = "#slurmforge# ";
@@ -33,6 +33,11 @@ impl Setting {
     /// Whether the controller and the nodes must agree on it, so that it cannot roll.
     pub fn is_all_or_none(&self) -> bool {
         matches!(&*self.key, "PrologFlags" | "JobAcctGatherType")
+    }
+
+    pub fn holds_in(&self, files: &ConfSet) -> bool {
+        let conf = files.files().find(|it| Some(it.file()) == File::named(&self.file));
+        conf.and_then(|it| it.get(&self.key)) == self.value.as_deref()
     }
 
     fn is_on(&self, line: &str) -> bool {

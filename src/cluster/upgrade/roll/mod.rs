@@ -107,7 +107,7 @@ impl Roll<'_, '_> {
         self.save().await?;
         loop {
             let asked = Instant::now();
-            let queue = self.queue().await?;
+            let queue = self.console.queue().await?;
             // A large queue is asked for less often.
             let pause = (asked.elapsed() * 10).clamp(POLL, POLL * 15);
             let mut has_more = false;
@@ -135,10 +135,6 @@ impl Roll<'_, '_> {
                 }
             }
         }
-    }
-
-    async fn queue(&self) -> Result<Queue> {
-        self.console.ask(async |it| Queue::read(it).await).await
     }
 
     fn decide(&self, queue: &Queue) -> Moves {
@@ -172,7 +168,7 @@ impl Roll<'_, '_> {
     }
 
     async fn make_moves(&mut self, lock: &Lock) -> Result<()> {
-        let Moves { entries, forget, .. } = self.decide(&self.queue().await?);
+        let Moves { entries, forget, .. } = self.decide(&self.console.queue().await?);
         if !forget.is_empty() {
             self.console.run(&remote::reservations("remove", &names(&forget))).await?;
         }
@@ -181,7 +177,7 @@ impl Roll<'_, '_> {
             self.save().await?;
         }
         // Slurm cannot drain on a condition, so the look comes right before.
-        let Moves { mut drain, mut start, .. } = self.decide(&self.queue().await?);
+        let Moves { mut drain, mut start, .. } = self.decide(&self.console.queue().await?);
         let is_recorded = |name: &String| self.scope.rollout.nodes.contains_key(name);
         drain.retain(is_recorded);
         start.retain(is_recorded);
@@ -191,7 +187,7 @@ impl Roll<'_, '_> {
             return Ok(());
         }
         self.console.run(&remote::reservations("add", &names(&start))).await?;
-        let still = self.decide(&self.queue().await?).start;
+        let still = self.decide(&self.console.queue().await?).start;
         start.retain(|name| still.contains(name));
         self.begin_updates(&start, lock).await
     }
@@ -215,8 +211,7 @@ impl Roll<'_, '_> {
             let mut update = self.run.update_of(&self.survey, host, need)?;
             update.entry = self.scope.rollout.nodes[name].clone();
             update.playbook = self.order.playbook_of(host);
-            update.reboots |=
-                self.order.own_work.reboots && !self.order.changes_of(host).is_empty();
+            update.reboots = self.order.reboots(host);
             self.updates.unbounded_send(update).ok().context("the updates have ended early")?;
             self.at_work.insert(Arc::clone(host));
         }
@@ -311,14 +306,7 @@ impl Roll<'_, '_> {
             missed.filter(|it| is_missed(&it.host) && !rollout.nodes.contains_key(&it.name));
         let missed = hostlist::fold(missed.map(|it| &it.host));
         if open.is_empty() && missed.is_empty() && left.is_empty() {
-            let files = &self.survey.goal.config.files;
-            let ahead = self
-                .journal
-                .ahead
-                .keys()
-                .filter(|it| self.journal.ahead_of(it, files).next().is_none());
-            ahead.cloned().collect_vec().iter().for_each(|it| drop(self.journal.ahead.remove(it)));
-            self.journal.rollout = None;
+            self.journal.end_rollout(&self.survey.goal.config.files);
             self.journal.save(&self.console.reachable().await).await?;
             return Ok(true);
         }

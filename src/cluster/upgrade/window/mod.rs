@@ -4,6 +4,7 @@
 mod simulation;
 
 use std::collections::HashMap;
+use std::fmt;
 use std::str::FromStr;
 
 use itertools::Itertools;
@@ -21,6 +22,15 @@ impl Budget {
         match self {
             Self::Nodes(count) => count,
             Self::Percent(share) => (size * share / 100).max(1),
+        }
+    }
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Nodes(count) => write!(f, "{count}"),
+            Self::Percent(share) => write!(f, "{share}%"),
         }
     }
 }
@@ -77,13 +87,13 @@ pub fn is_on_trial(nodes: &[Node]) -> bool {
 }
 
 /// The indices of the nodes to drain now: those that will be empty soonest, as far as there is room.
-pub fn choose(nodes: &[Node], budget: Budget) -> Vec<usize> {
+pub fn choose<'a>(nodes: &[Node<'a>], budget: Budget) -> Vec<usize> {
     let mut room: HashMap<_, _> = nodes.iter().flat_map(Node::pools).counts();
     room.values_mut().for_each(|size| *size = budget.of(*size));
-    let mut take = |node: &Node, is_forced: bool| {
+    let mut take = |node: &Node<'a>, is_forced: bool| {
         let fits = is_forced || node.pools().all(|pool| room[pool] > 0);
         for pool in node.pools().filter(|_| fits) {
-            room.get_mut(pool).into_iter().for_each(|left| *left = left.saturating_sub(1));
+            room.entry(pool).and_modify(|left| *left = left.saturating_sub(1));
         }
         fits
     };

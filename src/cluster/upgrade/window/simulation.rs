@@ -151,9 +151,9 @@ impl Cluster {
             return due.take(if self.held.is_empty() { BUDGET.of(NODES) } else { 0 }).collect();
         }
         let nodes = self.machines.iter().map(|it| {
-            let standing = match () {
-                _ if it.is_done => Standing::Proven,
-                _ if it.is_held => Standing::Held,
+            let standing = match it {
+                Machine { is_done: true, .. } => Standing::Proven,
+                Machine { is_held: true, .. } => Standing::Held,
                 _ => Standing::Due { empty_at: it.limits.iter().copied().max().unwrap_or(0) },
             };
             Node { partitions: &[], standing, is_staging: false }
