@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::host::{Command, Doubt, Fact, FileKind, Metadata, Observed, Output, Probe, Unknowable};
-use crate::modules::common::{HostPath, yes};
+use crate::modules::common::{Algorithm, HostPath, yes};
 use crate::modules::{Decision, Module};
 use crate::value::{Map, Value};
 
@@ -24,18 +24,6 @@ pub struct StatFile {
     /// Unlike in Ansible it is off by default, since it costs a process for each file.
     #[serde(default, alias = "attr", alias = "attributes")]
     get_attributes: bool,
-}
-
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
-#[serde(rename_all = "lowercase")]
-enum Algorithm {
-    Md5,
-    #[default]
-    Sha1,
-    Sha224,
-    Sha256,
-    Sha384,
-    Sha512,
 }
 
 /// A file's type and character set, as `file` tells them.
@@ -66,8 +54,7 @@ impl Module for StatFile {
     fn probes(&self) -> Vec<Probe> {
         let path = self.path.guess();
         let mut probes = vec![Probe::stat(&path)];
-        let wants_sha1 = self.get_checksum && self.checksum_algorithm == Algorithm::Sha1;
-        probes.extend(wants_sha1.then(|| Probe::checksum(&path)));
+        probes.extend(self.get_checksum.then(|| self.checksum_algorithm.probe(&path)));
         probes.extend(self.get_mime.then(|| Probe::of(Mime(path))));
         probes
     }
@@ -90,7 +77,7 @@ impl StatFile {
     fn describe(&self, seen: &Observed, path: &str, file: &Metadata) -> Result<Map> {
         let mut stat = describe_file(file).with("path", path);
         if self.get_checksum && file.is_file() && file.readable {
-            let checksum = self.checksum(seen, path, file);
+            let checksum = self.checksum_algorithm.digest(seen, path, file);
             let is_unknown = checksum.as_ref().is_err_and(|error| error.is::<Unknowable>());
             stat.set("checksum", if is_unknown { Value::Unknown } else { checksum?.into() });
         }
@@ -114,17 +101,6 @@ impl StatFile {
             stat.set("attr_flags", flags);
         }
         Ok(stat)
-    }
-
-    fn checksum(&self, seen: &Observed, path: &str, file: &Metadata) -> Result<Option<String>> {
-        if self.checksum_algorithm == Algorithm::Sha1 {
-            return seen.checksum(path);
-        }
-        anyhow::ensure!(file.inode != 0, Unknowable);
-        let program = format!("{:?}sum", self.checksum_algorithm).to_lowercase();
-        let command = Command::new([&program, "--", path]).patience(crate::host::CHECKSUM_PATIENCE);
-        let output = seen.query(&command)?;
-        Ok(output.check()?.text().trim_start_matches('\\').split(' ').next().map(String::from))
     }
 }
 

@@ -1,11 +1,11 @@
 //! The `template` module.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde::Deserialize;
 
 use super::copy::{Destination, Item};
 use crate::host::{Body, Observed, Probe};
-use crate::modules::common::{Source, file_name, find_local};
+use crate::modules::common::{Source, file_name, find_local, only_utf8};
 use crate::modules::{Decision, Laptop, Module};
 use crate::template::{FileOptions, Syntax, bytes_of};
 
@@ -57,8 +57,7 @@ impl Module for Template {
     const RESULTS: &[&str] = Destination::RESULTS;
 
     fn check(&self) -> Result<()> {
-        let encoding = self.output_encoding.as_deref().unwrap_or("utf8").to_lowercase();
-        ensure!(encoding.replace(['-', '_'], "") == "utf8", "`output_encoding` must be utf-8");
+        only_utf8("output_encoding", self.output_encoding.as_deref())?;
         self.destination.check()
     }
 

@@ -24,6 +24,11 @@ pub struct Attributes {
 }
 
 impl Attributes {
+    /// Mode 0644, whatever the umask.
+    pub fn readable() -> Self {
+        Self { mode: Some(FileMode::Exact(0o644)), ..Self::default() }
+    }
+
     pub fn owner(&self) -> Option<&str> {
         self.owner.as_deref().filter(|name| !name.is_empty())
     }

@@ -2,10 +2,12 @@
 
 mod accounts;
 mod attributes;
+mod digest;
 mod execution;
 mod folders;
 mod identity;
 mod mode;
+mod parameters;
 mod path;
 mod source;
 mod stage;
@@ -13,22 +15,19 @@ mod write;
 
 pub use accounts::{GroupEntry, GroupNamed, Passwd, UserEntry, getent};
 pub use attributes::Attributes;
+pub use digest::Algorithm;
 pub use execution::{Execution, Input, Invocation, shell_command};
 pub use folders::{create_folder, create_folders};
 pub use identity::{AccountId, Environment, Identity, User};
 pub use mode::FileMode;
+pub use parameters::{Presence, Seconds, one_line, one_word, only_utf8, yes};
 pub use path::{HostPath, expand, file_name, join, parent};
 pub use source::{Source, find_local, local_checksum};
 pub use stage::Stage;
-pub use write::{Write, WriteOptions, diff};
+pub use write::{Write, WriteOptions, diff, remove_file};
 
 use crate::host::Output;
 use crate::value::{Map, Value};
-
-/// For `#[serde(default = "yes")]`.
-pub fn yes() -> bool {
-    true
-}
 
 /// `rc`, `stdout`, `stdout_lines`, `stderr` and `stderr_lines`.
 pub fn output_data(output: &Output, strip_empty_ends: bool) -> Map {

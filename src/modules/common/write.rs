@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::{Attributes, create_folders, parent};
 use crate::event::{Change, Diff, Verb};
 use crate::host::{
-    Body, Effect, FileKind, FileWrite, Metadata, Mode, Observed, Precondition, Probe,
+    Body, Command, Effect, FileKind, FileWrite, Metadata, Mode, Observed, Precondition, Probe,
 };
 use crate::modules::{Action, Decision, Forecast};
 use crate::value::Value;
@@ -202,6 +202,11 @@ impl<'a> Write<'a> {
         };
         Ok(Some(diff(&before.unwrap_or_default(), &after)))
     }
+}
+
+pub fn remove_file(path: &str) -> Action {
+    Action::run(Change::new(Verb::Remove, path), Command::new(["rm", "-f", "--", path]))
+        .with_effect(Effect::removes(path))
 }
 
 /// The diff of two contents that are no secret.

@@ -3,9 +3,10 @@
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::edit::{State, Target, ended, inserted, without_ending};
+use super::edit::{Target, ended, inserted, without_ending};
 use super::position::{Anchor, Position};
 use crate::host::{Observed, Probe};
+use crate::modules::common::Presence;
 use crate::modules::{Decision, Module};
 
 #[derive(Deserialize)]
@@ -15,7 +16,7 @@ pub struct BlockInFile {
     #[serde(default, alias = "content")]
     block: String,
     #[serde(default)]
-    state: State,
+    state: Presence,
     marker: Option<String>,
     marker_begin: Option<String>,
     marker_end: Option<String>,
@@ -64,7 +65,7 @@ impl Module for BlockInFile {
             }
             _ => self.new_place(&lines)?,
         };
-        let is_present = self.state == State::Present;
+        let is_present = self.state == Presence::Present;
         let has_block = is_present && !self.block.is_empty();
         let gap = |is_wanted: bool, neighbour: Option<&&str>| {
             let is_text = neighbour.is_some_and(|line| !without_ending(line).is_empty());

@@ -11,14 +11,6 @@ use crate::template::{bytes_of, text_of};
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
-#[serde(rename_all = "snake_case")]
-pub enum State {
-    #[default]
-    Present,
-    Absent,
-}
-
 /// Use it as `#[serde(rename = "..target")] target: Target`.
 #[derive(Deserialize)]
 pub struct Target {

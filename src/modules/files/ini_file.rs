@@ -6,9 +6,9 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::edit::{Document, State, without_ending};
+use super::edit::{Document, without_ending};
 use crate::host::{Observed, Probe};
-use crate::modules::common::{HostPath, Write, WriteOptions, yes};
+use crate::modules::common::{HostPath, Presence, Write, WriteOptions, yes};
 use crate::modules::{Decision, Module};
 
 const BLANKS: [char; 2] = [' ', '\t'];
@@ -27,7 +27,7 @@ pub struct IniFile {
     value: Option<String>,
     values: Option<Vec<String>>,
     #[serde(default)]
-    state: State,
+    state: Presence,
     /// The option's other values are removed.
     #[serde(default = "yes")]
     exclusive: bool,
@@ -66,7 +66,7 @@ impl Module for IniFile {
             "give either `value` or `values`, not both"
         );
         ensure!(
-            self.state == State::Absent || self.allow_no_value || !self.values().is_empty(),
+            self.state == Presence::Absent || self.allow_no_value || !self.values().is_empty(),
             "`value` or `values` is required, unless `allow_no_value` is set"
         );
         self.write.check()
@@ -85,8 +85,8 @@ impl Module for IniFile {
         let old = if file.text().is_empty() { "\n" } else { file.text() };
         let mut lines = old.split_terminator('\n').map(String::from).collect_vec();
         let message = match (self.state, self.find_section(&lines)) {
-            (State::Present, Some(section)) => self.set(&mut lines, section),
-            (State::Present, None) => {
+            (Presence::Present, Some(section)) => self.set(&mut lines, section),
+            (Presence::Present, None) => {
                 let header = format!("[{}]", self.section);
                 let new = [header].into_iter().chain(self.assignments(&self.values(), true));
                 lines.extend(new);
@@ -96,8 +96,8 @@ impl Module for IniFile {
                     "section and option added"
                 }
             }
-            (State::Absent, Some(section)) => self.remove(&mut lines, section),
-            (State::Absent, None) => "OK",
+            (Presence::Absent, Some(section)) => self.remove(&mut lines, section),
+            (Presence::Absent, None) => "OK",
         };
         let text: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
         let text = if text == "\n" && file.text().is_empty() { "" } else { &text };

@@ -3,9 +3,10 @@
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::edit::{Document, State, Target, ended, inserted, without_ending};
+use super::edit::{Document, Target, ended, inserted, without_ending};
 use super::position::{Anchor, Position, find_line};
 use crate::host::{Observed, Probe};
+use crate::modules::common::Presence;
 use crate::modules::{Decision, Module};
 use crate::pattern::Pattern;
 
@@ -18,7 +19,7 @@ pub struct LineInFile {
     regexp: Option<Pattern>,
     search_string: Option<String>,
     #[serde(default)]
-    state: State,
+    state: Presence,
     /// `line` refers to the groups of `regexp`, and is never added if that matches nothing.
     #[serde(default)]
     backrefs: bool,
@@ -43,11 +44,11 @@ impl Module for LineInFile {
             "give either `regexp` or `search_string`, not both"
         );
         match self.state {
-            State::Present => {
+            Presence::Present => {
                 ensure!(self.line.is_some(), "`line` is required");
                 ensure!(!self.backrefs || self.regexp.is_some(), "`backrefs` needs `regexp`");
             }
-            State::Absent => ensure!(
+            Presence::Absent => ensure!(
                 self.line.is_some() || self.has_search(),
                 "`line`, `regexp` or `search_string` is required"
             ),
@@ -63,10 +64,10 @@ impl Module for LineInFile {
     fn decide(&self, seen: &Observed) -> Result<Decision> {
         let file = self.target.open(seen)?;
         let decision = match self.state {
-            State::Absent if !file.exists => Decision::new().with("msg", "file not present"),
-            State::Absent => self.remove(&file)?,
-            State::Present if !file.exists && !self.create => file.missing(),
-            State::Present => self.place(&file)?,
+            Presence::Absent if !file.exists => Decision::new().with("msg", "file not present"),
+            Presence::Absent => self.remove(&file)?,
+            Presence::Present if !file.exists && !self.create => file.missing(),
+            Presence::Present => self.place(&file)?,
         };
         Ok(decision.with("backup", ""))
     }

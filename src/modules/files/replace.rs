@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::edit::Target;
 use crate::host::{Observed, Probe};
+use crate::modules::common::only_utf8;
 use crate::modules::{Decision, Module};
 use crate::pattern::Pattern;
 
@@ -34,8 +35,7 @@ impl Module for Replace {
     const RESULTS: &[&str] = &["msg", "rc"];
 
     fn check(&self) -> Result<()> {
-        let is_utf8 = |name: &str| name.replace(['-', '_'], "").eq_ignore_ascii_case("utf8");
-        ensure!(self.encoding.as_deref().is_none_or(is_utf8), "`encoding` can only be utf-8");
+        only_utf8("encoding", self.encoding.as_deref())?;
         self.pattern()?;
         self.bounds()?;
         self.target.check()

@@ -1,21 +1,17 @@
 //! The `get_url` module.
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, ensure};
 use futures::future::BoxFuture;
 use serde::Deserialize;
 
 use super::request::{Client, Request};
 use super::response::Response;
 use super::url::Url;
-use crate::host::{CHECKSUM_PATIENCE, Command, Metadata, Mode, Observed, Probe, Session};
+use crate::host::{Metadata, Mode, Observed, Probe, Session};
 use crate::modules::common::{
-    Attributes, HostPath, Stage, Write, WriteOptions, file_name, join, parent,
+    Algorithm, Attributes, HostPath, Stage, Write, WriteOptions, file_name, join, parent,
 };
 use crate::modules::{Action, Context, Decision, Forecast, Module, Procedure};
-
-/// Each with the length of its digest in hexadecimal.
-const ALGORITHMS: [(&str, usize); 6] =
-    [("md5", 32), ("sha1", 40), ("sha224", 56), ("sha256", 64), ("sha384", 96), ("sha512", 128)];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,13 +36,13 @@ pub struct GetUrl {
 
 #[derive(Clone)]
 struct Digest {
-    algorithm: String,
+    algorithm: Algorithm,
     value: String,
 }
 
 enum Expected {
     Digest(Digest),
-    Listed { algorithm: String, list: Url },
+    Listed { algorithm: Algorithm, list: Url },
 }
 
 struct Download {
@@ -72,7 +68,9 @@ impl Module for GetUrl {
     fn probes(&self) -> Vec<Probe> {
         let dest = self.dest.guess();
         let sum = match self.expected() {
-            Ok(Some(Expected::Digest(digest))) => Some(Probe::query(digest.command(&dest))),
+            Ok(Some(Expected::Digest(digest))) => {
+                Some(Probe::query(digest.algorithm.command(&dest)))
+            }
             _ => None,
         };
         sum.into_iter().chain([Probe::stat(dest)]).collect()
@@ -94,14 +92,14 @@ impl Module for GetUrl {
                     let request = Request::get(&list, &self.client).command(None)?;
                     return Ok(Decision::of([Action::query("list", request)]));
                 };
-                Some(Digest::listed(&algorithm, &Response::parse(&list, output)?, &self.url)?)
+                Some(Digest::listed(algorithm, &Response::parse(&list, output)?, &self.url)?)
             }
         };
         let result = Decision::new().with("url", &self.url.text).with("dest", &path);
         let mut request = Request::get(&self.url, &self.client);
         if let Some(old) = old.as_ref().filter(|_| !self.force) {
             let is_current = match &digest {
-                Some(digest) => digest.is_in(&seen.query(&digest.command(&path))?.text()),
+                Some(digest) => digest.is_in(&seen.query(&digest.algorithm.command(&path))?.text()),
                 // In a folder, the server may name another file.
                 None if is_folder || !self.url.is_http() => false,
                 None => {
@@ -143,12 +141,11 @@ impl GetUrl {
         }
         let (algorithm, value) =
             self.checksum.split_once(':').context("`checksum` has the form ALGORITHM:DIGEST")?;
-        let algorithm = algorithm.trim().to_lowercase();
+        let algorithm = Algorithm::named(algorithm)?;
         Ok(Some(if value.contains("://") {
-            Digest::length(&algorithm)?;
             Expected::Listed { algorithm, list: value.to_owned().into() }
         } else {
-            Expected::Digest(Digest::new(&algorithm, value)?)
+            Expected::Digest(Digest::new(algorithm, value)?)
         }))
     }
 
@@ -177,25 +174,18 @@ fn not_modified(result: Decision) -> Decision {
 }
 
 impl Digest {
-    fn length(algorithm: &str) -> Result<usize> {
-        let Some((_, length)) = ALGORITHMS.iter().find(|(name, _)| *name == algorithm) else {
-            bail!("a checksum's algorithm is one of {}", ALGORITHMS.map(|it| it.0).join(", "));
-        };
-        Ok(*length)
-    }
-
-    fn new(algorithm: &str, value: &str) -> Result<Self> {
-        let length = Self::length(algorithm)?;
+    fn new(algorithm: Algorithm, value: &str) -> Result<Self> {
+        let Algorithm { name, digits } = algorithm;
         let value = value.to_lowercase().replace(|it: char| !it.is_ascii_alphanumeric(), "");
         ensure!(
-            value.len() == length && hex::decode(&value).is_ok(),
-            "a {algorithm} checksum has {length} hexadecimal digits"
+            value.len() == digits && hex::decode(&value).is_ok(),
+            "a {name} checksum has {digits} hexadecimal digits"
         );
-        Ok(Self { algorithm: algorithm.into(), value })
+        Ok(Self { algorithm, value })
     }
 
     /// From a list as `sha256sum` writes it, with or without `--tag`, or from a lone digest.
-    fn listed(algorithm: &str, list: &Response, file: &Url) -> Result<Self> {
+    fn listed(algorithm: Algorithm, list: &Response, file: &Url) -> Result<Self> {
         list.check()?;
         let (text, wanted) = (String::from_utf8_lossy(&list.body), file.file_name());
         let text = text.trim_start_matches('\u{feff}').trim();
@@ -211,11 +201,6 @@ impl Digest {
         let value = best.or(Some(text).filter(|text| !text.contains(char::is_whitespace)));
         let missing = || format!("{} has no checksum for {wanted}", list.url.without_query());
         Self::new(algorithm, value.with_context(missing)?)
-    }
-
-    fn command(&self, path: &str) -> Command {
-        Command::script(include_str!("scripts/digest.sh"), [&self.algorithm, path])
-            .patience(CHECKSUM_PATIENCE)
     }
 
     fn is_in(&self, output: &str) -> bool {
@@ -241,11 +226,12 @@ impl Download {
             return Ok(result.failing(refusal.to_string()));
         }
         if let Some(digest) = &self.digest {
-            let found = session.query(&digest.command(&file)).await?.check()?.text().into_owned();
+            let found =
+                session.query(&digest.algorithm.command(&file)).await?.check()?.text().into_owned();
             ensure!(
                 digest.is_in(&found),
                 "the download's {} checksum is {}, not {}",
-                digest.algorithm,
+                digest.algorithm.name,
                 found.split(' ').next().unwrap_or_default(),
                 digest.value
             );

@@ -48,20 +48,6 @@ enum PackageState {
     Fixed,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
-#[serde(rename_all = "lowercase")]
-enum State {
-    #[default]
-    Present,
-    Absent,
-}
-
-impl State {
-    fn name(self) -> &'static str {
-        if self == Self::Present { "present" } else { "absent" }
-    }
-}
-
 fn has_wildcard(text: &str) -> bool {
     text.contains(['*', '?', '['])
 }

@@ -6,12 +6,12 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 
+use super::lines::Lines;
 use super::public_key::PublicKey;
-use super::shared::{Lines, Presence, one_line};
 use crate::host::{Command, FileKind, Mode, Observed, Probe};
 use crate::modules::common::{
-    Attributes, FileMode, HostPath, Passwd, UserEntry, Write, WriteOptions, create_folders, join,
-    parent, yes,
+    Attributes, FileMode, HostPath, Passwd, Presence, UserEntry, Write, WriteOptions,
+    create_folders, join, one_line, parent, yes,
 };
 use crate::modules::{Action, Decision, Module};
 

@@ -3,10 +3,9 @@
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::shared::{Presence, one_line};
 use crate::event::{Change, Verb};
 use crate::host::{Command, Observed, Probe};
-use crate::modules::common::{GroupEntry, GroupNamed, getent};
+use crate::modules::common::{GroupEntry, GroupNamed, Presence, getent, one_line};
 use crate::modules::{Action, Decision, Module};
 
 const CREATED: &str = "created";

@@ -3,10 +3,10 @@
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::shared::{Lines, one_word};
+use super::lines::Lines;
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, Fact, Observed, Output, Probe};
-use crate::modules::common::{Write, WriteOptions, getent};
+use crate::modules::common::{Write, WriteOptions, getent, one_word};
 use crate::modules::{Action, Decision, Module};
 
 const FILE: &str = "/etc/hostname";

@@ -4,10 +4,10 @@ use anyhow::Result;
 use itertools::Itertools;
 use serde::Deserialize;
 
+use super::lines::Lines;
 use super::modprobe::canonical;
-use super::shared::{Lines, Presence, one_word};
 use crate::host::{Observed, Probe};
-use crate::modules::common::{Write, WriteOptions};
+use crate::modules::common::{Presence, Write, WriteOptions, one_word};
 use crate::modules::{Decision, Module};
 
 /// It neither unloads the module nor rebuilds the initramfs.

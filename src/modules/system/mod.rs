@@ -7,6 +7,7 @@ mod getent;
 mod group;
 mod hostname;
 mod kernel_blacklist;
+mod lines;
 mod modprobe;
 mod mount;
 mod pam_limits;
@@ -14,7 +15,6 @@ mod public_key;
 mod reboot;
 mod service;
 mod service_facts;
-mod shared;
 mod sysctl;
 mod systemd;
 #[cfg(test)]

@@ -6,10 +6,10 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::shared::{Lines, Presence, one_line, one_word};
+use super::lines::Lines;
 use crate::event::{Change, Verb};
 use crate::host::{Command, Doubt, Effect, Fact, Observed, Output, Probe};
-use crate::modules::common::{Write, WriteOptions, file_name};
+use crate::modules::common::{Presence, Write, WriteOptions, file_name, one_line, one_word};
 use crate::modules::{Action, Decision, Module};
 
 const AT_BOOT: &str = "/etc/modules-load.d";

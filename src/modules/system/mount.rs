@@ -3,10 +3,12 @@
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::shared::{Lines, one_line};
+use super::lines::Lines;
 use crate::event::{Change, Diff, Verb};
 use crate::host::{Command, Effect, Fact, Observed, Output, Probe};
-use crate::modules::common::{Attributes, HostPath, Write, WriteOptions, create_folders, yes};
+use crate::modules::common::{
+    Attributes, HostPath, Write, WriteOptions, create_folders, one_line, yes,
+};
 use crate::modules::{Action, Decision, Module};
 
 /// It mounts first and writes fstab afterwards, so an entry that does not work is never left to

@@ -4,9 +4,9 @@ use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::shared::{Lines, one_line, one_word};
+use super::lines::Lines;
 use crate::host::{Observed, Probe};
-use crate::modules::common::{Write, WriteOptions};
+use crate::modules::common::{Write, WriteOptions, one_line, one_word};
 use crate::modules::{Decision, Module};
 
 const ITEMS: &str = "as chroot core cpu data fsize locks maxlogins maxsyslogins memlock msgqueue \

@@ -7,10 +7,10 @@ use futures::future::BoxFuture;
 use serde::Deserialize;
 use tokio::time::sleep;
 
-use super::shared::Seconds;
 use super::wait_for_connection::Knocking;
 use crate::event::{Change, Verb};
 use crate::host::{self, Command, Effect, Observed, Output, Session};
+use crate::modules::common::Seconds;
 use crate::modules::{Action, Context, Decision, Module, Procedure};
 
 /// The host has rebooted once its boot ID differs. The machine that slurmforge runs on is refused.

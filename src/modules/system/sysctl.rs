@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::shared::{Lines, Presence, one_line, one_word};
+use super::lines::Lines;
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, Fact, Observed, Output, Probe};
-use crate::modules::common::{HostPath, Write, WriteOptions, yes};
+use crate::modules::common::{HostPath, Presence, Write, WriteOptions, one_line, one_word, yes};
 use crate::modules::{Action, Decision, Module};
 use crate::value::Value;
 

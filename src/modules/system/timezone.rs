@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use super::shared::one_word;
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, Fact, Observed, Output, Probe};
+use crate::modules::common::one_word;
 use crate::modules::{Action, Decision, Module};
 
 const CLOCK_FILE: &str = "/etc/adjtime";

@@ -8,9 +8,8 @@ use futures::future::BoxFuture;
 use serde::Deserialize;
 use tokio::time::sleep;
 
-use super::shared::Seconds;
 use crate::host::{self, Command, Observed, Session};
-use crate::modules::common::{HostPath, getent};
+use crate::modules::common::{HostPath, Seconds, getent};
 use crate::modules::{Action, Context, Decision, Module, Procedure};
 use crate::value::{Map, Value};
 

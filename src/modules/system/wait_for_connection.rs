@@ -7,8 +7,8 @@ use futures::future::BoxFuture;
 use serde::Deserialize;
 use tokio::time::{sleep, timeout};
 
-use super::shared::Seconds;
 use crate::host::{Command, Observed, Output, Session};
+use crate::modules::common::Seconds;
 use crate::modules::{Action, Context, Decision, Module, Procedure};
 
 /// It logs in afresh. A dry run does not wait.

@@ -19,7 +19,7 @@ use super::login::Login;
 use super::sql::{cell, literal};
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, Observed, Probe};
-use crate::modules::common::yes;
+use crate::modules::common::{Presence, yes};
 use crate::modules::{Action, Decision, Module};
 use crate::secret::Secret;
 
@@ -44,7 +44,7 @@ pub struct MysqlUser {
     host_all: bool,
     /// `present` (the default) or `absent`.
     #[serde(default)]
-    state: State,
+    state: Presence,
     /// Its password. The server is sent only the hash.
     password: Option<Secret>,
     /// `password` is a hash already.
@@ -82,14 +82,6 @@ pub struct MysqlUser {
     _column_case_sensitive: Option<bool>,
     #[serde(rename = "..login")]
     login: Login,
-}
-
-#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
-#[serde(rename_all = "lowercase")]
-enum State {
-    #[default]
-    Present,
-    Absent,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq)]
@@ -145,8 +137,8 @@ impl Module for MysqlUser {
             sets_password |= edit.sets_password;
         }
         let message = match (decision.changes().next().map(|change| change.verb), self.state) {
-            (None, State::Present) => "User unchanged",
-            (None, State::Absent) => "User doesn't exist",
+            (None, Presence::Present) => "User unchanged",
+            (None, Presence::Absent) => "User doesn't exist",
             (Some(Verb::Add), _) => "User added",
             (Some(Verb::Remove), _) => "User deleted",
             _ if sets_password => "Password updated",
@@ -188,7 +180,7 @@ impl MysqlUser {
         }
         let text = listing.check().context("unable to connect to database")?.text();
         ensure!(
-            !text.is_empty() || self.state == State::Absent,
+            !text.is_empty() || self.state == Presence::Absent,
             "`host_all` cannot be used when adding a user"
         );
         Ok(text.lines().map(cell).collect())
@@ -211,7 +203,7 @@ impl MysqlUser {
     fn edit(&self, host: &str, current: Option<Account>) -> Option<Edit> {
         let account = account_sql(&self.name, host);
         let subject = format!("database user {}@{host}", self.name);
-        if self.state == State::Absent {
+        if self.state == Presence::Absent {
             let (change, statements) =
                 (Change::new(Verb::Remove, subject), vec![format!("DROP USER {account}")]);
             return current.map(|_| Edit { change, statements, after: None, sets_password: false });

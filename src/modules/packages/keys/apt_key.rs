@@ -9,8 +9,7 @@ use serde::Deserialize;
 use super::openpgp::{Key, KeyId, armor};
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, Fact, Observed, Output, Probe};
-use crate::modules::common::{Attributes, FileMode, Write, WriteOptions, yes};
-use crate::modules::packages::State;
+use crate::modules::common::{Attributes, Presence, Write, WriteOptions, remove_file, yes};
 use crate::modules::packages::apt::lists;
 use crate::modules::{Action, Decision, Module};
 
@@ -33,7 +32,7 @@ pub struct AptKey {
     keyring: Option<String>,
     /// `present` (the default) or `absent`.
     #[serde(default)]
-    state: State,
+    state: Presence,
     /// With no, the server's certificate is not checked.
     #[serde(default = "yes")]
     validate_certs: bool,
@@ -97,7 +96,7 @@ impl Module for AptKey {
         let is_trusted =
             |id: &KeyId| rings.iter().flat_map(|(_, keys)| keys).any(|key| key.has(id));
         let mut given = Vec::new();
-        if self.id.as_ref().is_none_or(|id| self.state == State::Present && !is_trusted(id)) {
+        if self.id.as_ref().is_none_or(|id| self.state == Presence::Present && !is_trusted(id)) {
             given = match self.given(seen)? {
                 ControlFlow::Continue(bytes) => Key::all_in(&bytes)?,
                 ControlFlow::Break(download) => return Ok(download),
@@ -114,7 +113,7 @@ impl Module for AptKey {
         given.retain(|key| !is_trusted(&own_id(key)));
 
         let mut decision = Decision::new();
-        if self.state == State::Absent {
+        if self.state == Presence::Absent {
             for (path, keys) in &mut rings {
                 let gone =
                     keys.extract_if(.., |key| ids.iter().any(|id| key.has(id))).collect_vec();
@@ -188,10 +187,10 @@ fn rewrite(
     }
     let packets = keys.iter().flat_map(|key| &key.packets).copied().collect_vec();
     let actions = if keys.is_empty() {
-        vec![Action::run(None, Command::new(["rm", "--", path])).with_effect(Effect::removes(path))]
+        vec![remove_file(path)]
     } else {
         // apt reads keyrings as a user of its own.
-        let attributes = Attributes { mode: FileMode::parse("0644"), ..Attributes::default() };
+        let attributes = Attributes::readable();
         let options = WriteOptions { attributes, ..WriteOptions::default() };
         let body = if path.ends_with(".asc") { armor(&packets).into() } else { packets };
         let mut write = Write::edit(path, body, &options);

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use super::openpgp::{Key, KeyId, armor};
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, Observed, Probe};
-use crate::modules::common::yes;
+use crate::modules::common::{Presence, yes};
+use crate::modules::packages::is_url;
 use crate::modules::packages::rpm::{Rpm, Rpms};
-use crate::modules::packages::{State, is_url};
 use crate::modules::{Action, Decision, Module};
 
 /// rpm keeps each key as a package of this name, whose version is the key's id.
@@ -28,7 +28,7 @@ pub struct RpmKey {
     fingerprint: Vec<KeyId>,
     /// `present` (the default) or `absent`.
     #[serde(default)]
-    state: State,
+    state: Presence,
     /// With no, the server's certificate is not checked.
     #[serde(default = "yes")]
     validate_certs: bool,
@@ -51,12 +51,12 @@ impl Module for RpmKey {
         let (ids, mut keys) = match self.id() {
             Some(id) => {
                 ensure!(
-                    self.state == State::Absent || is_trusted(&id),
+                    self.state == Presence::Absent || is_trusted(&id),
                     "a key's id is not enough to add it"
                 );
                 (vec![id], Vec::new())
             }
-            None if is_vouched && self.state == State::Present => return Ok(Decision::new()),
+            None if is_vouched && self.state == Presence::Present => return Ok(Decision::new()),
             None => {
                 let keys = match super::read(&self.key, self.validate_certs, seen)? {
                     ControlFlow::Continue(bytes) => self.vouched_for(Key::all_in(&bytes)?)?,
@@ -68,7 +68,7 @@ impl Module for RpmKey {
         keys.retain(|key| !is_trusted(&KeyId(key.fingerprint().into())));
 
         let mut actions = Vec::new();
-        if self.state == State::Absent {
+        if self.state == Presence::Absent {
             for rpm in trusted.extract_if(.., |rpm| ids.iter().any(|id| is_key(rpm, id))) {
                 let erase =
                     ["rpm", "--erase", "--allmatches", &format!("{PACKAGE}-{}", rpm.version)];

@@ -9,9 +9,9 @@ use serde::Deserialize;
 
 use super::{check_one_line, save, text_of};
 use crate::host::{Command, FileWrite, Observed, Probe, Session};
-use crate::modules::common::{Attributes, FileMode, Write, yes};
+use crate::modules::common::{Attributes, FileMode, Presence, Write, yes};
 use crate::modules::packages::apt::{DEFAULT_LOCK_TIMEOUT, lists};
-use crate::modules::packages::{State, keys, shown};
+use crate::modules::packages::{keys, shown};
 use crate::modules::{self, Action, Decision, Module, Procedure};
 
 /// Adds or removes a one-line source of apt. If apt cannot use a new source, it is taken out again.
@@ -22,7 +22,7 @@ pub struct AptRepository {
     repo: String,
     /// `present` (the default) or `absent`.
     #[serde(default)]
-    state: State,
+    state: Presence,
     /// The name of a new file, without `.list`. By default it is made from the URL.
     filename: Option<String>,
     /// The mode of a file that changes. A new one gets 0644.
@@ -68,7 +68,7 @@ impl Module for AptRepository {
 
     fn probes(&self) -> Vec<Probe> {
         let Some(source) = source_in(&self.repo) else { return Vec::new() };
-        let search = (self.state == State::Absent).then(|| Probe::query(search(&source)));
+        let search = (self.state == Presence::Absent).then(|| Probe::query(search(&source)));
         Write::edit_probes(&self.own_file(&source)).into_iter().chain(search).collect()
     }
 
@@ -86,7 +86,7 @@ impl Module for AptRepository {
         if edits.is_empty() {
             return Ok(decision);
         }
-        if let Some((owner, name)) = self.ppa().filter(|_| self.state == State::Present) {
+        if let Some((owner, name)) = self.ppa().filter(|_| self.state == Presence::Present) {
             let url = format!(
                 "https://api.launchpad.net/devel/~{owner}/+archive/ubuntu/{name}?ws.op=getSigningKeyData"
             );
@@ -98,11 +98,11 @@ impl Module for AptRepository {
             };
             let path =
                 format!("/etc/apt/trusted.gpg.d/{}.asc", words(&format!("ppa {owner} {name}")));
-            decision.actions.extend(save(&path, &key, &readable(), seen)?);
+            decision.actions.extend(save(&path, &key, &Attributes::readable(), seen)?);
         }
         for Edit { path, old, new } in &edits {
             let attributes = match &self.mode {
-                None if old.is_empty() => readable(),
+                None if old.is_empty() => Attributes::readable(),
                 mode => Attributes::default().with_mode(mode.clone()),
             };
             decision.actions.extend(save(path, new, &attributes, seen)?);
@@ -157,7 +157,7 @@ impl AptRepository {
         let is_enabled = |line: &str| source_in(line).as_deref() == Some(source);
         let is_listed = |line: &str| is_enabled(line.trim_start().trim_start_matches('#'));
         let own = self.own_file(source);
-        if self.state == State::Present && text_of(&own, seen)?.lines().any(is_enabled) {
+        if self.state == Presence::Present && text_of(&own, seen)?.lines().any(is_enabled) {
             return Ok(Vec::new());
         }
         let found = seen.query(&search(source))?;
@@ -169,7 +169,7 @@ impl AptRepository {
             files.push(Edit { old: text_of(&path, seen)?, new: String::new(), path });
         }
         let has = |edit: &Edit, test: &dyn Fn(&str) -> bool| edit.old.lines().any(test);
-        if self.state == State::Absent {
+        if self.state == Presence::Absent {
             files.retain(|file| has(file, &is_listed));
             for file in &mut files {
                 file.new = file.old.split_inclusive('\n').filter(|line| !is_listed(line)).collect();
@@ -197,7 +197,7 @@ impl AptRepository {
             self.update_cache_retries.unwrap_or(5),
             self.update_cache_retry_max_delay.unwrap_or(12),
         );
-        let is_new = |_: &&Edit| self.state == State::Present;
+        let is_new = |_: &&Edit| self.state == Presence::Present;
         let restore = edits.iter().find(is_new).map(|edit| (edit.path.clone(), edit.old.clone()));
         Action::procedure(None, Update { command, restore })
     }
@@ -233,10 +233,6 @@ impl Procedure for Update {
             Ok(failure.then(undo).changed(false))
         })
     }
-}
-
-fn readable() -> Attributes {
-    Attributes::default().with_mode(FileMode::parse("0644"))
 }
 
 /// The source on a line, without its comment and with single blanks.

@@ -8,9 +8,9 @@ use serde::Deserialize;
 
 use super::{check_one_line, save};
 use crate::host::{Observed, Probe};
-use crate::modules::common::{Attributes, FileMode, Write, WriteOptions};
+use crate::modules::common::{Attributes, FileMode, Presence, Write, WriteOptions};
 use crate::modules::packages::keys::{self, Key};
-use crate::modules::packages::{State, is_url, shown};
+use crate::modules::packages::{is_url, shown};
 use crate::modules::{Decision, Module};
 use crate::value::Value;
 
@@ -22,7 +22,7 @@ pub struct Deb822Repository {
     /// The repository, which the file is named after.
     name: String,
     /// `present` (the default) or `absent`.
-    state: State,
+    state: Presence,
     /// The file's mode. The default is 0644.
     mode: Option<FileMode>,
     /// The key: a URL, which is saved in /etc/apt/keyrings, a path, a fingerprint or armored text.
@@ -60,7 +60,7 @@ impl Module for Deb822Repository {
         // apt reads none of its sources if one of them lacks these.
         let is_complete =
             [&self.uris, &self.suites].iter().all(|list| list.iter().flatten().count() > 0);
-        ensure!(is_complete || self.state == State::Absent, "`uris` and `suites` are required");
+        ensure!(is_complete || self.state == Presence::Absent, "`uris` and `suites` are required");
         let signer = self.signed_by.as_deref().filter(|text| !Key::is_armored(text.as_bytes()));
         self.fields(signer).iter().try_for_each(|(name, value)| check_one_line(name, value))
     }
@@ -69,14 +69,14 @@ impl Module for Deb822Repository {
         let keys = self
             .key_files()
             .into_iter()
-            .filter(|_| self.key_url().is_some() || self.state == State::Absent);
+            .filter(|_| self.key_url().is_some() || self.state == Presence::Absent);
         keys.chain([self.path()]).flat_map(|path| Write::edit_probes(&path)).collect()
     }
 
     fn decide(&self, seen: &Observed) -> Result<Decision> {
         let mut decision = Decision::new().with("dest", self.path());
-        let readable = Attributes::default().with_mode(FileMode::parse("0644"));
-        if self.state == State::Absent {
+        let readable = Attributes::readable();
+        if self.state == Presence::Absent {
             for path in [self.path()].into_iter().chain(self.key_files()) {
                 decision.actions.extend(save(&path, "", &readable, seen)?);
             }

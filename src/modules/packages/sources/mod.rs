@@ -15,10 +15,9 @@ pub use self::apt_repository::AptRepository;
 pub use self::deb822_repository::Deb822Repository;
 pub use self::yum_repository::YumRepository;
 use super::apt::lists;
-use crate::event::{Change, Verb};
-use crate::host::{Command, Effect, Observed};
+use crate::host::Observed;
 use crate::modules::Action;
-use crate::modules::common::{Attributes, Write, WriteOptions};
+use crate::modules::common::{Attributes, Write, WriteOptions, remove_file};
 
 /// The text of a file, which is empty if there is none.
 fn text_of(path: &str, seen: &Observed) -> Result<String> {
@@ -38,9 +37,7 @@ fn save(path: &str, text: &str, attributes: &Attributes, seen: &Observed) -> Res
         write.secret = PASSWORD.is_match(text) || PASSWORD.is_match(&text_of(path, seen)?);
         actions = write.decide(seen)?.actions;
     } else if seen.stat(path)?.is_some() {
-        let removal =
-            Action::run(Change::new(Verb::Remove, path), Command::new(["rm", "--", path]));
-        actions.push(removal.with_effect(Effect::removes(path)));
+        actions.push(remove_file(path));
     }
     if let Some(first) = actions.first_mut() {
         first.effects.push(lists::outdated());

@@ -8,8 +8,7 @@ use serde_json::Value as Json;
 
 use super::{check_one_line, save, text_of};
 use crate::host::{Observed, Probe};
-use crate::modules::common::{Attributes, Write, join};
-use crate::modules::packages::State;
+use crate::modules::common::{Attributes, Presence, Write, join};
 use crate::modules::{Decision, Module};
 use crate::secret::Secret;
 
@@ -22,7 +21,7 @@ pub struct YumRepository {
     name: String,
     /// `present` (the default) or `absent`.
     #[serde(default)]
-    state: State,
+    state: Presence,
     /// The file's name, without `.repo`. The default is `name`.
     file: Option<String>,
     /// The file's folder. The default is /etc/yum.repos.d.
@@ -135,7 +134,7 @@ impl Module for YumRepository {
         let Settings { description, baseurl, metalink, mirrorlist, .. } = &self.settings;
         let is_id = !self.name.is_empty() && !self.name.contains(['[', ']', '/', '\n', '\r']);
         ensure!(is_id, "`{}` is not a repository's id", self.name);
-        if self.state == State::Present {
+        if self.state == Presence::Present {
             let has_address = baseurl.is_some() || metalink.is_some() || mirrorlist.is_some();
             ensure!(has_address, "one of `baseurl`, `metalink` and `mirrorlist` is required");
             ensure!(description.is_some(), "`description` is required");
@@ -153,9 +152,9 @@ impl Module for YumRepository {
         let (before, section, after) = self.split(&old);
         let wanted = self.settings.by_name()?;
         let new = match self.state {
-            State::Absent => format!("{before}{after}"),
-            State::Present if settings_in(section) == wanted => old.clone(),
-            State::Present => {
+            Presence::Absent => format!("{before}{after}"),
+            Presence::Present if settings_in(section) == wanted => old.clone(),
+            Presence::Present => {
                 let line = |(name, value): (&String, &String)| {
                     format!("{name} = {}\n", value.replace('\n', "\n\t"))
                 };
@@ -164,7 +163,7 @@ impl Module for YumRepository {
                 format!("{before}{gap}[{}]\n{lines}\n{after}", self.name)
             }
         };
-        let is_gone = self.state == State::Absent && section.is_empty();
+        let is_gone = self.state == Presence::Absent && section.is_empty();
         let actions = if is_gone { Vec::new() } else { save(&path, &new, &self.attributes, seen)? };
         Ok(Decision::of(actions).with("repo", &self.name).with("state", self.state.name()))
     }

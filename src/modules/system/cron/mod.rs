@@ -7,10 +7,12 @@ use futures::future::BoxFuture;
 use serde::Deserialize;
 
 pub use self::crontab::Crontab;
-use super::shared::{Lines, Presence, one_line, one_word};
+use super::lines::Lines;
 use crate::event::{Change, Verb};
-use crate::host::{Command, Effect, Observed, Probe, Session};
-use crate::modules::common::{Attributes, FileMode, Write, WriteOptions, join};
+use crate::host::{Effect, Observed, Probe, Session};
+use crate::modules::common::{
+    Attributes, FileMode, Presence, Write, WriteOptions, join, one_line, one_word, remove_file,
+};
 use crate::modules::{Action, Context, Decision, Module, Procedure};
 use crate::value::{Map, Value};
 
@@ -164,12 +166,8 @@ impl Cron {
         let mut actions =
             file.save(seen, &WriteOptions { attributes, backup: self.backup, validate: None })?;
         if file.is_edited() && file.text().trim().is_empty() {
-            let remove = Action::run(
-                Change::new(Verb::Remove, path),
-                Command::new(["rm", "-f", "--", path]),
-            );
             actions.retain(|_| self.backup);
-            actions.push(remove.with_effect(Effect::removes(path)));
+            actions.push(remove_file(path));
         }
         Ok(Decision::of(actions)
             .with("cron_file", self.cron_file.clone())

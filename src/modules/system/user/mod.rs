@@ -12,11 +12,10 @@ use self::password::Password;
 use self::ssh_key::SshKey;
 #[cfg(test)]
 pub use self::{membership::GroupsOf, password::Shadow};
-use super::shared::{Presence, one_line};
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, FileKind, Found, Metadata, Mode, Observed, Probe, Stat};
 use crate::modules::common::{
-    GroupEntry, GroupNamed, HostPath, Passwd, UserEntry, expand, getent, yes,
+    GroupEntry, GroupNamed, HostPath, Passwd, Presence, UserEntry, expand, getent, one_line, yes,
 };
 use crate::modules::{Action, Decision, Module};
 use crate::value::{Map, Value};

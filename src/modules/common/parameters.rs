@@ -1,13 +1,14 @@
-//! Parameters and edits that several system modules share.
+//! Kinds of parameter that many modules have, and checks of their text.
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde::Deserialize;
 
-use crate::host::Observed;
-use crate::modules::Action;
-use crate::modules::common::{Write, WriteOptions};
+/// For `#[serde(default = "yes")]`.
+pub fn yes() -> bool {
+    true
+}
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
 #[serde(rename_all = "snake_case")]
@@ -58,37 +59,9 @@ pub fn one_word(parameter: &str, text: &str) -> Result<()> {
     Ok(())
 }
 
-/// A text file that is edited line by line. A missing one has no lines.
-pub struct Lines {
-    path: String,
-    original: Vec<String>,
-    pub lines: Vec<String>,
-}
-
-impl Lines {
-    pub fn read(seen: &Observed, path: &str) -> Result<Self> {
-        seen.need(Write::edit_probes(path))?;
-        let content = seen.content(path)?.unwrap_or_default();
-        let text = str::from_utf8(&content).with_context(|| format!("{path} is not UTF-8 text"))?;
-        let lines: Vec<_> = text.lines().map(String::from).collect();
-        Ok(Self { path: path.into(), original: lines.clone(), lines })
-    }
-
-    pub fn is_edited(&self) -> bool {
-        self.lines != self.original
-    }
-
-    pub fn text(&self) -> String {
-        self.lines.iter().flat_map(|line| [line, "\n"]).collect()
-    }
-
-    /// The actions that save the edits, if there are any.
-    pub fn save(&self, seen: &Observed, options: &WriteOptions) -> Result<Vec<Action>> {
-        if !self.is_edited() {
-            return Ok(Vec::new());
-        }
-        let mut write = Write::edit(&self.path, self.text().as_bytes(), options);
-        write.create_folders = true;
-        Ok(write.decide(seen)?.actions)
-    }
+/// Refuses the name of any encoding but UTF-8.
+pub fn only_utf8(parameter: &str, encoding: Option<&str>) -> Result<()> {
+    let is_utf8 = |name: &str| name.replace(['-', '_'], "").eq_ignore_ascii_case("utf8");
+    ensure!(encoding.is_none_or(is_utf8), "`{parameter}` can only be utf-8");
+    Ok(())
 }
