@@ -329,6 +329,11 @@ impl Run<'_> {
 
     fn conclude(self, error: Option<anyhow::Error>) -> Outcome {
         let mut outcome = self.outcome;
+        // Only a plan can go on with what is unknown, such as the number of an owner yet to come.
+        if self.task.mode != Mode::Plan {
+            let unknown = outcome.data.values_mut().filter(|value| **value == Value::Unknown);
+            unknown.for_each(|value| *value = Value::Null);
+        }
         let changed = match outcome.status {
             Status::MayChange => Value::Unknown,
             status => Value::Bool(status == Status::Changed),

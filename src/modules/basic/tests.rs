@@ -95,3 +95,10 @@ async fn check_mode_skips_a_command_unless_it_says_what_it_creates() {
     assert_eq!(host.run("command", "{cmd: touch a, creates: a}").await.status, Status::Changed);
     assert!(!host.path("a").exists());
 }
+
+#[tokio::test]
+async fn check_mode_gives_later_tasks_a_result_that_they_can_use() {
+    let host = LocalHost::new(Mode::Check).await;
+    let outcome = host.run("copy", "{dest: DIR/a, content: x, owner: not-made-yet}").await;
+    assert_eq!(pick(&outcome, "changed owner uid"), "True 'not-made-yet' None");
+}
