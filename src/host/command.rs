@@ -118,7 +118,7 @@ impl Command {
     pub(super) fn code(&self) -> Result<String> {
         let mut code = String::new();
         if let Some(folder) = &self.cwd {
-            write!(code, "cd -- {} >/dev/null || exit 126; ", quote(folder))?;
+            write!(code, "cd -P -- {} >/dev/null || exit 126; ", quote(folder))?;
         }
         for (name, value) in &self.env {
             let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');

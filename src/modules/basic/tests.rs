@@ -20,6 +20,8 @@ async fn commands_report_as_in_ansible() {
     let mut host = LocalHost::new(Mode::Apply).await;
     host.context.environment = vec![("CLUSTER".into(), "lab".into())];
     crate::secret::conceal("shell-test-password");
+    fs::create_dir(host.path("real")).unwrap();
+    std::os::unix::fs::symlink("real", host.path("linked")).unwrap();
     fs::write(host.path("greet"), "#!/bin/sh\necho \"$# $1\"\n").unwrap();
     for (module, arguments, expected) in [
         ("shell", r#"cmd: printf ' a\n\nb \n\n'; exit 3"#, r"3 ' a\n\nb ' True True"),
@@ -37,6 +39,7 @@ async fn commands_report_as_in_ansible() {
             "{cmd: ls, chdir: DIR, creates: gr*}",
             "0 'skipped, since gr* exists' False False",
         ),
+        ("shell", "{cmd: basename $PWD, chdir: DIR/linked}", "0 'real' True False"),
         ("raw", "cmd: echo a", r"0 'a\n' True False"),
         ("script", "cmd: greet 'a b' c", r"0 '2 a b\n' True False"),
     ] {

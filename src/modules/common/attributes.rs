@@ -1,9 +1,9 @@
 //! A file's owner, group, mode and SELinux context.
 
-use anyhow::Result;
-use serde::Deserialize;
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Deserializer, de};
 
-use super::{AccountId, FileMode, Identity};
+use super::{AccountId, FileMode, Identity, join};
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, FileKind, Found, Metadata, Observed, Probe, Stat};
 use crate::modules::Action;
@@ -13,7 +13,9 @@ use crate::value::{Map, Value};
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Attributes {
+    #[serde(deserialize_with = "one_account")]
     pub owner: Option<String>,
+    #[serde(deserialize_with = "one_account")]
     pub group: Option<String>,
     pub mode: Option<FileMode>,
     pub seuser: Option<String>,
@@ -21,6 +23,16 @@ pub struct Attributes {
     pub setype: Option<String>,
     pub selevel: Option<String>,
     pub unsafe_writes: bool,
+}
+
+/// To `chown`, what follows a colon would be a group.
+fn one_account<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    match String::deserialize(deserializer)? {
+        name if name.contains(':') => {
+            Err(de::Error::custom("a name has no colon: give `owner` and `group` apart"))
+        }
+        name => Ok(Some(name)),
+    }
 }
 
 impl Attributes {
@@ -122,11 +134,20 @@ impl Attributes {
 
     /// Sets the parts of the SELinux context that were asked for, on a host that has SELinux.
     pub fn relabel(&self, seen: &Observed, path: &str) -> Result<Option<Action>> {
+        self.relabel_with(seen, path, false)
+    }
+
+    /// The same for a folder and all that is under it.
+    pub fn relabel_tree(&self, seen: &Observed, folder: &str) -> Result<Option<Action>> {
+        self.relabel_with(seen, folder, true)
+    }
+
+    fn relabel_with(&self, seen: &Observed, path: &str, is_tree: bool) -> Result<Option<Action>> {
         let wanted = [&self.seuser, &self.serole, &self.setype, &self.selevel];
         if wanted.iter().all(|part| part.is_none()) {
             return Ok(None);
         }
-        let output = seen.query(&Command::script(include_str!("scripts/context.sh"), [path]))?;
+        let output = seen.query(&Self::contexts(path, is_tree))?;
         let text = output.text();
         let Some((current, default)) = text.split_once('\0') else { return Ok(None) };
         let part =
@@ -135,17 +156,24 @@ impl Attributes {
         for (index, (flag, wanted)) in ["-u", "-r", "-t", "-l"].into_iter().zip(wanted).enumerate()
         {
             let is_default = wanted.as_deref() == Some("_default");
+            ensure!(!(is_default && is_tree), "`recurse` cannot set `_default`: run restorecon -R");
             let wanted = if is_default { part(default, index) } else { wanted.clone() };
-            if let Some(wanted) =
-                wanted.filter(|wanted| Some(wanted) != part(current, index).as_ref())
-            {
+            // A file that is yet to be made has one empty line.
+            let mut held = current.trim_end().split('\n').map(|context| part(context, index));
+            if let Some(wanted) = wanted.filter(|it| held.any(|held| held.as_ref() != Some(it))) {
                 options.extend([flag.to_owned(), wanted]);
             }
         }
-        let change =
-            Change::new(Verb::Modify, path).with_detail(format!("context {}", options.join(" ")));
-        let command = Command::new(["chcon", "-h"]).args(&options).args(["--", path]);
-        Ok((!options.is_empty()).then(|| Action::run(change, command)))
+        let subject = if is_tree { join(path, "**") } else { path.to_owned() };
+        let change = Change::new(Verb::Modify, subject)
+            .with_detail(format!("context {}", options.join(" ")));
+        let command = Command::new(["chcon", if is_tree { "-hR" } else { "-h" }]);
+        Ok((!options.is_empty())
+            .then(|| Action::run(change, command.args(options).args(["--", path]))))
+    }
+
+    pub fn contexts(path: &str, is_tree: bool) -> Command {
+        Command::script(include_str!("scripts/context.sh"), [path]).args(is_tree.then_some("tree"))
     }
 
     /// Such as `mode 0644 -> 0600`.

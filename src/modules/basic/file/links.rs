@@ -5,7 +5,7 @@ use anyhow::{Context, Result, bail, ensure};
 use super::{File, require_folder};
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, FileKind, Found, Metadata, Mode, Observed, Stat, Symlink};
-use crate::modules::common::{Attributes, expand, join, parent};
+use crate::modules::common::{Attributes, expand, file_name, join, parent};
 use crate::modules::{Action, Decision};
 
 const LINK: &str = include_str!("../scripts/link.sh");
@@ -45,15 +45,14 @@ impl File {
     }
 
     pub(super) fn hard_link(&self, seen: &Observed, path: &str) -> Result<Decision> {
-        let current = seen.stat(path)?;
         let Some(src) = &self.src else {
-            return self.adjust(
-                seen,
-                path,
-                &current.context("`src` is required to create a link")?,
-            );
+            let current = seen.stat(path)?.context("`src` is required to create a link")?;
+            return self.adjust(seen, path, &current);
         };
         let src = src.resolve(seen)?;
+        let is_folder = seen.follow(path)?.1.is_some_and(|found| found.is_dir());
+        let path = &*if is_folder { join(path, file_name(&src)) } else { path.to_owned() };
+        let current = seen.stat(path)?;
         let original = seen.stat(&src)?.with_context(|| format!("{src} does not exist"))?;
         let identity = |file: &Metadata| (file.device, file.inode);
         let mut decision = Decision::new().with("dest", path).with("src", &src);

@@ -3,7 +3,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::*;
 use crate::event::Status;
-use crate::modules::testing::{LocalHost, decide, plan};
+use crate::host::Output;
+use crate::modules::testing::{LocalHost, commands, decide, plan};
 
 fn host() -> Observed {
     Observed::default().with_dir("/etc", 0o755).with_file("/etc/motd", 0o644, "hello\n")
@@ -40,9 +41,26 @@ fn what_would_lose_data_is_refused() {
         ("{path: /etc/motd, src: /etc, state: link}", "/etc/motd already exists: use `force"),
         ("{path: /etc/a, src: gone, state: link}", "/etc/gone does not exist: use `force"),
         ("{path: /etc, stat: absent}", "`file` does not support the parameter `stat`"),
+        ("{path: /etc/motd, owner: 'slurm:slurm'}", "`owner`: a name has no colon"),
     ] {
         let error = decide::<File>(arguments, host()).err().unwrap().to_string();
         assert!(error.starts_with(expected), "{arguments}: {error}");
+    }
+}
+
+#[test]
+fn recurse_labels_what_is_under_the_folder() {
+    let said = |text: &str| Output::new(0, text).into();
+    for (inner, expected) in [("etc_t", ""), ("tmp_t", "chcon -hR -t etc_t -- /etc")] {
+        let seen = host()
+            .with(tree::summary("/etc"), said(""))
+            .with(Attributes::contexts("/etc", false), said("u:r:etc_t:s0\n\0"))
+            .with(
+                Attributes::contexts("/etc", true),
+                said(&format!("u:r:etc_t:s0\nu:r:{inner}:s0\n\0")),
+            );
+        let decision = decide::<File>("{path: /etc, recurse: yes, setype: etc_t}", seen);
+        assert_eq!(commands(&decision.unwrap()), expected);
     }
 }
 
@@ -56,6 +74,7 @@ async fn a_second_run_changes_nothing() {
         "{path: DIR/link, src: a, state: link}",
         "{path: DIR/link, src: a/b, state: link}",
         "{path: DIR/hard, src: DIR/a/it's, state: hard}",
+        "{path: DIR/a/b, src: DIR/hard, state: hard}",
         "{path: DIR/a, recurse: yes, mode: 'u=rwX,go='}",
         "{path: DIR/link/, state: absent}",
     ] {

@@ -10,7 +10,7 @@ use crate::host::{Command, Effect, FileKind, Metadata, Observed, Output, Probe};
 use crate::modules::common::{Attributes, join};
 use crate::modules::{Action, Decision};
 
-fn summary(folder: &str) -> Command {
+pub(super) fn summary(folder: &str) -> Command {
     Command::script(include_str!("../scripts/tree_summary.sh"), [folder])
         .patience(Duration::from_secs(30 * 60))
 }
@@ -58,6 +58,7 @@ pub fn adjust(
         // A new owner costs a file its setuid bit.
         decision.again = has_modes;
     }
+    decision.actions.extend(attributes.relabel_tree(seen, folder)?);
     Ok(decision)
 }
 
