@@ -47,6 +47,10 @@ pub trait Module: DeserializeOwned + Send + Sync + 'static {
     const SUMMARY: &str;
     /// The keys of its result. Those that a plan cannot fill in are unknown.
     const RESULTS: &[&str] = &[];
+    /// The key of its result that names a file's backup.
+    const BACKUP_RESULT: &str = "backup_file";
+    /// The parameters for which null is not the default, each with the value that it stands for.
+    const NULL_MEANS: &[(&str, &str)] = &[];
     const FREE_FORM: FreeForm = FreeForm::None;
     /// It never changes a host, so not even a plan says "may change".
     const READ_ONLY: bool = false;

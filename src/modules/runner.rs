@@ -293,7 +293,7 @@ impl Run<'_> {
             Step::Put(file) => {
                 let file = host::FileWrite { environment: environment.clone(), ..(**file).clone() };
                 if let Some(backup) = session.put(&file).await?.backup {
-                    found.set("backup_file", backup);
+                    found.set(self.prepared.spec.backup_result, backup);
                 }
                 return Ok(None);
             }

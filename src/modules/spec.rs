@@ -27,6 +27,7 @@ pub struct Spec {
     pub qualified_names: &'static [&'static str],
     pub summary: &'static str,
     pub results: &'static [&'static str],
+    pub backup_result: &'static str,
     pub free_form: FreeForm,
     /// It runs a free-form command, so looking further ahead is wasted.
     pub is_barrier: bool,
@@ -44,6 +45,7 @@ impl Spec {
             qualified_names: M::NAMES,
             summary: M::SUMMARY,
             results: M::RESULTS,
+            backup_result: M::BACKUP_RESULT,
             free_form: M::FREE_FORM,
             is_barrier: matches!(M::FREE_FORM, FreeForm::CommandLine),
             read_only: M::READ_ONLY,
@@ -116,7 +118,12 @@ impl Spec {
     }
 }
 
-pub(super) fn parse<M: Module>(given: Map) -> Result<M> {
+pub(super) fn parse<M: Module>(mut given: Map) -> Result<M> {
+    for &(name, meaning) in M::NULL_MEANS {
+        if given.get(name) == Some(&Value::Null) {
+            given.set(name, meaning);
+        }
+    }
     let module: M = arguments::parse(given)?;
     module.check()?;
     Ok(module)

@@ -55,6 +55,9 @@ impl Module for BlockInFile {
         if !file.exists && !self.create {
             return Ok(file.missing());
         }
+        if !file.exists && self.state == Presence::Absent {
+            return Ok(Decision::new().with("msg", format!("File {} not present", file.path)));
+        }
         let mut lines = file.lines();
         let markers = self.markers();
         let last = |marker| lines.iter().rposition(|line| without_ending(line) == marker);

@@ -94,14 +94,16 @@ impl<'a> Document<'a> {
         Decision::new().with("rc", 257).failing(format!("{} does not exist", self.path))
     }
 
+    /// Gives the file only the attributes that were asked for. A missing one stays missing.
+    pub fn keep(&self) -> Result<Decision> {
+        if self.exists { self.save(&self.text, "") } else { Ok(Decision::new().with("msg", "")) }
+    }
+
     /// Gives the file this text and the attributes that were asked for. `message` is the result's
     /// `msg` if the text is new.
     pub fn save(&self, text: &str, message: &str) -> Result<Decision> {
         let text = &self.with_own_endings(text);
-        let is_new = *text != self.with_own_endings(&self.text);
-        if !is_new && !self.exists {
-            return Ok(Decision::new().with("msg", ""));
-        }
+        let is_new = !self.exists || *text != self.with_own_endings(&self.text);
         let bytes = [self.mark.as_bytes(), &bytes_of(text)].concat();
         let mut write = Write::edit(&self.path, bytes, self.options);
         write.create_folders = true;

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use crate::host::{Command, MAX_OUTPUT_BYTES, Observed, Output, Probe, Session};
-use crate::modules::common::{Execution, Invocation, Stage, output_data};
+use crate::modules::common::{Execution, Invocation, Seconds, Stage, output_data};
 use crate::modules::{Context, Decision, Module, Procedure, Step};
 use crate::pattern::Pattern;
 use crate::template::text_of;
@@ -23,8 +23,9 @@ pub struct Expect {
     command: String,
     /// From a regular expression for a prompt to its answer, or to a list of answers in turn.
     responses: IndexMap<String, Value>,
-    /// The seconds to wait for each prompt. 30 if not given.
-    timeout: Option<u32>,
+    /// The seconds to wait for each prompt. 30 if not given, and with null for ever.
+    #[serde(default = "Seconds::of::<30>")]
+    timeout: Seconds,
     /// The answers show in the output.
     #[serde(default)]
     echo: bool,
@@ -49,6 +50,7 @@ impl Module for Expect {
     const NAMES: &[&str] = &["ansible.builtin.expect"];
     const SUMMARY: &str = "Runs a command on a terminal, and answers its prompts.";
     const RESULTS: &[&str] = Execution::RESULTS;
+    const NULL_MEANS: &[(&str, &str)] = &[("timeout", "inf")];
 
     fn check(&self) -> Result<()> {
         self.line()?;
@@ -66,8 +68,7 @@ impl Module for Expect {
             self.execution.decide(seen, Invocation { command, shown, strip_empty_ends: true })?;
         for action in &mut decision.actions {
             let Step::Run(start) = action.step.clone() else { continue };
-            let patience = Duration::from_secs(self.timeout.unwrap_or(30).into());
-            let dialogue = Dialogue { start, prompts: self.prompts()?, patience };
+            let dialogue = Dialogue { start, prompts: self.prompts()?, patience: self.timeout.0 };
             (action.step, action.name) = (Step::Procedure(std::sync::Arc::new(dialogue)), None);
         }
         Ok(decision)
@@ -167,5 +168,20 @@ impl Procedure for Dialogue {
             let ended = ended.await;
             stage.remove(session, ended).await
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::modules::testing::parse;
+
+    #[test]
+    fn a_null_timeout_is_none_at_all() {
+        let seconds = |more: &str| {
+            let given = format!("{{command: a, responses: {{b: c}}, {more}}}");
+            parse::<Expect>(&given).unwrap().timeout.0.as_secs()
+        };
+        assert_eq!(["echo: no", "timeout: 5", "timeout: ~"].map(seconds), [30, 5, u32::MAX.into()]);
     }
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::listing::Listing;
 use crate::host::{FileKind, Metadata, Observed, Probe};
 use crate::modules::basic::describe_file;
-use crate::modules::common::{HostPath, file_name};
+use crate::modules::common::{Algorithm, FileMode, HostPath, file_name, yes};
 use crate::modules::{Decision, Module};
 use crate::pattern::Pattern;
 use crate::value::{Map, Value};
@@ -53,6 +53,12 @@ pub struct Find {
     read_whole_file: bool,
     #[serde(default)]
     get_checksum: bool,
+    #[serde(default, alias = "checksum", alias = "checksum_algo")]
+    checksum_algorithm: Algorithm,
+    mode: Option<FileMode>,
+    /// Without it, a file needs only one of the bits of `mode`.
+    #[serde(default = "yes")]
+    exact_mode: bool,
     limit: Option<usize>,
 }
 
@@ -187,7 +193,12 @@ impl Find {
             FileType::Link => file.kind == FileKind::Link,
             FileType::Any => true,
         };
+        let has_mode = |mode: &FileMode| match mode.apply(0, false, 0) {
+            bits if self.exact_mode => file.mode == bits,
+            bits => file.mode & bits != 0,
+        };
         is_of_type
+            && self.mode.as_ref().is_none_or(has_mode)
             && age.is_none_or(|age| within(now - stamp, age))
             && size.is_none_or(|size| !file.is_file() || within(file.size.cast_signed(), size))
     }
@@ -227,11 +238,11 @@ impl Find {
     fn describe(&self, seen: &Observed, found: &[(String, Metadata)]) -> Result<Value> {
         let is_summed = |file: &Metadata| self.get_checksum && file.is_file();
         let summed = found.iter().filter(|(_, file)| is_summed(file));
-        seen.need(summed.map(|(path, _)| Probe::checksum(path)))?;
+        seen.need(summed.map(|(path, _)| self.checksum_algorithm.probe(path)))?;
         let describe = |(path, file): &(String, Metadata)| {
             let mut entry = describe_file(file).with("path", path);
             if is_summed(file) {
-                entry.set("checksum", seen.checksum(path)?);
+                entry.set("checksum", self.checksum_algorithm.digest(seen, path, file)?);
             }
             Ok(entry)
         };

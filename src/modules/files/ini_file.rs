@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::edit::{Document, without_ending};
 use crate::host::{Observed, Probe};
-use crate::modules::common::{HostPath, Presence, Write, WriteOptions, yes};
+use crate::modules::common::{HostPath, Presence, Write, WriteOptions, one_line, yes};
 use crate::modules::{Decision, Module};
 
 const BLANKS: [char; 2] = [' ', '\t'];
@@ -69,6 +69,13 @@ impl Module for IniFile {
             self.state == Presence::Absent || self.allow_no_value || !self.values().is_empty(),
             "`value` or `values` is required, unless `allow_no_value` is set"
         );
+        one_line("section", [&self.section])?;
+        one_line("option", [&self.option])?;
+        let mut further = self.values().into_iter().flat_map(|value| value.lines().skip(1));
+        ensure!(
+            further.all(|line| line.starts_with(BLANKS)),
+            "a value's further lines must be indented, or they would be settings of their own"
+        );
         self.write.check()
     }
 
@@ -101,15 +108,18 @@ impl Module for IniFile {
         };
         let text: String = lines.iter().flat_map(|line| [line, "\n"]).collect();
         let text = if text == "\n" && file.text().is_empty() { "" } else { &text };
-        let decision = file.save(text, message)?;
-        Ok(if text == file.text() { decision.with("msg", "OK") } else { decision })
+        if text == file.text() {
+            Ok(file.keep()?.with("msg", "OK"))
+        } else {
+            file.save(text, message)
+        }
     }
 }
 
 impl IniFile {
     fn values(&self) -> Vec<&str> {
         let values = self.value.iter().chain(self.values.iter().flatten());
-        values.map(String::as_str).unique().collect()
+        values.map(|value| value.trim_end_matches(['\r', '\n'])).unique().collect()
     }
 
     /// The lines of the first section of that name, with its header.

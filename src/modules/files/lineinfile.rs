@@ -37,6 +37,7 @@ impl Module for LineInFile {
     const NAMES: &[&str] = &["ansible.builtin.lineinfile"];
     const SUMMARY: &str = "Adds, replaces or removes a line of a text file.";
     const RESULTS: &[&str] = &["msg", "backup", "found"];
+    const BACKUP_RESULT: &str = "backup";
 
     fn check(&self) -> Result<()> {
         ensure!(
@@ -125,7 +126,7 @@ impl LineInFile {
             return replace(index, self.line());
         }
         if self.backrefs || next.is_some_and(|line| self.is_the_line(line)) {
-            return file.save(file.text(), "");
+            return file.keep();
         }
         let new = format!("{}\n", self.line());
         file.save(&inserted(&lines, index.unwrap_or(lines.len()), &new), "line added")

@@ -29,6 +29,9 @@ pub struct Unarchive {
     validate_certs: bool,
     #[serde(default = "yes")]
     decrypt: bool,
+    /// Has no effect.
+    #[serde(rename = "io_buffer_size")]
+    _io_buffer_size: Option<u64>,
     #[serde(rename = "..unpacking")]
     unpacking: Unpacking,
     #[serde(skip)]
