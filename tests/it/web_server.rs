@@ -1,7 +1,8 @@
 //! A stand-in for a web server, on loopback.
 //!
 //! It serves a folder whose files are all from 2020, and asks for a password under `/private`.
-//! `/echo` describes the request, `/moved/X` redirects to `/X`, and `/cut` breaks off.
+//! `/echo` describes the request and `/length` its length, `/moved/X` redirects to `/X`, and `/cut`
+//! breaks off. A file that ends in `.encoded` is sent as encoded with gzip.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -64,6 +65,12 @@ fn answer(mut stream: &TcpStream, folder: &Path) -> io::Result<()> {
                 serde_json::json!({"method": method, "type": kind, "token": token, "body": sent});
             ("200 OK", "Content-Type: application/json", echo.to_string().into())
         }
+        _ if path == "/length" => (
+            "200 OK",
+            "Content-Type: text/javascript",
+            format!("[{}]", header("content-length")).into(),
+        ),
+        Ok(body) if path.ends_with(".encoded") => ("200 OK", "Content-Encoding: gzip", body),
         _ if path == "/cut" => ("200 OK", "Content-Type: text/plain", b"half".into()),
         _ if let Some(location) = &redirect => ("302 Found", location.as_str(), Vec::new()),
         Ok(_) if !header("if-modified-since").is_empty() => {

@@ -15,6 +15,7 @@
       loop:
         - {}
         - {}
+        - { repo: "{{ work }}/source/" }
         - { version: v1 }
         - { version: v1 }
         - { version: next }

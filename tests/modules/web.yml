@@ -7,6 +7,7 @@
     - shell: |
         cd {{ work }} && mkdir -p www/private got && printf driver | tee www/a.run >www/private/b.run
         printf '{{ '0' * 64 }}  other\n{{ sum }} *a.run\n' >www/SUMS && echo stale >got/stale
+        gzip <www/a.run >www/a.encoded
     - get_url: "{{ item | combine({'url': server ~ item.url, 'dest': work ~ '/got/' ~ item.dest}) }}"
       loop:
         - { url: /a.run, dest: a, mode: "0750" }
@@ -18,6 +19,7 @@
         - { url: /a.run, dest: wrong, checksum: "sha256:{{ '0' * 64 }}" }
         - { url: /moved/a.run, dest: "" }
         - { url: /moved/a.run, dest: "" }
+        - { url: /a.encoded, dest: decoded, checksum: "sha256:{{ sum }}" }
         - { url: /none, dest: none }
         - { url: /a.run, dest: no/folder }
         - { url: /private/b.run, dest: refused }
@@ -32,6 +34,7 @@
         - { url: /echo, method: PUT, body_format: form-urlencoded, body: { a: "sesame &", b: [1, 2] } }
         - { url: /echo, method: DELETE }
         - { url: /a.run, method: HEAD }
+        - { url: /a.encoded, return_content: true }
         - { url: /moved/a.run }
         - { url: /moved/a.run, follow_redirects: none, status_code: 302 }
         - { url: /none, return_content: true }
@@ -40,6 +43,10 @@
         - { url: /a.run, dest: "{{ work }}/got/saved" }
       register: calls
       ignore_errors: true
+    - uri: { url: "{{ server }}/length", method: POST }
+      register: empty
+    - uri: { url: "{{ server | replace('http:', 'https:') }}", status_code: [200, -1], timeout: 1 }
+      register: silent
     - shell: cd {{ work }}/got && ls -A && grep -r . . | sort
       register: tree
     - copy:
@@ -54,4 +61,5 @@
             {{ run.json.method }} {{ run.json.type }} {{ run.json.token | hash }} {{ run.json.body | replace(' ', '') }}
           {% endif %}
           {% endfor %}
+          {{ empty.json }} {{ silent.status }} {{ silent.elapsed is number }}
           {{ tree.stdout }}

@@ -89,14 +89,15 @@ impl Module for GetUrl {
             Some(Expected::Digest(digest)) => Some(digest),
             Some(Expected::Listed { algorithm, list }) => {
                 let Some(output) = seen.output_of("list") else {
-                    let request = Request::get(&list, &self.client).command(None)?;
+                    let request =
+                        Request::get(&list, &self.client).resolved(seen)?.command(None)?;
                     return Ok(Decision::of([Action::query("list", request)]));
                 };
                 Some(Digest::listed(algorithm, &Response::parse(&list, output)?, &self.url)?)
             }
         };
         let result = Decision::new().with("url", &self.url.text).with("dest", &path);
-        let mut request = Request::get(&self.url, &self.client);
+        let mut request = Request::get(&self.url, &self.client).resolved(seen)?;
         if let Some(old) = old.as_ref().filter(|_| !self.force) {
             let is_current = match &digest {
                 Some(digest) => digest.is_in(&seen.query(&digest.algorithm.command(&path))?.text()),

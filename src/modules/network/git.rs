@@ -123,7 +123,7 @@ impl Module for Git {
             }
             None => return Ok(result.then(Action::query("refs", self.list_refs(seen)?))),
         };
-        let moves = old.as_ref().is_some_and(|old| old.url.text != self.repo.text);
+        let moves = old.as_ref().is_some_and(|old| location(&old.url) != location(&self.repo));
         let result = result.with("remote_url_changed", moves);
         let change = match &old {
             None if !self.clone => return Ok(result.with("after", wanted.commit).changed(true)),
@@ -255,6 +255,11 @@ impl Wanted {
         checkout.commit.starts_with(&self.commit)
             && (self.kind != "branch" || checkout.branch == self.name)
     }
+}
+
+/// The same for each spelling of one repository. Ansible stores a path as a `file://` URL.
+fn location(url: &Url) -> &str {
+    url.text.trim_start_matches("file://").trim_end_matches('/')
 }
 
 fn is_hexadecimal(text: &str) -> bool {

@@ -10,6 +10,7 @@ mod uri;
 mod url;
 
 pub use request::{Client, Request};
+pub use response::Response;
 pub use url::Url;
 
 use super::Spec;

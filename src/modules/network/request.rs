@@ -7,9 +7,9 @@ use serde::Deserialize;
 
 use super::response::Response;
 use super::url::{Credentials, Url};
-use crate::host::{Command, Session};
+use crate::host::{Command, Observed, Session};
 use crate::modules::Context;
-use crate::modules::common::yes;
+use crate::modules::common::{expand, join, yes};
 use crate::secret::{self, Secret};
 
 const SECRET_HEADERS: [&str; 4] = ["auth", "cookie", "token", "key"];
@@ -36,6 +36,9 @@ pub struct Client {
     use_proxy: bool,
     #[serde(default = "yes")]
     use_netrc: bool,
+    /// Unpacks a response whose `Content-Encoding` is gzip.
+    #[serde(default = "yes")]
+    decompress: bool,
     http_agent: Option<String>,
     /// How many seconds the server may be silent. 30 if not given.
     timeout: Option<u32>,
@@ -56,6 +59,7 @@ impl Client {
             client_key,
             use_proxy: true,
             use_netrc: true,
+            decompress: true,
             http_agent,
             timeout,
         }
@@ -78,6 +82,19 @@ impl Request {
     pub fn get(url: &Url, client: &Client) -> Self {
         let (url, client) = (url.clone(), client.clone());
         Self { url, method: "GET".into(), body: None, follows_redirects: true, client }
+    }
+
+    /// Gives its certificates and keys their whole paths, since the client runs in another folder.
+    pub fn resolved(mut self, seen: &Observed) -> Result<Self> {
+        let Client { ca_path, client_cert, client_key, .. } = &mut self.client;
+        let given = [ca_path, client_cert, client_key].into_iter().flatten();
+        for path in given.filter(|path| !path.is_empty()) {
+            *path = expand(path, seen)?;
+            if !path.starts_with('/') {
+                *path = join(&expand("$PWD", seen)?, path);
+            }
+        }
+        Ok(self)
     }
 
     /// Adds a header, unless the task gives it.
@@ -116,6 +133,7 @@ impl Request {
             self.wget_config(&settings),
             login.map_or_else(|| self.url.text.clone(), |login| self.url.exposing(&login)),
             output.unwrap_or_default().into(),
+            if self.client.decompress && self.method != "HEAD" { "yes" } else { "" }.into(),
         ];
         let command = Command::script(include_str!("scripts/request.sh"), arguments);
         Ok(self.body.iter().fold(command, Command::stdin))
@@ -172,6 +190,13 @@ impl Request {
             (
                 self.method != "HEAD" && self.method != implied,
                 &format!("request = {}", self.method),
+            ),
+            // Some servers refuse these without a length.
+            (
+                self.body.is_none()
+                    && matches!(&*self.method, "POST" | "PUT" | "PATCH")
+                    && !self.has_header("Content-Length"),
+                r#"header = "Content-Length: 0""#,
             ),
             (self.body.is_some(), "data-binary = @body"),
             (self.follows_redirects, "location"),

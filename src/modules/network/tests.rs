@@ -1,10 +1,12 @@
 use super::get_url::GetUrl;
 use super::git::{Git, Wanted};
+use super::request::{Client, Request};
 use super::response::Response;
 use super::uri::Uri;
 use super::url::Url;
 use crate::host::{Mode, Observed, Output};
-use crate::modules::testing::{decide, parse, plan};
+use crate::modules::common::Environment;
+use crate::modules::testing::{arguments, decide, parse, plan};
 
 fn url(text: &str) -> Url {
     text.to_owned().into()
@@ -78,4 +80,16 @@ fn a_version_is_a_branch_then_a_tag_then_a_commit() {
         let Wanted { kind, name, commit } = Wanted::among(refs, version).unwrap();
         assert_eq!(format!("{kind} {name} {commit}"), expected);
     }
+}
+
+#[test]
+fn certificates_are_found_from_the_home_and_the_working_folder() {
+    let given = arguments("{ca_path: ~/ca, client_cert: tls/cert, client_key: /key}");
+    let client: Client = crate::modules::arguments::parse(given).unwrap();
+    let login = [("HOME".into(), "/home/a".into()), ("PWD".into(), "/work".into())];
+    let seen = Observed::default().with(Environment, std::sync::Arc::new(login.into()));
+    let request = Request::get(&url("https://h/"), &client).resolved(&seen).unwrap();
+    let command = request.command(None).unwrap();
+    let expected = "cacert = \"/home/a/ca\"\ncert = \"/work/tls/cert\"\nkey = \"/key\"\n";
+    assert!(command.arguments()[0].contains(expected), "{command}");
 }

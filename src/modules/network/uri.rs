@@ -26,8 +26,8 @@ pub struct Uri {
     src: Option<HostPath>,
     #[serde(default)]
     remote_src: bool,
-    /// The statuses that count as success. 200, if not given.
-    status_code: Option<Vec<u16>>,
+    /// The statuses that count as success. 200, if not given. -1 is no answer.
+    status_code: Option<Vec<i32>>,
     #[serde(default)]
     return_content: bool,
     /// A file or a folder for the response's body.
@@ -99,7 +99,9 @@ impl Module for Uri {
 
     fn decide(&self, seen: &Observed) -> Result<Decision> {
         if let Some(output) = seen.output_of("request") {
-            return Ok(self.report(Response::parse(&self.url, output).as_ref()));
+            let elapsed = seen.task.acted.end.duration_since(seen.task.acted.start).as_secs();
+            let result = self.report(Response::parse(&self.url, output).as_ref());
+            return Ok(result.with("elapsed", elapsed));
         }
         if seen.task.mode == Mode::Check {
             return Ok(Decision::new().forecast(Forecast::Skipped));
@@ -115,7 +117,7 @@ impl Module for Uri {
                 );
             }
         }
-        let mut request = self.request()?;
+        let mut request = self.request()?.resolved(seen)?;
         if let Some(src) = self.src.as_ref().filter(|_| self.remote_src) {
             let path = src.resolve(seen)?;
             let body = seen.content(&path)?.with_context(|| format!("{path} does not exist"))?;
@@ -169,10 +171,10 @@ impl Uri {
             Ok(response) => response,
             Err(error) => {
                 let result = Decision::new().with("status", -1).with("url", &self.url.text);
-                return result.with("content", "").failing(error.to_string());
+                let result = result.with("content", "").with("redirected", false);
+                return self.judge(result, -1, format!("Request failed: {error}"));
             }
         };
-        let wanted = self.status_code.as_deref().unwrap_or(&[200]);
         let headers = response.headers.iter().map(|(name, value)| (name.replace('-', "_"), value));
         // A server's header must not pass for what the engine reads in a result.
         let reserved = ["changed", "failed", "skipped", "rc", "msg", "json", "content", "results"];
@@ -183,10 +185,11 @@ impl Uri {
             .with("status", response.status)
             .with("url", &response.url.text)
             .with("redirected", response.url.text != self.url.text);
+        let is_json = |kind: &String| kind.contains("json") || kind.contains("javascript");
         let cookies = cookies(response);
         let pairs = cookies.iter().map(|(name, value)| format!("{name}={value}")).join("; ");
         result = result.with("cookies", cookies).with("cookies_string", pairs);
-        if response.headers.get("content-type").is_some_and(|kind| kind.contains("json"))
+        if response.headers.get("content-type").is_some_and(is_json)
             && let Ok(json) = serde_json::from_slice::<serde_json::Value>(&response.body)
         {
             result = result.with("json", json);
@@ -194,9 +197,13 @@ impl Uri {
         if self.return_content {
             result = result.with("content", &*String::from_utf8_lossy(&response.body));
         }
-        match (response.status, response.summary()) {
-            (status, summary) if wanted.contains(&status) => result.with("msg", summary),
-            (status, summary) => {
+        self.judge(result, response.status.into(), response.summary())
+    }
+
+    fn judge(&self, result: Decision, status: i32, summary: String) -> Decision {
+        match self.status_code.as_deref().unwrap_or(&[200]) {
+            wanted if wanted.contains(&status) => result.with("msg", summary),
+            wanted => {
                 result.failing(format!("Status code was {status} and not {wanted:?}: {summary}"))
             }
         }

@@ -8,12 +8,15 @@ use serde::Deserialize;
 
 use super::lines::Lines;
 use super::public_key::PublicKey;
-use crate::host::{Command, FileKind, Mode, Observed, Probe};
+use crate::host::{FileKind, Mode, Observed, Probe};
 use crate::modules::common::{
     Attributes, FileMode, HostPath, Passwd, Presence, UserEntry, Write, WriteOptions,
     create_folders, join, one_line, parent, yes,
 };
+use crate::modules::network::{Client, Request, Response, Url};
 use crate::modules::{Action, Decision, Module};
+
+const FETCH_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Lines about other keys stay as they are.
 #[derive(Deserialize)]
@@ -21,7 +24,7 @@ use crate::modules::{Action, Decision, Module};
 pub struct AuthorizedKey {
     /// Whose keys they are.
     user: String,
-    /// Public keys, one on each line, or a URL from which the host fetches them with curl.
+    /// Public keys, one on each line, or a URL from which the host fetches them.
     key: String,
     /// `present` or `absent`.
     #[serde(default)]
@@ -123,12 +126,13 @@ impl AuthorizedKey {
             let content = seen.content(path)?.with_context(|| format!("{path} does not exist"))?;
             return Ok(String::from_utf8_lossy(&content).into_owned());
         }
-        // The URL may hold a token, so it stays off the command line.
-        let fetch = Command::new(["curl", "-fsSL", "--globoff", "--config", "-"])
-            .args((!self.validate_certs).then_some("--insecure"))
-            .stdin(format!("url = {url:?}\n"))
-            .inheriting(&seen.task.environment, Some(Duration::from_secs(30)));
-        Ok(seen.query(&fetch)?.check().context("cannot fetch the keys")?.text().into_owned())
+        let url = Url::from(url.to_owned());
+        let request = Request::get(&url, &Client::plain(self.validate_certs)).command(None)?;
+        let output =
+            seen.query(&request.inheriting(&seen.task.environment, Some(FETCH_TIMEOUT)))?;
+        let response = Response::parse(&url, &output)?;
+        response.check().context("cannot fetch the keys")?;
+        Ok(String::from_utf8_lossy(&response.body).into_owned())
     }
 
     fn keys(&self, text: &str) -> Result<Vec<PublicKey>> {

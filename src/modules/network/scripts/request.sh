@@ -1,7 +1,7 @@
 # shellcheck shell=sh
-# request.sh CURL_CONFIG WGET_CONFIG WGET_URL OUTPUT: makes a request whose body is stdin. Prints
-# the headers, a NUL and, without an OUTPUT file, the response's body. What may be secret reaches
-# the client in files that only this user can read.
+# request.sh CURL_CONFIG WGET_CONFIG WGET_URL OUTPUT DECOMPRESS: makes a request whose body is stdin.
+# Prints the headers, a NUL and, without an OUTPUT file, the response's body. What may be secret
+# reaches the client in files that only this user can read.
 
 folder=$(mktemp -d) || exit
 trap 'rm -rf -- "$folder"' EXIT
@@ -32,6 +32,18 @@ elif wget --version >/dev/null 2>&1; then
 else
     echo "the host has neither curl nor GNU wget: install one of them" >&2
     exit 127
+fi
+
+encoding=
+while read -r name value; do
+    case $name in
+        HTTP/*) encoding= ;;
+        [Cc]ontent-[Ee]ncoding:) encoding=${value%%[!a-z]*} ;;
+    esac
+done <headers
+if [ -n "$5" ] && [ "$encoding" = gzip ] && [ "$status" = 0 ] && [ -s "$output" ]; then
+    gzip -d <"$output" >"$output.plain" && mv -f -- "$output.plain" "$output"
+    status=$?
 fi
 
 cat headers
