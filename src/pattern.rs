@@ -119,6 +119,11 @@ impl<'a> Match<'a> {
         (0..self.regex.captures_len()).map(|index| self.groups.get(index).map(|it| it.as_str()))
     }
 
+    pub fn named_groups(&self) -> impl Iterator<Item = (&'a str, Option<&'a str>)> {
+        let all = self.regex.capture_names().zip(self.groups());
+        all.filter_map(|(name, group)| Some((name?, group)))
+    }
+
     /// The group with this number or name.
     pub fn group(&self, name: &str) -> Result<Option<&'a str>> {
         let named = || self.regex.capture_names().position(|it| it == Some(name));

@@ -7,7 +7,7 @@ use super::lines::Lines;
 use crate::event::{Change, Diff, Verb};
 use crate::host::{Command, Effect, Fact, Observed, Output, Probe};
 use crate::modules::common::{
-    Attributes, HostPath, Write, WriteOptions, create_folders, one_line, yes,
+    Attributes, HostPath, Write, WriteOptions, create_folders, join, one_line, yes,
 };
 use crate::modules::{Action, Decision, Module};
 
@@ -103,6 +103,7 @@ impl Module for Mount {
     fn decide(&self, seen: &Observed) -> Result<Decision> {
         let path = self.path.resolve(seen)?;
         let mut fstab = Lines::read(seen, self.fstab())?;
+        let had_password = fstab.text().contains("password=");
         match self.state {
             State::Mounted | State::Present => self.enter(&mut fstab.lines, &path),
             State::Absent | State::AbsentFromFstab => {
@@ -113,7 +114,7 @@ impl Module for Mount {
         let mut actions = self.mounting(seen, &path, fstab.is_edited())?;
         let options = WriteOptions { backup: self.backup, ..WriteOptions::default() };
         actions.extend(fstab.save(seen, &options)?);
-        if self.opts_no_log || fstab.text().contains("password=") {
+        if self.opts_no_log || had_password || fstab.text().contains("password=") {
             let diffs =
                 actions.iter_mut().filter_map(|action| action.change.as_mut()?.diff.as_mut());
             diffs.for_each(|diff| *diff = Diff::Withheld("secret"));
@@ -212,6 +213,14 @@ impl Mount {
                 ensure!(is_same, "{path} already has {source} mounted");
                 actions.push(remount(mount("remount")));
             }
+            // A remount would succeed, and leave the old export in place.
+            (_, Some(old)) if is_edited && is_other_export(&old, &escape(self.source())) => {
+                let change = Change::new(Verb::Modify, &subject)
+                    .with_detail(format!("{old} -> {}", self.source()));
+                let effect = Effect::becomes(MountedAt(path.into()), Some(escape(self.source())));
+                let effects = vec![effect, Effect::unforeseeable()];
+                actions.push(Action { effects, ..Action::run(change, mount("replace")) });
+            }
             (_, Some(_)) => actions.extend(is_edited.then(|| remount(mount("remount")))),
             (_, None) => {
                 if seen.stat(path)?.is_none() {
@@ -235,6 +244,12 @@ fn mounted_at(seen: &Observed, path: &str) -> Result<Option<String>> {
     }
     let resolved = seen.query(&Command::new(["realpath", "-m", "--", path]))?;
     seen.get(&MountedAt(resolved.check()?.text().trim_end_matches('\n').into()))
+}
+
+/// Of two sources such as `server:/home`. A server has many names, so only the folders count.
+fn is_other_export(old: &str, new: &str) -> bool {
+    let folder = |source: &str| source.rsplit_once(":/").map(|(_, path)| join("/", path));
+    folder(old).zip(folder(new)).is_some_and(|(old, new)| old != new)
 }
 
 /// Those of a line of fstab, up to any comment.

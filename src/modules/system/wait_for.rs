@@ -11,6 +11,7 @@ use tokio::time::sleep;
 use crate::host::{self, Command, Observed, Session};
 use crate::modules::common::{HostPath, Seconds, getent};
 use crate::modules::{Action, Context, Decision, Module, Procedure};
+use crate::pattern::Pattern;
 use crate::value::{Map, Value};
 
 /// The states of /proc/net/tcp, which numbers them from 1.
@@ -143,9 +144,9 @@ impl WaitFor {
         matches!(self.state, State::Stopped | State::Absent)
     }
 
-    fn pattern(&self) -> Result<Option<fancy_regex::Regex>> {
-        let compile = |pattern| fancy_regex::Regex::new(&format!("(?m){pattern}"));
-        self.search_regex.as_ref().map(compile).transpose().context("`search_regex` is not valid")
+    fn pattern(&self) -> Result<Option<Pattern>> {
+        let compile = |pattern| Pattern::new(&format!("(?m){pattern}"));
+        self.search_regex.as_ref().map(compile).transpose().context("`search_regex`")
     }
 
     /// What the pattern matched, once the wait is over.
@@ -179,13 +180,10 @@ impl WaitFor {
             return Ok((output.is_some() != self.waits_for_absence()).then(Map::new));
         };
         let text = output.text();
-        Ok(pattern.captures(&*text)?.map(|found| {
-            let groups = found.iter().skip(1).map(|group| group.map(|group| group.as_str()));
-            let names = pattern.capture_names().flatten();
-            let named = names.map(|name| (name, found.name(name).map(|group| group.as_str())));
+        Ok(pattern.find(&text)?.map(|found| {
             Map::new()
-                .with("match_groups", groups.collect::<Value>())
-                .with("match_groupdict", named.collect::<Map>())
+                .with("match_groups", found.groups().skip(1).collect::<Value>())
+                .with("match_groupdict", found.named_groups().collect::<Map>())
         }))
     }
 

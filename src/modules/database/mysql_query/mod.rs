@@ -7,6 +7,7 @@ mod tests;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
 use itertools::Itertools;
 use regex::Regex;
 use serde::Deserialize;
@@ -17,7 +18,7 @@ use super::sql::identifier;
 use crate::event::{Change, Verb};
 use crate::host::{Command, Effect, Mode, Observed};
 use crate::modules::{Action, Decision, Forecast, Module};
-use crate::value::{Map, Value};
+use crate::value::Value;
 
 /// Ends a query, so that the client leaves its semicolons alone.
 const DELIMITER: &str = "$slurmforge$";
@@ -39,7 +40,8 @@ pub struct MysqlQuery {
     #[serde(default)]
     single_transaction: bool,
     /// Variables to set for the session.
-    session_vars: Option<Value>,
+    #[serde(default)]
+    session_vars: IndexMap<String, Value>,
     #[serde(rename = "..login")]
     login: Login,
 }
@@ -54,12 +56,13 @@ impl Module for MysqlQuery {
             self.positional_args.is_none() || self.named_args.is_none(),
             "give `positional_args` or `named_args`, not both"
         );
+        self.settings()?;
         self.queries().map(drop)
     }
 
     fn decide(&self, seen: &Observed) -> Result<Decision> {
         let queries = self.queries()?;
-        let Some(output) = seen.output_of("queries") else { return Ok(self.start(&queries, seen)) };
+        let Some(output) = seen.output_of("queries") else { return self.start(&queries, seen) };
         let types = seen.output_of("types").map(|types| types.text()).unwrap_or_default();
         let results = results::parse(&output.text(), &types);
         let is_undone = self.single_transaction && !output.succeeded();
@@ -127,13 +130,15 @@ impl MysqlQuery {
         Ok(query + &template[copied..])
     }
 
-    fn start(&self, queries: &[String], seen: &Observed) -> Decision {
-        let variables =
-            self.session_vars.iter().filter_map(Value::as_map).flat_map(|map: &Map| map.iter());
-        let settings = variables.map(|(name, value)| {
-            let value = constant(value).unwrap_or_else(|_| "NULL".into());
-            format!("SET SESSION {} = {value}", identifier(&name.to_string()))
-        });
+    fn settings(&self) -> Result<Vec<String>> {
+        let setting = |(name, value): (&String, &Value)| {
+            Ok(format!("SET SESSION {} = {}", identifier(name), constant(value)?))
+        };
+        self.session_vars.iter().map(setting).collect()
+    }
+
+    fn start(&self, queries: &[String], seen: &Observed) -> Result<Decision> {
+        let settings = self.settings()?.into_iter();
         let marked = queries
             .iter()
             .flat_map(|query| [query.clone(), format!("SELECT ROW_COUNT() AS {MARK}")]);
@@ -154,7 +159,7 @@ impl MysqlQuery {
             let types = self.session(probes).args(["--table", "--column-type-info", "--force"]);
             decision.actions.push(Action::query("types", types));
         }
-        match seen.task.mode {
+        Ok(match seen.task.mode {
             Mode::Check => decision.forecast(Forecast::Skipped),
             Mode::Plan if writes => {
                 let line = Action::mention(Change::new(Verb::Run, "SQL"));
@@ -163,7 +168,7 @@ impl MysqlQuery {
                     .forecast(Forecast::Uncertain)
             }
             _ => decision,
-        }
+        })
     }
 
     fn session(&self, statements: impl Iterator<Item = String>) -> Command {

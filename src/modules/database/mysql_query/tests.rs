@@ -19,6 +19,8 @@ fn values_stay_values() {
     }
     assert!(query("{query: '%s %s', positional_args: [1]}").is_err());
     assert!(query("{query: '%s', positional_args: [1, 2]}").is_err());
+    assert!(query("{query: a, session_vars: {b: {c: d}}}").is_err());
+    assert!(query("{query: a, session_vars: [b]}").is_err());
 }
 
 #[test]

@@ -49,7 +49,7 @@ impl Job {
         } else {
             match apt.state {
                 PackageState::Absent => job.remove(apt, seen)?,
-                PackageState::BuildDep if !apt.name.is_empty() => {
+                PackageState::BuildDep if !apt.wanted()?.is_empty() => {
                     job.ask(["build-dep"]);
                     job.ask(&apt.name);
                 }

@@ -194,7 +194,8 @@ impl Apt {
     }
 
     fn wanted(&self) -> Result<Vec<Wanted>> {
-        self.name.iter().map(|name| Wanted::parse(name)).collect()
+        // Alone, a star is only the word for a full upgrade. It installs and removes nothing.
+        self.name.iter().filter(|name| name.trim() != "*").map(|name| Wanted::parse(name)).collect()
     }
 
     fn dpkg_options(&self) -> Vec<String> {

@@ -40,6 +40,9 @@ fn apt_runs_only_for_what_dpkg_does_not_have() {
             "{name: [chrony, 'slurm*'], state: absent, purge: yes}",
             "apt-get --purge remove chrony slurmd:amd64",
         ),
+        ("{name: '*'}", ""),
+        ("{name: '*', state: absent}", ""),
+        ("{name: '*', state: latest}", "apt-get upgrade --with-new-pkgs"),
         ("{upgrade: yes}", "apt-get upgrade --with-new-pkgs"),
         ("{name: slurmd, cache_valid_time: 599}", "12"),
     ] {

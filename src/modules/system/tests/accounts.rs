@@ -78,6 +78,14 @@ fn user_runs_only_what_differs() {
 }
 
 #[test]
+fn a_lone_exclamation_mark_closes_an_account_without_a_password() {
+    for (old, expected) in [("", "~ user ann (password)"), ("!", "")] {
+        let seen = host().with(Shadow("ann".into()), Some(vec!["ann".into(), old.into()]));
+        assert_eq!(plan(&decide::<User>("{name: ann, password: '!'}", seen).unwrap()), expected);
+    }
+}
+
+#[test]
 fn a_plan_sees_the_accounts_that_it_would_create() {
     let planning = || {
         let mut seen = after(host(), decide::<Group>("{name: bo, gid: 2002}", host()).unwrap());

@@ -6,7 +6,7 @@ use super::super::pam_limits::PamLimits;
 use super::super::sysctl::{Running, Sysctl};
 use super::super::timezone::{Timezone, Zone};
 use super::{edits, refuses, runs};
-use crate::event::Status;
+use crate::event::{Diff, Status};
 use crate::host::{Command, Fact, Mode, Observed, Output};
 use crate::modules::testing::{LocalHost, decide, parse, plan};
 use crate::value::Value;
@@ -43,6 +43,14 @@ fn mount_works_before_it_is_written_down() {
         (&*format!("{home}, opts: hard, state: mounted"), ""),
         (&format!("{home}, state: mounted"), "! mount /home (remount)\n~ /etc/fstab"),
         (&format!("{home}, state: present"), "~ /etc/fstab"),
+        (
+            "path: /home, src: 's:/new', fstype: nfs, state: mounted",
+            "~ mount /home (s:/home -> s:/new)\n~ /etc/fstab",
+        ),
+        (
+            "path: /home, src: 's.lab:/home/', fstype: nfs, state: mounted",
+            "! mount /home (remount)\n~ /etc/fstab",
+        ),
         ("path: /home, state: absent", "- mount /home\n~ /etc/fstab"),
         ("path: /a b, state: unmounted", ""),
         (
@@ -66,6 +74,14 @@ fn mount_works_before_it_is_written_down() {
             ),
         ],
     );
+}
+
+#[test]
+fn a_password_that_leaves_fstab_is_not_shown() {
+    let mut seen = Observed::default().with_file("/etc/fstab", 0o644, "//s/a /a cifs password=b\n");
+    seen.task.diff = true;
+    let decision = decide::<Mount>("{path: /a, state: absent_from_fstab}", seen).unwrap();
+    assert_eq!(decision.changes().next().unwrap().diff, Some(Diff::Withheld("secret")));
 }
 
 #[test]
@@ -180,6 +196,7 @@ async fn wait_for_sees_ports_and_files() {
         (format!("port: {port}, state: stopped"), Status::Failed),
         ("path: DIR/none".into(), Status::Failed),
         ("path: DIR/none, state: absent".into(), Status::Ok),
+        (r"path: DIR/log, search_regex: '\<ready\>'".into(), Status::Failed),
         ("path: DIR/log, search_regex: ^done".into(), Status::Failed),
     ] {
         let outcome = host.run("wait_for", &format!("{{{given}, timeout: 0}}")).await;

@@ -140,7 +140,9 @@ impl Password {
     /// The password field, if it must change, and how to say so.
     fn next_hash(&self, old: &str, is_new: bool) -> Option<(String, &'static str)> {
         let bare = |hash: &str| hash.trim_start_matches('!').to_owned();
-        if let Some(hash) = self.hash(is_new).filter(|hash| bare(hash) != bare(old)) {
+        // An empty field lets anyone in, so `!` is not the same as it.
+        let differs = |hash: &&str| bare(hash) != bare(old) || old.is_empty() && !hash.is_empty();
+        if let Some(hash) = self.hash(is_new).filter(differs) {
             let lock = if self.password_lock == Some(true) { "!" } else { "" };
             return Some((format!("{lock}{hash}"), "password"));
         }
