@@ -12,8 +12,8 @@ use crate::host::{Command, Doubt, Observed, Probe};
 use crate::modules::{Decision, Module};
 use crate::value::{Map, Value};
 
-/// For each name, it has the installed versions. A Debian package's
-/// `origin` is empty, as only apt's lists know it.
+/// Each name maps to its installed versions. A Debian package's `origin` is empty, as only apt's
+/// lists know it.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct PackageFacts {

@@ -22,7 +22,7 @@ pub struct Mount {
     /// `mounted`, `present` (only in fstab), `ephemeral` (not in fstab), `remounted`, `unmounted`,
     /// `absent` or `absent_from_fstab`.
     state: State,
-    /// The device or share.
+    /// The device or share. If it names another export than the mounted one, that is unmounted.
     src: Option<String>,
     /// The file system's type.
     fstype: Option<String>,

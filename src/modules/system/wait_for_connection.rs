@@ -31,7 +31,7 @@ pub struct WaitForConnection {
 
 impl Module for WaitForConnection {
     const NAMES: &[&str] = &["ansible.builtin.wait_for_connection"];
-    const SUMMARY: &str = "Waits until the host lets us log in.";
+    const SUMMARY: &str = "Waits until the host accepts a login.";
     const RESULTS: &[&str] = &["elapsed"];
     const READ_ONLY: bool = true;
 

@@ -25,6 +25,7 @@ pub struct File {
     state: Option<State>,
     /// What a link points to.
     src: Option<HostPath>,
+    /// Also changes what is under the folder, without following links.
     #[serde(default)]
     recurse: bool,
     #[serde(default)]
