@@ -11,7 +11,7 @@ use super::setup::{Inputs, Setup};
 use crate::cluster::ApplyOptions;
 use crate::diagnostic::Diagnostic;
 use crate::engine::Options;
-use crate::event::{Event, Events, Sink};
+use crate::event::Events;
 use crate::files;
 use crate::report::Reporter;
 use crate::testbed::{Layout, Sample, Testbed, UpOptions};
@@ -68,9 +68,9 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
             bail!("`{line}` failed: {}", String::from_utf8_lossy(&output.stderr));
         }
         let message = format!("user1@login01$ {line}\n{}", String::from_utf8_lossy(&output.stdout));
-        reporter.emit(Event::Note { message });
+        reporter.note(message);
     }
-    reporter.emit(Event::Note { message: what_next(folder)? });
+    reporter.note(what_next(folder)?);
     Ok(0)
 }
 

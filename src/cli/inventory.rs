@@ -20,6 +20,11 @@ use crate::report::Reporter;
 /// Values from encrypted files are shown decrypted. `!vault` values stay encrypted.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("view").required(true))]
+#[command(after_help = "\
+Examples:
+  slurmforge inventory --graph
+  slurmforge inventory --host gpu01
+  slurmforge inventory --list-hosts 'gpu_nodes:!gpu[01-02]'")]
 pub struct Args {
     /// Print all groups and each host's variables, as JSON
     #[arg(long, group = "view")]

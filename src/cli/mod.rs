@@ -5,6 +5,7 @@ mod completions;
 mod demo;
 mod exec;
 pub mod flags;
+mod init;
 mod interrupt;
 mod inventory;
 mod man;
@@ -32,6 +33,12 @@ use crate::report::{self, Reporter};
 /// Builds and runs Slurm GPU clusters on bare metal, from an Ansible inventory, over plain SSH
 #[derive(Parser)]
 #[command(name = "slurmforge", version, max_term_width = 100)]
+#[command(after_help = "\
+Examples:
+  slurmforge demo
+  slurmforge init inventory
+  slurmforge plan -i inventory
+  slurmforge apply -i inventory")]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -49,6 +56,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Args),
+    Init(init::Args),
     Validate(validate::Args),
     Render(render::Args),
     Plan(plan::Args),
@@ -69,15 +77,16 @@ enum Command {
 impl Command {
     async fn run(self, reporter: &Arc<Reporter>) -> Result<u8> {
         match self {
-            Self::Validate(args) => validate::run(args, reporter).await,
             Self::Demo(args) => demo::run(args, reporter).await,
+            Self::Init(args) => init::run(args, reporter),
+            Self::Validate(args) => validate::run(args, reporter).await,
             Self::Render(args) => render::run(args, reporter).await,
-            Self::Rollback(args) => rollback::run(args, reporter).await,
-            Self::Upgrade(args) => upgrade::run(args, reporter).await,
-            Self::RotateKey(args) => rotate_key::run(args, reporter).await,
-            Self::Status(args) => status::run(args, reporter).await,
             Self::Plan(args) => plan::run(args, reporter).await,
             Self::Apply(args) => apply::run(args, reporter).await,
+            Self::Upgrade(args) => upgrade::run(args, reporter).await,
+            Self::Rollback(args) => rollback::run(args, reporter).await,
+            Self::RotateKey(args) => rotate_key::run(args, reporter).await,
+            Self::Status(args) => status::run(args, reporter).await,
             Self::Exec(args) => exec::run(args, reporter).await,
             Self::Testbed(args) => testbed::run(args, reporter).await,
             Self::Inventory(args) => inventory::run(args, reporter).await,
@@ -90,7 +99,8 @@ impl Command {
 
     /// Whether stopping halfway leaves nothing half done.
     fn is_read_only(&self) -> bool {
-        matches!(self, Self::Validate(_) | Self::Plan(_) | Self::Status(_) | Self::Inventory(_))
+        matches!(self, Self::Validate(_) | Self::Plan(_) | Self::Inventory(_))
+            || matches!(self, Self::Status(args) if args.is_read_only())
     }
 }
 

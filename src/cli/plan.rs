@@ -9,7 +9,6 @@ use super::flags::{ClusterFlags, RunFlags, TaskFlags};
 use super::setup::Setup;
 use crate::cluster::Outcome;
 use crate::engine::Options;
-use crate::event::{Event, Sink};
 use crate::host::Mode;
 use crate::report::{Reporter, Style};
 
@@ -54,7 +53,7 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
             let exit_code = setup.run_playbooks(&[playbook], reporter).await?;
             let has_changes = setup.engine.recap().has_changes();
             if exit_code == 0 && !has_changes {
-                reporter.emit(Event::Note { message: "Nothing would change.".into() });
+                reporter.note("Nothing would change.");
             }
             Outcome { exit_code, has_changes }
         }

@@ -11,7 +11,6 @@ use super::flags::RunFlags;
 use super::setup::Setup;
 use crate::cluster::paths;
 use crate::engine::Options;
-use crate::event::{Event, Sink};
 use crate::host::Mode;
 use crate::report::Reporter;
 use crate::secret;
@@ -45,6 +44,6 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     let hosts = files.iter().map(|(host, ..)| host).dedup().count();
     let message =
         format!("Wrote {} files for {hosts} hosts into {}.", files.len(), args.out.display());
-    reporter.emit(Event::Note { message });
+    reporter.note(message);
     Ok(0)
 }

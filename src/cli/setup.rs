@@ -42,7 +42,7 @@ pub fn inventory_sources(flags: &InventoryFlags, config: &Config) -> Result<Vec<
     Ok(match (flags.inventory.as_slice(), config.inventory.as_slice()) {
         ([], []) if Path::new(DEFAULT_INVENTORY).exists() => vec![DEFAULT_INVENTORY.into()],
         ([], []) => bail!(Diagnostic::error("there is no inventory").with_hint(
-            "pass -i PATH, set `inventory` in ansible.cfg, or run this beside ./inventory"
+            "name one with -i PATH or in ansible.cfg, or write one with `slurmforge init`"
         )),
         ([], sources) | (sources, _) => sources.to_vec(),
     })

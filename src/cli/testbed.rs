@@ -14,10 +14,16 @@ use crate::report::Reporter;
 use crate::slurm::hostlist;
 use crate::testbed::{Layout, Listing, Sample, Testbed, UpOptions};
 
-/// Runs a container for each host of the inventory, to try changes on
+/// Run a container for each host of the inventory, to try changes on
 ///
 /// Other commands work on these containers when given --testbed. Needs Docker or Podman.
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  slurmforge testbed up
+  slurmforge apply --testbed
+  slurmforge testbed exec login01 -- sinfo
+  slurmforge testbed down")]
 pub struct Args {
     #[command(subcommand)]
     command: Command,
@@ -25,11 +31,19 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Adds containers for new hosts, starts stopped ones, and keeps the others
+    /// Add containers for new hosts, start stopped ones, and keep the others
     ///
     /// The options are remembered until `down`.
+    #[command(after_help = "\
+Examples:
+  slurmforge testbed up -i inventory
+  slurmforge testbed up --per-group 2 --package htop")]
     Up(Up),
-    /// Removes the testbed, or only some hosts' containers
+    /// Remove the testbed, or only some hosts' containers
+    #[command(after_help = "\
+Examples:
+  slurmforge testbed down
+  slurmforge testbed down 'gpu[01-02]'")]
     Down {
         /// Remove only these hosts or hostlists; the next `up` makes them again, blank
         #[arg(value_name = "HOST")]
@@ -38,7 +52,11 @@ enum Command {
         #[command(flatten)]
         inventory: InventoryFlags,
     },
-    /// Runs a command as root in a host's container, and exits with its code
+    /// Run a command as root in a host's container, and exit with its code
+    #[command(after_help = "\
+Examples:
+  slurmforge testbed exec login01
+  slurmforge testbed exec login01 -- srun --gres=gpu:1 hostname")]
     Exec {
         /// The host's name in the inventory
         host: String,
@@ -50,9 +68,15 @@ enum Command {
         #[command(flatten)]
         inventory: InventoryFlags,
     },
-    /// Shows each host's container, address and state
+    /// Show each host's container, address and state
+    #[command(after_help = "\
+Examples:
+  slurmforge testbed list")]
     List(InventoryFlags),
-    /// Prints an OpenSSH configuration that reaches the containers and nothing else
+    /// Print an OpenSSH configuration that reaches the containers and nothing else
+    #[command(after_help = "\
+Examples:
+  slurmforge testbed ssh-config > testbed.ssh")]
     SshConfig(InventoryFlags),
 }
 

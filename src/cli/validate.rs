@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::flags::{RunFlags, TaskFlags};
 use super::setup::Setup;
-use crate::event::{Event, Sink};
 use crate::host::Mode;
 use crate::report::Reporter;
 
@@ -43,6 +42,6 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
             "The inventory is valid.".into()
         }
     };
-    reporter.emit(Event::Note { message });
+    reporter.note(message);
     Ok(0)
 }

@@ -34,6 +34,7 @@ mod secrets;
 mod site;
 mod software;
 mod stand_ins;
+pub mod starter;
 pub mod status;
 mod substitute;
 mod templates;

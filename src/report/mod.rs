@@ -3,6 +3,7 @@
 //! `lines` and `json` only make text. `screen` alone writes it.
 
 mod answers;
+mod bundle;
 mod changes;
 mod diagnostics;
 mod hosts;
@@ -27,6 +28,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::event::{Event, Sink};
 
 pub use answers::Answers;
+pub use bundle::Bundle;
 pub use screen::{restore_terminal, stdout_closed};
 
 #[derive(Clone, Copy, Default)]

@@ -24,20 +24,20 @@ const FOLDERS: &str =
     "  - name: Make a folder\n    file: {path: '{{ inventory_hostname }}', state: directory}\n";
 
 /// A shell command line on a terminal of its own, in which `$SLURMFORGE` is the binary.
-struct Terminal {
+pub struct Terminal {
     child: Child,
     shown: Vec<u8>,
 }
 
 impl Terminal {
-    fn run(sandbox: &Sandbox, line: &str) -> Self {
+    pub fn run(sandbox: &Sandbox, line: &str) -> Self {
         let mut script = sandbox.program("script");
         script.args(["-qec", line, "/dev/null"]).env("SLURMFORGE", BINARY).env("TERM", "xterm");
         let child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { child, shown: Vec::new() }
     }
 
-    fn wait_for(&mut self, text: &str) {
+    pub fn wait_for(&mut self, text: &str) {
         while !self.shown.ends_with(text.as_bytes()) {
             let mut byte = [0];
             let read = self.child.stdout.as_mut().unwrap().read_exact(&mut byte);
@@ -46,11 +46,11 @@ impl Terminal {
         }
     }
 
-    fn send(&mut self, keys: &str) {
+    pub fn send(&mut self, keys: &str) {
         self.child.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
     }
 
-    fn finish(mut self) -> String {
+    pub fn finish(mut self) -> String {
         self.child.stdout.take().unwrap().read_to_end(&mut self.shown).unwrap();
         self.child.wait().unwrap();
         String::from_utf8_lossy(&self.shown).replace('\r', "")
@@ -210,6 +210,37 @@ fn a_closed_pipe_does_not_stop_an_apply() {
 }
 
 #[test]
+fn a_closed_pipe_ends_what_only_prints_quietly() {
+    let sandbox = site("");
+    sandbox.write("pass", "otter\n");
+    for line in [
+        "--help",
+        "schema",
+        "completions bash",
+        "inventory --list",
+        "exec all -- echo hi",
+        "vault encrypt_string text --vault-password-file pass",
+    ] {
+        let args: Vec<_> = line.split(' ').collect();
+        let run = sandbox.finish(&mut with_closed_stdout(sandbox.command(&args)));
+        assert!([0, 141].contains(&run.code) && run.stderr.is_empty(), "{line}: {run}");
+    }
+}
+
+#[test]
+fn completions_and_manual_pages_know_the_commands() {
+    let sandbox = Sandbox::new();
+    sandbox.write("completions", sandbox.run(&["completions", "bash"]).success().stdout);
+    let complete = ". ./completions; COMP_WORDS=(slurmforge status --bu); COMP_CWORD=2
+        _slurmforge slurmforge --bu status; echo $COMPREPLY";
+    assert_eq!(sandbox.finish(sandbox.program("bash").args(["-c", complete])).stdout, "--bundle\n");
+
+    sandbox.run(&["man", "man1"]).success();
+    let page = sandbox.read("man1/slurmforge-testbed-up.1");
+    assert!(page.contains(".SH EXAMPLES\n.nf\nslurmforge testbed up \\-i inventory\n"), "{page}");
+}
+
+#[test]
 fn output_that_is_lost_is_an_error() {
     let sandbox = site(FOLDERS);
     let full = File::options().write(true).open("/dev/full").unwrap();
@@ -261,6 +292,9 @@ fn a_terminal_gets_folded_lines_and_colour_unless_it_declines() {
     assert!(plain.contains("changed: all 3 hosts\n"), "{plain}");
     assert!(plain.contains("all 3 hosts : ok=1 changed=1 "), "{plain}");
     assert!(!plain.contains("\x1b[0m"), "{plain:?}");
+    let line = "export NO_COLOR=1; $SLURMFORGE --help; $SLURMFORGE plan -i absent -vv";
+    let plain = Terminal::run(&sandbox, line).finish();
+    assert!(plain.contains("error") && !plain.contains('\x1b'), "{plain:?}");
     let coloured = Terminal::run(&sandbox, "$SLURMFORGE apply site.yml").finish();
     assert!(coloured.contains("\x1b[32mok: all 3 hosts"), "{coloured:?}");
 }

@@ -3,6 +3,7 @@
 mod cli;
 pub mod cluster;
 mod file_modules;
+mod init;
 mod inventory;
 mod packages;
 mod playbooks;

@@ -27,6 +27,21 @@ fn the_module_reference_is_current() {
     keep_current("docs/modules.md", &module_page());
 }
 
+#[test]
+fn every_command_has_examples_that_parse() {
+    let cli = Cli::command();
+    for (name, command) in leaves(&cli, "") {
+        let examples = command.get_after_help().unwrap_or_else(|| panic!("{name} has no example"));
+        for line in examples.to_string().lines().skip(1) {
+            let words = shlex::split(line).unwrap().into_iter();
+            let words = words.take_while(|word| !matches!(&**word, ">" | "|"));
+            if let Err(error) = cli.clone().try_get_matches_from(words) {
+                panic!("{line}: {error}");
+            }
+        }
+    }
+}
+
 fn keep_current(page: &str, wanted: &str) {
     if env::var_os(UPDATE).is_some() {
         fs::write(repository(page), wanted).unwrap();

@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::lab::{Lab, assert_has, assert_lacks};
+use super::status;
 use crate::support::{Sandbox, repository};
 
 fn with_example(name: &str) -> Sandbox {
@@ -72,13 +73,14 @@ fn the_large_example_applies_to_a_sample_of_its_hosts() {
     }
     assert_eq!(lab.slurm("srun -p h100 -N2 --gres=gpu:8 hostname | wc -l"), "2");
     lab.assert_settled();
+    status::tests_run_and_tell_busy_from_broken(&lab);
+    status::a_sick_cluster_gives_a_bundle_without_secrets(&lab);
 }
 
 #[test]
 fn one_server_is_a_cluster() {
     let sandbox = Sandbox::new();
-    let groups = ["slurm_controllers", "slurm_dbd", "gpu_nodes", "login"];
-    sandbox.write("inventory/hosts", groups.map(|group| format!("[{group}]\nbox\n")).concat());
+    sandbox.run(&["init", "--gpu-nodes", "box"]).success();
     let lab = Lab::up(&sandbox, "box", &[]);
 
     lab.sh("box", "mkdir /etc/slurm; echo SlurmctldHost=elsewhere > /etc/slurm/slurm.conf");

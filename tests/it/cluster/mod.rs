@@ -7,4 +7,5 @@ pub mod lab;
 mod live;
 mod platform;
 mod sources;
+mod status;
 mod upgrade;

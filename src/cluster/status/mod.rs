@@ -1,5 +1,10 @@
 //! The cluster's health, as one look at every host and at Slurm finds it.
 
+mod collect;
+mod jobs;
+mod nccl;
+mod srun;
+
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
@@ -8,6 +13,9 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use serde::Serialize;
 
+pub use self::collect::Collection;
+use self::jobs::Outcome;
+pub use self::jobs::{Test, TestOptions};
 use super::checks;
 use super::daemon::Daemon;
 use super::goal::{Departed, Goal};
@@ -16,11 +24,17 @@ use super::model::Member;
 use super::observe::{HostState, Observation};
 use super::plan::{Situation, Step};
 use super::secrets::Secrets;
-use super::site::Site;
+use super::site::{Absent, Site};
 pub use super::upgrade::Progress;
 use super::{drains, upgrade};
 use crate::slurm::hostlist;
 use crate::slurm::output::NodeRow;
+
+pub struct Inspection {
+    pub status: Result<Status>,
+    /// Empty unless it was asked for.
+    pub collection: Collection,
+}
 
 #[derive(Serialize)]
 pub struct Status {
@@ -42,6 +56,8 @@ pub struct Status {
     pub pending: Vec<String>,
     pub rollout: Option<Progress>,
     pub last_change: Option<LastChange>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tests: Vec<Test>,
 }
 
 #[derive(Serialize)]
@@ -87,17 +103,39 @@ pub struct LastChange {
 }
 
 impl Site {
-    pub async fn status(&mut self) -> Result<Status> {
+    /// Tests come before the collection, so that its logs show what they did.
+    pub async fn inspect(
+        &mut self,
+        test: Option<&TestOptions>,
+        collects: bool,
+    ) -> Result<Inspection> {
         let (sessions, mut absent) = self.connect().await?;
-        let seen = self.observe(&sessions, &mut absent).await?;
+        let (seen, mut status) = match self.observe(&sessions, &mut absent).await {
+            Ok(seen) => {
+                let status = self.status(&seen, &absent);
+                (Some(seen), status)
+            }
+            Err(error) => (None, Err(error)),
+        };
+        if let (Some(options), Some(seen), Ok(status)) = (test, &seen, &mut status) {
+            status.add_tests(self.test(options, seen, &sessions).await);
+        }
+        let collection = match collects {
+            true => self.collect(seen.as_ref(), &sessions, &absent).await,
+            false => Collection::default(),
+        };
         self.engine.fleet().close().await;
-        let goal = self.goal(&seen, &Limit::default(), &Departed::default())?;
-        let rows = seen.queue.iter().flat_map(|queue| queue.nodes.values()).collect_vec();
-        let (controllers, accounting) = self.services(&seen);
-        let drift = self.drift(&seen, &goal);
+        Ok(Inspection { status, collection })
+    }
 
-        let absent = absent.into_iter().map(|(host, error)| (host, error.message.clone()));
-        let faulty = checks::hardware::faulty(&self.cluster, &seen, &goal).into_iter();
+    fn status(&self, seen: &Observation, absent: &Absent) -> Result<Status> {
+        let goal = self.goal(seen, &Limit::default(), &Departed::default())?;
+        let rows = seen.queue.iter().flat_map(|queue| queue.nodes.values()).collect_vec();
+        let (controllers, accounting) = self.services(seen);
+        let drift = self.drift(seen, &goal);
+
+        let absent = absent.iter().map(|(host, error)| (Arc::clone(host), error.message.clone()));
+        let faulty = checks::hardware::faulty(&self.cluster, seen, &goal).into_iter();
         let of_hosts =
             by_text(absent.chain(faulty.map(|(host, fault)| (host, fault.message.clone()))));
         let mut problems =
@@ -136,7 +174,7 @@ impl Site {
             pending: match seen.journal.interruption() {
                 Some(unfinished) => unfinished.hint.iter().map(ToString::to_string).collect(),
                 None => {
-                    let of_hosts = upgrade::leftovers(&self.cluster, &seen, &goal).into_iter();
+                    let of_hosts = upgrade::leftovers(&self.cluster, seen, &goal).into_iter();
                     pending(&goal)
                         .into_iter()
                         .chain(of_hosts.map(|it| format!("upgrade: {it}")))
@@ -152,6 +190,7 @@ impl Site {
                     changes: entry.changes.clone(),
                 },
             ),
+            tests: Vec::new(),
         })
     }
 
@@ -207,6 +246,18 @@ impl Site {
             }
         }
         by_text(found.into_iter())
+    }
+}
+
+impl Status {
+    fn add_tests(&mut self, tests: Result<Vec<Test>>) {
+        match tests {
+            Ok(tests) => self.tests = tests,
+            Err(error) => self.problems.push(format!("cannot test: {error:#}")),
+        }
+        let failed = self.tests.iter().filter(|test| test.outcome == Outcome::Failed);
+        self.problems.extend(failed.map(|test| format!("{}: the test failed", test.name)));
+        self.healthy = self.problems.is_empty();
     }
 }
 

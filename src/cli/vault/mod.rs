@@ -1,5 +1,7 @@
 //! `slurmforge vault`
 
+mod args;
+
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -7,6 +9,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use itertools::Itertools;
 
+pub use self::args::Args;
+use self::args::{Action, FileFlags, KeyFlags, StringFlags};
 use super::flags::VaultFlags;
 use super::setup;
 use crate::config::Config;
@@ -18,117 +22,6 @@ use crate::{files, yaml};
 
 /// The file name that stands for standard input or output.
 const STREAM: &str = "-";
-
-/// Encrypt and decrypt files and values, interchangeably with ansible-vault
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    action: Action,
-}
-
-#[derive(clap::Subcommand)]
-enum Action {
-    /// Write a new encrypted file in $EDITOR
-    Create {
-        file: PathBuf,
-        /// Accepted for ansible-vault's sake: no terminal is required
-        #[arg(long, hide = true)]
-        skip_tty_check: bool,
-        #[command(flatten)]
-        key: KeyFlags,
-    },
-    /// Encrypt files in place
-    Encrypt {
-        #[command(flatten)]
-        files: FileFlags,
-        #[command(flatten)]
-        key: KeyFlags,
-    },
-    /// Decrypt files in place
-    Decrypt {
-        #[command(flatten)]
-        files: FileFlags,
-        #[command(flatten)]
-        vault: VaultFlags,
-    },
-    /// Print the content of encrypted files
-    View {
-        #[arg(required = true)]
-        files: Vec<PathBuf>,
-        #[command(flatten)]
-        vault: VaultFlags,
-    },
-    /// Change encrypted files in $EDITOR
-    Edit {
-        #[arg(required = true)]
-        files: Vec<PathBuf>,
-        #[command(flatten)]
-        vault: VaultFlags,
-    },
-    /// Give encrypted files a new password
-    Rekey {
-        #[arg(required = true)]
-        files: Vec<PathBuf>,
-        /// A file that holds the new password, or a script that prints it [default: ask]
-        #[arg(long, value_name = "FILE")]
-        new_vault_password_file: Option<PathBuf>,
-        /// The new password, with a label: LABEL@FILE, LABEL@SCRIPT or LABEL@prompt
-        #[arg(long, value_name = "ID", conflicts_with = "new_vault_password_file")]
-        new_vault_id: Option<String>,
-        #[command(flatten)]
-        key: KeyFlags,
-    },
-    /// Print text as a `!vault` value for a YAML file
-    #[command(name = "encrypt_string", alias = "encrypt-string")]
-    EncryptString {
-        #[command(flatten)]
-        strings: StringFlags,
-        #[command(flatten)]
-        key: KeyFlags,
-    },
-}
-
-#[derive(clap::Args)]
-#[command(about = None, long_about = None)]
-struct FileFlags {
-    /// The files; none, or `-`, for standard input
-    files: Vec<PathBuf>,
-    /// Write the result here, and leave the one input as it is; `-` for standard output
-    #[arg(long, value_name = "FILE")]
-    output: Option<PathBuf>,
-}
-
-#[derive(clap::Args)]
-#[command(about = None, long_about = None)]
-struct KeyFlags {
-    /// The label of the password to encrypt with, if there are several
-    #[arg(long, value_name = "LABEL")]
-    encrypt_vault_id: Option<String>,
-    #[command(flatten)]
-    vault: VaultFlags,
-}
-
-#[derive(clap::Args)]
-#[command(about = None, long_about = None)]
-struct StringFlags {
-    /// The texts; none, or `-`, for standard input, which other users cannot see
-    texts: Vec<String>,
-    /// The variable's name; repeat it for several texts
-    #[arg(short, long)]
-    name: Vec<String>,
-    /// The name of the variable that comes from standard input
-    #[arg(long, value_name = "NAME", conflicts_with = "prompt")]
-    stdin_name: Option<String>,
-    /// Ask for the text
-    #[arg(short, long)]
-    prompt: bool,
-    /// Show the text as it is typed
-    #[arg(long, requires = "prompt")]
-    show_input: bool,
-    /// Write the result to this file
-    #[arg(long, value_name = "FILE")]
-    output: Option<PathBuf>,
-}
 
 pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     let config = setup::config(reporter)?;
