@@ -1,7 +1,7 @@
 //! Secrets: a type that cannot be printed, and a net for the copies that templates make.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, PoisonError, RwLock};
@@ -43,27 +43,38 @@ impl fmt::Debug for Secret {
     }
 }
 
+/// Texts by their first bytes, so that a secret for each of thousands of hosts slows no output.
+type Concealed = BTreeMap<[u8; SHORTEST_MASKED], BTreeSet<String>>;
+
 /// Process-wide, because a secret that one layer learns may surface in any other's output.
-static CONCEALED: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());
+static CONCEALED: RwLock<Concealed> = RwLock::new(BTreeMap::new());
 
 /// Makes [`redact`] mask this text from now on, line by line so that a diff cannot split it.
 pub fn conceal(text: &str) {
-    let lines = text.lines().map(str::trim).filter(|line| line.len() >= SHORTEST_MASKED);
-    CONCEALED.write().unwrap_or_else(PoisonError::into_inner).extend(lines.map(String::from));
+    let mut concealed = CONCEALED.write().unwrap_or_else(PoisonError::into_inner);
+    for line in text.lines().map(str::trim) {
+        if let Some(&head) = line.as_bytes().first_chunk() {
+            concealed.entry(head).or_default().insert(line.into());
+        }
+    }
 }
 
 /// Masks every concealed text. `report` passes all output through it.
 pub fn redact(text: &str) -> Cow<'_, str> {
     let concealed = CONCEALED.read().unwrap_or_else(PoisonError::into_inner);
-    let mut found: Vec<_> = concealed
-        .iter()
-        .flat_map(|secret| text.match_indices(secret.as_str()))
-        .map(|(start, secret)| (start, start + secret.len()))
-        .collect();
-    if found.is_empty() {
+    if concealed.is_empty() {
         return Cow::Borrowed(text);
     }
-    found.sort_unstable();
+    let longest_at = |start: usize| {
+        let rest = &text.as_bytes()[start..];
+        let candidates = concealed.get(rest.first_chunk::<SHORTEST_MASKED>()?)?;
+        let secret = candidates.iter().rfind(|secret| rest.starts_with(secret.as_bytes()))?;
+        Some((start, start + secret.len()))
+    };
+    let mut found = (0..text.len()).filter_map(longest_at).peekable();
+    if found.peek().is_none() {
+        return Cow::Borrowed(text);
+    }
     let mut masked = String::new();
     let mut copied = 0;
     for (start, end) in found {
@@ -85,6 +96,9 @@ mod tests {
         conceal("walrus-tusk");
         conceal("tusk-of-narwhal");
         assert_eq!(redact("a walrus-tusk-of-narwhal b"), "a ******** b");
+        conceal("walrus-tusk-tip");
+        conceal("żqżqżq");
+        assert_eq!(redact("walrus-tusk-tip żqżqżqżq walrus"), "******** ******** walrus");
     }
 
     #[test]
