@@ -35,6 +35,10 @@ impl Draft {
         plain: Vec<u8>,
         password: Password,
     ) -> Result<Self> {
+        if let Some(folder) = vault.parent() {
+            fs::create_dir_all(folder)
+                .with_context(|| format!("cannot make {}", folder.display()))?;
+        }
         // Better to learn now than after the typing that the vault cannot be written.
         drop(Staged::new(vault, b"")?);
         // The runtime folder is in memory, where there is one.

@@ -94,6 +94,9 @@ impl Vault {
         }
         let error = cannot("the vault password is wrong, or the encrypted text was altered");
         Err(match envelope.label.as_str() {
+            _ if self.passwords.iter().any(|password| is_utf16(&password.bytes)) => {
+                error.with_hint("the password's file is UTF-16: save it as UTF-8")
+            }
             DEFAULT_LABEL => error,
             label => error.with_hint(format!("it was encrypted for the vault id `{label}`")),
         })
@@ -122,7 +125,7 @@ impl Plain {
             Diagnostic::unparsable(format!("{} is {what}", path.display()))
                 .with_hint("save the file as UTF-8")
         };
-        if matches!(self.bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, ..] | [0, _, ..]) {
+        if is_utf16(&self.bytes) {
             return Err(refuse("UTF-16 or binary, not UTF-8 text"));
         }
         String::from_utf8(self.bytes).map(source).map_err(|error| {
@@ -131,4 +134,9 @@ impl Plain {
             refuse("not UTF-8 text; it may be Latin-1 or Windows-1252").at(&place)
         })
     }
+}
+
+/// Judges by the first two bytes, and so takes some binary files for it too.
+fn is_utf16(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [_, 0, ..] | [0, _, ..])
 }

@@ -72,6 +72,15 @@ fn a_password_file_is_read_even_if_executable_or_saved_on_windows() {
 }
 
 #[test]
+fn a_password_file_in_utf_16_is_named_as_the_cause() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, b"\xff\xfep\0w\0 \0o\0n\0e\0").unwrap();
+    let vault = Vault::new(&[PasswordSource::file(file.path())], &never).unwrap();
+    let error = vault.decrypt(RECORDED.as_bytes(), "it").err().unwrap();
+    assert!(error.hint.as_ref().unwrap().contains("UTF-16"));
+}
+
+#[test]
 fn a_new_password_must_be_typed_twice() {
     let answers = RefCell::new(vec!["a", "b"]);
     let ask = |_: &str| Ok(Secret::new(answers.borrow_mut().remove(0)));
