@@ -85,6 +85,23 @@ pub fn list(folder: &Path) -> Result<Vec<PathBuf>, Diagnostic> {
     Ok(paths.into_iter().collect())
 }
 
+/// One spelling for a path whose end may not exist: absolute, with no link and no `..`.
+pub fn resolved(path: &Path) -> PathBuf {
+    if is_built_in(path) {
+        return path.into();
+    }
+    let mut real = PathBuf::new();
+    for part in std::path::absolute(path).as_deref().unwrap_or(path).components() {
+        if part == Component::ParentDir {
+            real.pop();
+        } else {
+            real.push(part);
+            real = real.canonicalize().unwrap_or(real);
+        }
+    }
+    real
+}
+
 fn embedded() -> impl Iterator<Item = Cow<'static, str>> {
     Roles::iter().chain(Templates::iter()).chain(Examples::iter())
 }

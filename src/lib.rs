@@ -18,6 +18,7 @@ pub mod report;
 pub mod secret;
 pub mod slurm;
 pub mod ssh;
+mod sync;
 pub mod template;
 pub mod testbed;
 pub mod value;

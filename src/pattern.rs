@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use fancy_regex::{Regex, RegexBuilder};
+
+use crate::sync::lock;
 
 /// Patterns may be built from a host's name, so the cache is emptied when it has this many.
 const CACHED_PATTERNS: usize = 1024;
@@ -33,8 +35,7 @@ impl Pattern {
     /// Flags go in front of the source, as in `(?i)`.
     pub fn new(source: &str) -> Result<Self> {
         static CACHE: LazyLock<Mutex<HashMap<String, Pattern>>> = LazyLock::new(Mutex::default);
-        let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = cache().get(source) {
+        if let Some(known) = lock(&CACHE).get(source) {
             return Ok(known.clone());
         }
         let compile = |translated: &str| {
@@ -46,7 +47,7 @@ impl Pattern {
         let is_same = plain == lenient || is_multiline(source);
         let before_newline = if is_same { Arc::clone(&regex) } else { compile(&lenient)? };
         let pattern = Self { regex, before_newline };
-        let mut cache = cache();
+        let mut cache = lock(&CACHE);
         if cache.len() >= CACHED_PATTERNS {
             cache.clear();
         }
@@ -167,12 +168,18 @@ fn check_size(result: &str) -> Result<()> {
 
 /// Splits `n…` or `012…`, which follows a backslash, into its character and what comes after.
 fn escape(text: &str) -> Option<(char, &str)> {
-    let digits = text.bytes().take(3).take_while(|it| matches!(it, b'0'..=b'7')).count();
-    if digits == 3 || text.starts_with('0') {
-        return Some((u8::from_str_radix(&text[..digits], 8).ok()?.into(), &text[digits..]));
+    if let Some((character, length)) = octal(text) {
+        return Some((character, &text[length..]));
     }
     let index = r"abfnrtv\".find(text.chars().next()?)?;
     Some((b"\x07\x08\x0c\n\r\t\x0b\\"[index].into(), &text[1..]))
+}
+
+/// The character that `040…` stands for after a backslash, and how many digits spell it.
+fn octal(text: &str) -> Option<(char, usize)> {
+    let digits = text.bytes().take(3).take_while(|it| matches!(it, b'0'..=b'7')).count();
+    (digits == 3 || text.starts_with('0')).then_some(())?;
+    Some((u8::from_str_radix(&text[..digits], 8).ok()?.into(), digits))
 }
 
 /// Splits `1…` or `g<name>…`, which follows a backslash, into a group and what comes after.
@@ -191,6 +198,7 @@ pub fn is_multiline(source: &str) -> bool {
 
 /// Respells what Python reads differently.
 fn translate(pattern: &str, dollar: &str) -> String {
+    let by_number = |character| format!(r"\x{{{:x}}}", u32::from(character));
     let mut result = String::new();
     // Where the members of the open character class start.
     let mut class = None;
@@ -198,10 +206,14 @@ fn translate(pattern: &str, dollar: &str) -> String {
     while let Some((at, character)) = characters.next() {
         let rest = &pattern[at + character.len_utf8()..];
         match (character, class) {
+            ('\\', _) if let Some((meant, length)) = octal(rest) => {
+                result += &by_number(meant);
+                characters.nth(length - 1);
+            }
             ('\\', _) => match characters.next().map(|(_, escaped)| escaped) {
                 Some('Z') => result += r"\z",
                 Some(it) if it.is_ascii_alphanumeric() => result.extend(['\\', it]),
-                Some(it) => result += &format!(r"\x{{{:x}}}", u32::from(it)),
+                Some(it) => result += &by_number(it),
                 None => result.push('\\'),
             },
             ('[', None) => {

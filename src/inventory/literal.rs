@@ -201,5 +201,5 @@ fn number(word: &str) -> Option<Value> {
     }
     let number = i128::from(sign) * i128::from_str_radix(&digits, radix).ok()?;
     (radix != 10 || number == 0 || !digits.starts_with('0')).then_some(())?;
-    Some(i64::try_from(number).map_or_else(|_| number.to_string().into(), Value::Int))
+    Some(number.into())
 }

@@ -138,6 +138,7 @@ impl Inventory {
             Subscript::Span(first, last) => {
                 hosts.into_iter().take(last.saturating_add(1)).skip(first).collect()
             }
+            Subscript::One(_) if hosts.is_empty() => hosts,
             Subscript::One(index) => {
                 let from_start = if index < 0 { index + hosts.len() as isize } else { index };
                 let Some(&host) = usize::try_from(from_start).ok().and_then(|at| hosts.get(at))

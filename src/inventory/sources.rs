@@ -152,7 +152,7 @@ fn looks_like_yaml(text: &str) -> bool {
     lines.find(|line| !line.is_empty() && !line.starts_with('#')).is_some_and(|line| {
         let head = line.split(['#', '=']).next().unwrap_or_default();
         let has_key = head.split_whitespace().any(|word| word.ends_with(':'));
-        ["---", "- ", "%", "{"].iter().any(|start| line.starts_with(start))
+        ["---", "- ", "%", "{", "```"].iter().any(|start| line.starts_with(start))
             || has_key && !line.starts_with(['[', ';'])
     })
 }

@@ -125,6 +125,7 @@ fn a_bad_inventory_is_refused_with_its_place() {
         ("h[0:999][0:999]", "1:1: bad host range: it has more than the limit"),
         ("[a]\n[a:vars]\nansible_group_priority=x", "3:24: ansible_group_priority must"),
         ("#!/bin/sh\necho hi", "1:1: this inventory script is not executable"),
+        ("```yaml\nall:\n```", "1:1: invalid YAML: this line is the fence"),
         ("plugin: amazon.aws.aws_ec2", "1:9: inventory plugins are not supported"),
         ("a:\n  hosts:\n    - h", "3:5: expected a mapping of hosts, found a list"),
         ("a:\n  host:\n    h:", "2:3: the group `a` cannot have `host`"),
@@ -268,6 +269,18 @@ fn a_playbook_takes_hostlists_and_keeps_its_subscripts() {
         inventory.select("gpu[1-2]").unwrap_err().to_string(),
         "`gpu[1-2]` means gpu1 to gpu2 in Slurm, but gpu2 to gpu3 in Ansible"
     );
+}
+
+#[test]
+fn the_first_host_of_an_empty_group_is_no_host() {
+    assert_eq!(ini("h\n[spare]").select("spare[0]").unwrap(), Selection::default());
+}
+
+#[test]
+fn a_misnamed_file_in_a_groups_folder_gets_a_warning() {
+    let (inventory, _folder) = load(&[("inv", "h"), ("group_vars/all/a.yml.txt", "n: 1")]).unwrap();
+    assert_eq!(var(&inventory, "h", "n"), "unset");
+    assert!(inventory.warnings().to_string().ends_with("all/a.yml.txt is not read"));
 }
 
 #[test]

@@ -43,13 +43,8 @@ impl Shelf {
         self.read.get(name).map(Arc::as_ref)
     }
 
-    /// Files such as `all.YML` and `all.yml.txt`, which an editor named and Ansible passes over.
     fn misnamed(&self) -> impl Iterator<Item = PathBuf> {
-        let has_ending = |name: &str| ENDINGS[1..].iter().any(|ending| name.ends_with(ending));
-        let is_misnamed = move |name: &&String| {
-            !has_ending(name) && has_ending(name.to_lowercase().trim_end_matches(".txt"))
-        };
-        self.entries.iter().filter(is_misnamed).sorted().map(|name| self.path.join(name))
+        self.entries.iter().map(|name| self.path.join(name)).filter(|it| is_misnamed(it)).sorted()
     }
 
     /// The entries for this name, unless they have been read.
@@ -98,8 +93,7 @@ impl Inventory {
             return Ok(());
         }
         for path in folder.groups.misnamed().chain(folder.hosts.misnamed()) {
-            let warning = Diagnostic::warning(format!("{} is not read", path.display()));
-            self.warn(warning.with_hint("end its name in .yml, .yaml or .json, in small letters"));
+            self.warn(misnamed_warning(&path));
         }
         self.vars_folders.push(folder);
         let hosts: Vec<_> = self.hosts.keys().cloned().chain(LOCAL_NAMES.map(Arc::from)).collect();
@@ -134,12 +128,30 @@ impl Inventory {
             self.warn(Diagnostic::warning(message));
         }
         let mut vars = Vars::new();
-        for file in walk(first, &holds_vars)? {
+        for file in walk(first, &|path| holds_vars(path) || is_misnamed(path))? {
+            if file != *first && is_misnamed(&file) {
+                self.warn(misnamed_warning(&file));
+                continue;
+            }
             let source = self.vault.read_source(&file)?;
             vars.extend(yaml::vars_of(&self.parse_yaml(&source)?)?);
         }
         Ok(Some(Arc::new(vars)))
     }
+}
+
+/// Files such as `all.YML` and `all.yml.txt`, which an editor named and Ansible passes over.
+fn is_misnamed(path: &Path) -> bool {
+    let has_ending = |name: &str| ENDINGS[1..].iter().any(|ending| name.ends_with(ending));
+    let name = path.to_string_lossy();
+    !has_ending(&name)
+        && has_ending(name.to_lowercase().trim_end_matches(".txt"))
+        && !files::is_dir(path)
+}
+
+fn misnamed_warning(path: &Path) -> Diagnostic {
+    Diagnostic::warning(format!("{} is not read", path.display()))
+        .with_hint("end its name in .yml, .yaml or .json, in small letters")
 }
 
 /// Whether an entry in a group's or a host's own folder is read.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::hosts::{self, Failure, Groups};
+use super::hosts::{self, Groups};
 use super::{Reporter, diagnostics, json, screen, text};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 
@@ -17,7 +17,7 @@ pub struct Answers<'a> {
     reporter: &'a Reporter,
     stdout: Groups<String>,
     stderr: Groups<String>,
-    failures: Groups<Failure>,
+    failures: Groups<Diagnostic>,
     exit_code: u8,
 }
 
@@ -55,7 +55,7 @@ impl<'a> Answers<'a> {
 
     fn fail(&mut self, host: &Arc<str>, why: Diagnostic) {
         self.exit_code = self.exit_code.max(why.kind.max(Kind::HostFailed).exit_code());
-        self.failures.add(Failure(why), host);
+        self.failures.add(why, host);
     }
 
     pub fn exit_code(&self) -> u8 {
@@ -79,7 +79,7 @@ impl Drop for Answers<'_> {
             screen::write_stderr(&text::indented(&format!("{}: ", hosts::fold(&hosts)), &said));
         }
         let colour = self.reporter.state().view.colour.stderr;
-        for (Failure(why), hosts) in mem::take(&mut self.failures).into_sorted() {
+        for (why, hosts) in mem::take(&mut self.failures).into_sorted() {
             screen::write_stderr(&diagnostics::render(&why, Some(&hosts::fold(&hosts)), colour));
         }
     }

@@ -1,13 +1,12 @@
 //! Groups hosts by what they have in common, and names a group in little room.
 
 use std::collections::{BTreeSet, HashMap};
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::{View, text};
-use crate::diagnostic::Diagnostic;
 use crate::slurm::hostlist;
 
 pub type Hosts = BTreeSet<Arc<str>>;
@@ -63,15 +62,5 @@ impl<K: Hash + Eq> Groups<K> {
     pub fn into_sorted(self) -> Vec<(K, Hosts)> {
         let groups = self.groups.into_iter().sorted_by(|(_, a), (_, b)| a.cmp(b));
         groups.map(|(key, (_, hosts))| (key, hosts)).collect()
-    }
-}
-
-/// A diagnostic as the key of a group.
-#[derive(PartialEq, Eq)]
-pub struct Failure(pub Diagnostic);
-
-impl Hash for Failure {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.message.hash(state);
     }
 }

@@ -1,4 +1,4 @@
-//! The log that `-v` turns on, written to stderr with secrets masked.
+//! The log, on stderr with secrets masked. Without `-v` it has only warnings.
 
 use std::fmt::{self, Write};
 use std::time::Instant;
@@ -9,7 +9,8 @@ use tracing::{Level, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use super::{Options, json, screen, text};
+use super::{Options, diagnostics, json, screen, text};
+use crate::diagnostic::Diagnostic;
 
 pub fn start(options: Options) {
     let level = match options.verbosity {
@@ -45,6 +46,9 @@ impl<S: Subscriber> Layer<S> for Log {
             let fields =
                 json!({ "seconds": seconds, "level": level, "module": module, "message": message });
             json::event_line("log", fields)
+        } else if *event.metadata().level() == Level::WARN {
+            let colour = console::colors_enabled_stderr();
+            diagnostics::render(&Diagnostic::warning(message), None, colour)
         } else {
             format!("{seconds:8.3} {level:5} {module}: {}\n", text::one_line(message))
         });

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
@@ -11,6 +11,7 @@ use tokio::sync::Notify;
 
 use super::{Printed, text};
 use crate::event::Event;
+use crate::sync::lock;
 
 const TICK: Duration = Duration::from_millis(100);
 const SPINNER: &str = "{spinner:.cyan} {elapsed:>3.dim} {wide_msg}";
@@ -33,10 +34,6 @@ enum Stdout {
     Open,
     Closed,
     Failed(io::Error),
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn write(printed: &Printed) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use console::Style as Ink;
 
 use super::changes::{self, INDENT, Planned};
-use super::hosts::{self, Failure, Groups};
+use super::hosts::{self, Groups};
 use super::{Printed, Style, View, diagnostics, json, text};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::event::{Change, HostResult, Status, Verb};
@@ -17,7 +17,7 @@ pub struct Task {
     loops: HashMap<Arc<str>, Loop>,
     rows: Groups<Row>,
     changes: Groups<Planned>,
-    failures: Groups<Failure>,
+    failures: Groups<Diagnostic>,
 }
 
 /// What a host's items have already said, which the loop's closing result need not repeat.
@@ -108,7 +108,7 @@ impl Task {
         if !is_fatal {
             error = error.with_kind(Kind::Warning);
         }
-        self.failures.add(Failure(error), &result.host);
+        self.failures.add(error, &result.host);
     }
 
     fn title(&self, item: Option<&str>) -> String {
@@ -130,7 +130,7 @@ impl Task {
             };
         }
         printed.stdout += &changes::render(self.changes.into_sorted(), view);
-        for (Failure(error), hosts) in self.failures.into_sorted() {
+        for (error, hosts) in self.failures.into_sorted() {
             let hosts = hosts::fold(&hosts);
             printed.stderr += &diagnostics::render(&error, Some(&hosts), view.colour.stderr);
         }

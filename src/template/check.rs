@@ -35,13 +35,9 @@ impl Templar {
         }
     }
 
-    pub fn check_file(&self, path: &Path) -> Diagnostics {
-        self.check_file_with(path, &Syntax::default())
-    }
-
-    /// As [`Self::check_file`], for a task that sets its own delimiters. Both also check what the
-    /// file includes from its own folder or from the `templates` folder that it is in.
-    pub fn check_file_with(&self, path: &Path, syntax: &Syntax) -> Diagnostics {
+    /// Also checks what the file includes from its own folder, or from the `templates` folder that
+    /// it is in.
+    pub fn check_file(&self, path: &Path, syntax: &Syntax) -> Diagnostics {
         let templates = path.ancestors().find(|folder| folder.ends_with("templates"));
         let folders = templates.and_then(Path::parent).into_iter().chain(path.parent());
         let folders: Vec<_> = folders.map(Path::to_owned).collect();

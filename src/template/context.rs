@@ -8,11 +8,12 @@ use super::compile::Form;
 use super::fault::{Fault, Result, fail};
 use super::file::FileVars;
 use super::limits::{MAX_DEPTH, with_stack};
-use super::object::{Dict, IntoObj, List, Obj, lock};
+use super::object::{Dict, IntoObj, List, Obj};
 use super::reuse::{Read, Trace};
 use super::scope::{Scope, Var};
 use super::{Templar, is_template, runtime};
 use crate::diagnostic::{Diagnostic, Place};
+use crate::sync::lock;
 use crate::value::{Data, Node, Value};
 
 /// What the contexts of one evaluation share.

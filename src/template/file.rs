@@ -1,47 +1,46 @@
 //! Template files: the variables that only they have, and how they find each other.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock};
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use regex::{Captures, Regex};
 
+use super::compile::Form;
 use super::context::Context;
 use super::fault::{Fault, Result};
 use super::library::TemplateFile;
-use super::object::time::Time;
-use super::object::{Entries, IntoObj, Obj, known, lock};
+use super::object::time::{Time, strftime};
+use super::object::{Entries, IntoObj, Obj, known};
 use super::options::{FileOptions, Syntax};
 use super::reuse::Trace;
 use super::scope::{Scope, Var, find_file, overlay};
 use super::{Rendered, Templar, runtime};
+use crate::diagnostic::Source;
 use crate::files;
+use crate::sync::lock;
 use crate::value::Value;
 
 pub struct FileVars {
     path: PathBuf,
-    /// The `template` lookup's `template_vars`.
+    /// What the `template` lookup sets, such as its `template_vars`.
     given: Entries,
 }
 
 impl FileVars {
-    pub fn get(&self, name: &str, context: &Context) -> Option<Obj> {
+    pub fn get(&self, name: &str, context: &Arc<Context>) -> Option<Obj> {
         if let Some(value) = self.given.get(name) {
             return Some(value.clone());
         }
         let path = &self.path;
         Some(match name {
-            "ansible_managed" if context.var(name).is_none() => {
-                let configured = context.run.templar.shared.options.ansible_managed.as_deref();
-                configured.unwrap_or("Ansible managed").obj()
-            }
-            "template_path" => path.to_string_lossy().obj(),
+            "ansible_managed" if context.var(name).is_none() => managed(path, context).obj(),
             "template_fullpath" => std::path::absolute(path).ok()?.to_string_lossy().obj(),
             "template_host" => rustix::system::uname().nodename().to_string_lossy().obj(),
             "template_uid" => owner(path)?.obj(),
-            "template_mtime" => {
-                Time::local(path.metadata().ok()?.modified().ok()?.try_into().ok()?).obj()
-            }
+            "template_mtime" => Time::local(modified(path)?).obj(),
             "template_run_date" => {
                 context.run.never_reuse();
                 Time::local(Timestamp::now()).obj()
@@ -49,6 +48,31 @@ impl FileVars {
             _ => return None,
         })
     }
+}
+
+/// ansible.cfg's `ansible_managed` is a Python format, then a format for the file's date, and then
+/// a template.
+fn managed(path: &Path, context: &Arc<Context>) -> Result<Obj> {
+    static FIELD: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\{\{|\}\}|\{(host|uid|file)\}").expect("a valid pattern"));
+    let configured = context.run.templar.shared.options.ansible_managed.as_deref();
+    let format =
+        FIELD.replace_all(configured.unwrap_or("Ansible managed"), |field: &Captures| match &field
+            [0]
+        {
+            "{{" => "{",
+            "}}" => "}",
+            "{host}" => "{{ template_host }}",
+            "{uid}" => "{{ template_uid }}",
+            _ => "{{ template_path }}",
+        });
+    let date = modified(path).unwrap_or(Timestamp::UNIX_EPOCH);
+    let text = strftime(&format, &date.to_zoned_datetime(TimeZone::system()))?;
+    context.render(&text, Form::Inline, &Source::new("<ansible_managed>", &*text).whole())
+}
+
+fn modified(path: &Path) -> Option<Timestamp> {
+    path.metadata().ok()?.modified().ok()?.try_into().ok()
 }
 
 /// The name of the file's owner, or else their number.
@@ -67,8 +91,9 @@ pub fn render(
     scope: &Arc<dyn Scope>,
 ) -> Result<Rendered> {
     let file = templar.file(path, &options.syntax)?;
-    let dest = Var::Value(options.dest.clone().into());
-    let scope = overlay(scope, [("template_destpath".into(), dest)]);
+    let src = options.src.clone().unwrap_or_else(|| path.to_string_lossy().into());
+    let ends = [("template_path", src.into()), ("template_destpath", options.dest.clone().into())];
+    let scope = overlay(scope, ends.map(|(name, value)| (name.into(), Var::Value(value))));
     if let Some(rendered) = file.renderings.find(&*scope) {
         return Ok(rendered);
     }

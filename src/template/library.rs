@@ -8,12 +8,12 @@ use minijinja::Environment;
 
 use super::compile::{Compiled, Form};
 use super::fault::{Fault, Result, innermost};
-use super::object::lock;
 use super::options::Syntax;
 use super::reuse::Renderings;
 use super::runtime;
 use crate::diagnostic::Place;
 use crate::files;
+use crate::sync::lock;
 use crate::vault::Vault;
 
 pub struct Template {

@@ -69,10 +69,7 @@ fn check_widths(format: &str) -> Result<()> {
 static TEXT: &[Builtin] = builtins! {
     "split" ("sep maxsplit") => |c| split(c, Side::Left),
     "rsplit" ("sep maxsplit") => |c| split(c, Side::Right),
-    "splitlines" ("keepends") => |c| Ok(match c.flag("keepends")? {
-        true => c.str()?.split_inclusive('\n').collect_vec(),
-        false => c.str()?.lines().flat_map(|line| line.split('\r')).collect(),
-    }),
+    "splitlines" ("keepends") => |c| Ok(split_lines(c.str()?, c.flag("keepends")?)),
     "partition" ("sep") => |c| partition(c, Side::Left),
     "rpartition" ("sep") => |c| partition(c, Side::Right),
     "strip" ("chars") => |c| strip(c, Side::Both),
@@ -228,6 +225,20 @@ pub fn split<'a>(call: &Call<'a>, from: Side) -> Result<Vec<&'a str>> {
         parts.reverse();
     }
     Ok(parts)
+}
+
+/// Python's `splitlines`, to which a lone `\r` and a form feed end a line too.
+pub fn split_lines(mut text: &str, keeps_ends: bool) -> Vec<&str> {
+    let is_break =
+        |it| matches!(it, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}');
+    let mut lines = Vec::new();
+    while let Some((end, mark)) = text.match_indices(is_break).next() {
+        let next = end + if text[end..].starts_with("\r\n") { 2 } else { mark.len() };
+        lines.push(&text[..if keeps_ends { next } else { end }]);
+        text = &text[next..];
+    }
+    lines.extend(Some(text).filter(|last| !last.is_empty()));
+    lines
 }
 
 fn partition(call: &Call, from: Side) -> Result<List> {

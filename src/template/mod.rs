@@ -43,7 +43,7 @@ use compile::Form;
 use context::Context;
 use fault::Fault;
 use library::{Library, TemplateFile};
-use object::{IntoObj, finish};
+use object::finish;
 pub use options::{FileOptions, Options, Syntax};
 pub use scope::{Scope, Var, empty_scope, find_file, overlay};
 
@@ -150,18 +150,7 @@ impl Templar {
         &self.shared.options.pending_files
     }
 
-    /// The list that `with_NAME` loops over.
-    pub fn lookup(
-        &self,
-        name: &str,
-        terms: Vec<Value>,
-        place: &Place,
-        scope: &Arc<dyn Scope>,
-    ) -> Result<Value> {
-        self.run(scope, place, |context| lookups::for_loop(context, name, &terms.obj()))
-    }
-
-    /// As [`Self::lookup`], from the unevaluated value of `with_NAME`. Prefer it: as in Ansible,
+    /// The list that `with_NAME` loops over. The terms are unevaluated because, as in Ansible,
     /// `with_first_found` passes over a name that has an undefined variable in it.
     pub fn lookup_node(&self, name: &str, terms: &Node, scope: &Arc<dyn Scope>) -> Result<Value> {
         self.run(scope, terms.place(), |it| lookups::for_loop(it, name, &it.node(terms)))

@@ -24,6 +24,8 @@ pub struct Options {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FileOptions {
     pub syntax: Syntax,
+    /// `template_path`: the name as the task gives it. Without one, it is the whole path.
+    pub src: Option<String>,
     /// `template_destpath`.
     pub dest: Option<String>,
 }

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 
 use super::call::{Builtin, Call, Registry, builtins};
-use super::fault::{Result, fail};
+use super::fault::{Fault, Result, fail};
 use super::filters::FILTERS;
 use super::filters::patterns::matches;
 use super::filters::web::split_url;
@@ -161,9 +161,11 @@ fn result_says(result: &Obj, what: &str) -> Result<bool> {
     }
 }
 
+/// The input, unless what is at that path is up to an earlier task, which a plan has not run.
 fn path<'a>(call: &Call<'a>) -> Result<&'a Path> {
-    call.context.run.never_reuse();
-    call.str().map(Path::new)
+    let (path, run) = (Path::new(call.str()?), &call.context.run);
+    run.never_reuse();
+    if run.templar.awaits_first_of([path.into()]) { Err(Fault::Unknown) } else { Ok(path) }
 }
 
 /// Its device and inode.

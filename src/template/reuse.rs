@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 
 use super::Rendered;
 use super::library::TemplateFile;
-use super::object::lock;
 use super::scope::{Scope, Var};
+use crate::sync::lock;
 use crate::value::Value;
 
 /// How many different results are kept for one file, so that a file which differs on every host

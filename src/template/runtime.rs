@@ -17,12 +17,13 @@ use super::library::Template;
 use super::limits::{ITEMS_PER_STEP, MAX_STEPS, check_items, check_text, with_stack};
 use super::object::{
     Entries, IntoObj, List, Obj, View, as_int, as_key, as_str, get, get_or_undefined, is_undefined,
-    items, lock, one_or_many, operate, slice, text, truth, view,
+    items, one_or_many, operate, slice, text, truth, view,
 };
 use super::output::{Output, restore_newlines};
 use super::predicates::TESTS;
 use super::{file, methods};
 use crate::diagnostic::Place;
+use crate::sync::lock;
 use crate::value::Key;
 
 /// The name under which a template's filters find its [`Frame`].

@@ -18,11 +18,11 @@ mod up;
 use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, Ipv4Addr};
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use itertools::Itertools;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -82,7 +82,7 @@ struct Found {
 impl Testbed {
     /// Needs only the paths: the inventory may be broken or gone.
     pub fn of(inventory_sources: &[PathBuf]) -> Result<Self> {
-        let paths: Vec<PathBuf> = inventory_sources.iter().map(|s| canonical(s)).try_collect()?;
+        let paths = inventory_sources.iter().map(|source| files::resolved(source)).collect_vec();
         let paths = paths.iter().sorted().dedup().map(|path| path.as_os_str().as_bytes());
         let name = format!("slurmforge-{}", digest(paths));
         let flags = inventory_sources.iter().map(|path| format!("-i {}", path.display())).join(" ");
@@ -218,19 +218,6 @@ impl Testbed {
     fn run_up(&self) -> String {
         format!("run `slurmforge testbed up {}`", self.flags)
     }
-}
-
-/// Resolves links in as much of the path as exists.
-fn canonical(source: &Path) -> Result<PathBuf> {
-    if files::is_built_in(source) {
-        return Ok(source.into());
-    }
-    let path = std::path::absolute(source).with_context(|| format!("bad path {source:?}"))?;
-    let resolved = path.ancestors().find_map(|ancestor| {
-        let rest = path.strip_prefix(ancestor).ok()?;
-        Some(ancestor.canonicalize().ok()?.iter().chain(rest).collect())
-    });
-    Ok(resolved.unwrap_or(path))
 }
 
 /// A short name for a sequence of byte strings.

@@ -22,9 +22,16 @@ value_from! {
     &str => Str, String => Str, Arc<str> => Str, Map => Map,
 }
 
+/// One that is too large for 64 signed bits becomes its digits, so that it prints the same.
+impl From<i128> for Value {
+    fn from(number: i128) -> Self {
+        i64::try_from(number).map_or_else(|_| number.to_string().into(), Self::Int)
+    }
+}
+
 impl From<u64> for Value {
     fn from(number: u64) -> Self {
-        i64::try_from(number).map_or(Self::Float(number as f64), Self::Int)
+        i128::from(number).into()
     }
 }
 
@@ -64,7 +71,7 @@ impl From<serde_json::Value> for Value {
         match json {
             Json::Null => Self::Null,
             Json::Bool(flag) => flag.into(),
-            Json::Number(number) => number.as_i64().map_or(number.as_f64().into(), Self::Int),
+            Json::Number(number) => number.as_i128().map_or(number.as_f64().into(), Self::from),
             Json::String(text) => text.into(),
             Json::Array(items) => items.into(),
             Json::Object(entries) => entries.into_iter().collect::<Map>().into(),

@@ -111,7 +111,7 @@ impl<'a> Builder<'a> {
             self.histories.insert(node.id(), (node.clone(), history));
         }
         if tag.as_deref() == Some("!unsafe") {
-            node = inert(&node);
+            node = inert(&node)?;
         }
         if anchor != 0 {
             self.anchors.insert(anchor, (node.clone(), size));
@@ -265,21 +265,21 @@ fn key_of(node: &Node, place: &Place) -> Result<Key> {
 }
 
 /// The node with no text in it left to evaluate.
-fn inert(node: &Node) -> Node {
+fn inert(node: &Node) -> Result<Node> {
     let entry = |(key, entry): (&Key, &Entry)| {
-        (key.clone(), Entry { key_place: entry.key_place.clone(), value: inert(&entry.value) })
+        Ok((key.clone(), Entry { key_place: entry.key_place.clone(), value: inert(&entry.value)? }))
     };
     let data = match node.data() {
         Data::Text(text) => Data::Literal(Value::Str(Arc::clone(text))),
-        Data::List(items) => Data::List(items.iter().map(inert).collect()),
+        Data::List(items) => Data::List(items.iter().map(inert).try_collect()?),
         // A loop would evaluate such a key.
         Data::Map(entries) if entries.keys().any(|key| key.to_string().contains('{')) => {
-            Data::Literal(node.to_value().unwrap_or_default())
+            Data::Literal(node.to_value()?)
         }
-        Data::Map(entries) => Data::Map(entries.iter().map(entry).collect()),
-        _ => return node.clone(),
+        Data::Map(entries) => Data::Map(entries.iter().map(entry).collect::<Result<_>>()?),
+        _ => return Ok(node.clone()),
     };
-    Node::new(data, node.place().clone())
+    Ok(Node::new(data, node.place().clone()))
 }
 
 fn unsupported(tag: &str, place: &Place) -> Diagnostic {

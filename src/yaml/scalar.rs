@@ -54,7 +54,6 @@ fn whole_number(text: &str) -> Option<i128> {
     })
 }
 
-/// One that is too large for 64 bits becomes its decimal digits, so that it prints the same.
 pub(super) fn integer(text: &str) -> Option<Value> {
     let (sign, unsigned) = split_sign(text);
     let size = match unsigned.as_bytes() {
@@ -63,8 +62,7 @@ pub(super) fn integer(text: &str) -> Option<Value> {
         [b'0', ..] => digits(unsigned, 8),
         _ => whole_number(unsigned),
     };
-    let number = i128::from(sign) * size?;
-    Some(i64::try_from(number).map_or_else(|_| number.to_string().into(), Value::Int))
+    Some((i128::from(sign) * size?).into())
 }
 
 pub(super) fn float(text: &str) -> Option<f64> {

@@ -125,6 +125,9 @@ fn explain(error: &ScanError, source: &Arc<Source>) -> Diagnostic {
         _ if indentation.contains('\t') => {
             invalid("this line is indented with a tab").with_hint("indent with spaces only")
         }
+        _ if line.starts_with("```") => {
+            invalid("this line is the fence of a Markdown code block").with_hint("remove it")
+        }
         _ if has_false_space(line) => false_space(&place),
         _ if line.contains(": {{") || line.trim_start().starts_with("- {{") => {
             plain.with_hint(QUOTE_HINT)

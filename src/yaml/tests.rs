@@ -77,6 +77,7 @@ fn tags_anchors_and_json() {
         ("'<<': {p: 1}", "{'<<': {'p': 1}}"),
         ("\u{feff}{\n\t\"a\":\t1e3,\n\t\"b\"\n: \"\\ud83d\\ude00\"}", "{'a': 1000.0, 'b': '😀'}"),
         (r#"{"a": {"__ansible_unsafe": "{{x}}"}}"#, "{'a': '{{x}}'}"),
+        ("[18446744073709551615]", "['18446744073709551615']"),
         ("{a: 1e3}", "{'a': '1e3'}"),
     ]);
     assert_eq!(parse_values("1\n---\n2").unwrap(), [Value::Int(1), Value::Int(2)]);
@@ -106,6 +107,7 @@ fn errors_name_their_place_and_cause() {
         ("a: *x", "f.yml:1:4: invalid YAML: this alias has no anchor"),
         ("a: !foo x", "f.yml:1:9: the YAML tag `!foo`"),
         ("a: !!int x", "f.yml:1:10: cannot read this value as `!!int`"),
+        ("a: !unsafe {'{b}': !vault x}", "f.yml:1:27: cannot decrypt"),
         ("<<: 1", "f.yml:1:5: `<<` merges mappings"),
     ]);
     let found = Diagnostics::of(&node("a: {{ x }}/bin").unwrap_err());

@@ -165,3 +165,19 @@ fn an_error_in_an_encrypted_file_does_not_quote_it() {
         );
     }
 }
+
+#[test]
+fn a_new_vault_gets_its_folder() {
+    let sandbox = sandbox();
+    sandbox.write("editor", "echo 'a: 1' >\"$1\"");
+    vault(&sandbox, "create --vault-id pass group_vars/all/vault.yml").success();
+    assert_eq!(view(&sandbox, "group_vars/all/vault.yml"), "a: 1\n");
+}
+
+#[test]
+fn a_missing_password_among_several_is_a_plain_warning() {
+    let sandbox = sandbox();
+    vault(&sandbox, "encrypt --vault-id pass vars/a.yml").success();
+    let run = vault(&sandbox, "view --vault-id absent --vault-id pass vars/a.yml").success();
+    assert!(run.stderr.starts_with("warning: no vault password: cannot read absent"));
+}

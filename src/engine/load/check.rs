@@ -101,13 +101,13 @@ impl Loader<'_> {
         }
         let templar = &self.shared.templar;
         if let Some(path) = self.local_file(task, "templates", source) {
-            self.found.extend(templar.check_file_with(&path, &syntax));
+            self.found.extend(templar.check_file(&path, &syntax));
         } else if let Some(pattern) = source.spelled().filter(|_| is_templated(source)) {
             let folders: Vec<_> =
                 task.frame.search_path().iter().map(|d| d.join("templates")).collect();
             for path in matching(pattern, &folders) {
                 if self.guessed.insert(path.clone()) {
-                    self.warn_of(templar.check_file_with(&path, &syntax));
+                    self.warn_of(templar.check_file(&path, &syntax));
                 }
             }
         }

@@ -64,7 +64,7 @@ impl Module for Template {
     fn prepare(&mut self, laptop: &dyn Laptop) -> Result<()> {
         let path = find_local(laptop, "templates", &self.src)?;
         let dest = Some(self.destination.dest.as_written().to_owned());
-        let options = FileOptions { syntax: self.syntax(), dest };
+        let options = FileOptions { syntax: self.syntax(), src: Some(self.src.clone()), dest };
         let rendered = laptop.templar().render_file(&path, &options, laptop.scope())?;
         let body = rendered.text.map(|text| Body::from(&*bytes_of(&text)));
         self.rendered = Item { body, secret: rendered.secret, mode: Some(Source::mode_of(&path)) };

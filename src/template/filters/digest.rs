@@ -11,10 +11,10 @@ use sha1::Sha1;
 use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 
 use super::random::Random;
+use crate::sync::lock;
 use crate::template::binary::{bytes_of, text_of};
 use crate::template::call::{Builtin, Call, builtins};
 use crate::template::fault::{Fault, Result, fail};
-use crate::template::object::lock;
 
 /// The digits of crypt(3)'s base 64.
 const SALT_CHARACTERS: &str = "./0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";

@@ -1,11 +1,13 @@
 //! JSON, laid out as Python's `json.dumps` does.
 
 use itertools::Itertools;
+use num_bigint::BigInt;
+use serde_json::Value as Json;
 
 use crate::template::call::{Builtin, Call, builtins};
 use crate::template::fault::{Fault, Result, fail};
 use crate::template::limits::{check_depth, check_text};
-use crate::template::object::{as_str, items, known, text};
+use crate::template::object::{Entries, IntoObj, Obj, as_str, items, known, text};
 use crate::value::{Key, Map, Value};
 
 const OPTIONS: &str = "indent sort_keys ensure_ascii separators allow_nan check_circular skipkeys \
@@ -19,11 +21,23 @@ pub static FILTERS: &[Builtin] = builtins! {
         Ok("<>&'".chars().fold(to_json(c, None, true)?, escape))
     },
     "from_json" ("") => |c| {
-        let json = serde_json::from_str::<serde_json::Value>(c.str()?);
-        json.map(Value::from).map_err(|error| Fault::new(format!("invalid JSON: {error}")))
+        let json = serde_json::from_str(c.str()?);
+        json.map(from_json).map_err(|error| Fault::new(format!("invalid JSON: {error}")))
     },
     "json_query" ("expr") => |c| super::query::search(as_str(c.need("expr")?)?, &known(c.input)?),
 };
+
+/// Not by way of [`Value`], in which an integer of 64 unsigned bits is text.
+fn from_json(json: Json) -> Obj {
+    match json {
+        Json::Number(number) if let Some(whole) = number.as_u64() => BigInt::from(whole).obj(),
+        Json::Array(items) => items.into_iter().map(from_json).collect_vec().obj(),
+        Json::Object(map) => {
+            map.into_iter().map(|(key, it)| (key.into(), from_json(it))).collect::<Entries>().obj()
+        }
+        scalar => Value::from(scalar).obj(),
+    }
+}
 
 /// A mapping's entries, in the order of their keys if asked.
 pub fn entries(map: &Map, sort: bool) -> Vec<(&Key, &Value)> {
@@ -113,7 +127,7 @@ impl Writer {
     }
 
     fn string(&mut self, text: &str) {
-        for character in serde_json::Value::from(text).to_string().chars() {
+        for character in Json::from(text).to_string().chars() {
             if character > '~' && self.only_ascii {
                 for unit in character.encode_utf16(&mut [0; 2]) {
                     self.json += &format!("\\u{unit:04x}");

@@ -81,7 +81,7 @@ fn type_name(value: View) -> &'static str {
         View::List(list) if list.is_tuple() => "tuple",
         View::List(_) => "list",
         View::Dict(_) => "dict",
-        View::Time(Time::Moment(_)) => "datetime",
+        View::Time(Time::Moment(..)) => "datetime",
         View::Time(Time::Interval(_)) => "timedelta",
         View::Omit => "_OmitType",
         View::Other => "object",

@@ -111,7 +111,7 @@ fn round(call: &Call) -> Result<Obj> {
 fn human_readable(call: &Call) -> Result<String> {
     let size = as_float(call.input)?;
     let power = match call.given("unit") {
-        Some(_) => PREFIXES.find(&*call.need_text("unit")?).unwrap_or(0),
+        Some(_) => PREFIXES.find(&call.need_text("unit")?.to_uppercase()).unwrap_or(0),
         None => (1..PREFIXES.len()).rfind(|&it| size >= 1024_f64.powi(it as i32)).unwrap_or(0),
     };
     let unit = match (power, call.flag("isbits")?) {

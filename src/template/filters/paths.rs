@@ -32,19 +32,11 @@ pub static FILTERS: &[Builtin] = builtins! {
     "commonpath" ("") => common,
     "realpath" ("") => |c| {
         c.context.run.never_reuse();
-        let path = absolute(c.str()?)?;
-        let resolved = path.ancestors().find_map(|existing| {
-            Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?))
-        });
-        Ok(normalize(&shown(&resolved.unwrap_or(path))))
+        Ok(normalize(&shown(&files::resolved(&absolute(c.str()?)?))))
     },
     "expanduser" ("") => |c| Ok(shown(&expand_user(c.str()?))),
     "expandvars" ("") => |c| Ok(expand_variables(c.str()?)),
-    "fileglob" ("") => |c| {
-        c.context.run.never_reuse();
-        let paths = glob::glob_with(c.str()?, GLOB).map_err(Fault::new)?;
-        Ok(paths.flatten().filter(|path| files::is_file(path)).map(|it| shown(&it)).collect_vec())
-    },
+    "fileglob" ("") => matching_files,
     "win_basename" ("") => |c| Ok(split(split_drive(c.str()?).1, WINDOWS_SEPARATORS).1),
     "win_dirname" ("") => |c| {
         let (drive, path) = split_drive(c.str()?);
@@ -76,6 +68,24 @@ pub fn split<'a>(path: &'a str, separators: &[char]) -> (&'a str, &'a str) {
     let (folder, name) = path.split_at(path.rfind(separators).map_or(0, |at| at + 1));
     let trimmed = folder.trim_end_matches(separators);
     (if trimmed.is_empty() { folder } else { trimmed }, name)
+}
+
+fn matching_files(call: &Call) -> Result<Vec<String>> {
+    let (pattern, run) = (call.str()?, &call.context.run);
+    run.never_reuse();
+    let paths = glob::glob_with(pattern, GLOB).map_err(Fault::new)?.flatten();
+    let found = paths.filter(|path| files::is_file(path)).map(|path| shown(&path)).collect_vec();
+    let first_wildcard = pattern.find(['*', '?', '[']).unwrap_or(pattern.len());
+    let (folder, rest) =
+        pattern.split_at(pattern[..first_wildcard].rfind('/').map_or(0, |at| at + 1));
+    let rest = glob::Pattern::new(rest).map_err(Fault::new)?;
+    let pending = run.templar.pending_files();
+    if pending.writes_at(&absolute(folder)?, |path| rest.matches_path_with(path, GLOB))
+        || found.is_empty() && pending.is_open()
+    {
+        return Err(Fault::Unknown);
+    }
+    Ok(found)
 }
 
 fn split_drive(path: &str) -> (&str, &str) {

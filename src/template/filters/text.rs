@@ -5,7 +5,7 @@ use itertools::Itertools;
 use crate::template::call::{Builtin, Call, builtins};
 use crate::template::fault::{Result, fail};
 use crate::template::limits::check_text;
-use crate::template::methods::{Side, pad, replace, split, strip};
+use crate::template::methods::{Side, pad, replace, split, split_lines, strip};
 use crate::template::object::{Entries, IntoObj, List, View, printf, view};
 
 pub static FILTERS: &[Builtin] = builtins! {
@@ -70,9 +70,10 @@ fn indent(call: &Call) -> Result<String> {
         Some(View::Str(unit)) => (1, unit),
         _ => (call.size_or("width", 4)?, " "),
     };
-    check_text(width.saturating_mul(unit.len() * text.lines().count()))?;
+    let lines = split_lines(&text, false);
+    check_text(width.saturating_mul(unit.len() * lines.len()))?;
     let (margin, first, blank) = (unit.repeat(width), call.flag("first")?, call.flag("blank")?);
-    let mut lines = text.lines().enumerate().map(|(index, line)| {
+    let mut lines = lines.into_iter().enumerate().map(|(index, line)| {
         let is_indented = if index == 0 { first } else { blank || !line.is_empty() };
         if is_indented { format!("{margin}{line}") } else { line.into() }
     });
@@ -98,7 +99,7 @@ fn wordwrap(call: &Call) -> Result<String> {
     let (cut_words, at_hyphens) =
         (call.flag_or("break_long_words", true)?, call.flag_or("break_on_hyphens", true)?);
     let mut lines = Vec::new();
-    for paragraph in call.text()?.lines() {
+    for paragraph in split_lines(&call.text()?, false) {
         let characters = paragraph.chars().collect_vec();
         let pieces = characters.chunk_by(|&a, &b| {
             a.is_whitespace() == b.is_whitespace() && !(at_hyphens && a == '-' && b.is_alphabetic())

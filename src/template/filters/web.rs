@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use itertools::Itertools;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use regex::Regex;
 
 use crate::template::call::{Builtin, Call, builtins};
@@ -16,7 +17,9 @@ pub static FILTERS: &[Builtin] = builtins! {
     "striptags" ("") => |c| Ok(minijinja_contrib::filters::striptags(c.text()?.into())),
     "xmlattr" ("autospace") => xmlattr,
     "urlencode" ("") => urlencode,
-    "urldecode" ("") => |c| Ok(decode(&c.text()?)),
+    "urldecode" ("") => |c| {
+        Ok(percent_decode_str(&c.text()?.replace('+', " ")).decode_utf8_lossy().into_owned())
+    },
     "urlsplit" ("query") => |c| {
         let mut parts = split_url(&c.text()?);
         match &*c.text_or("query", "")? {
@@ -45,37 +48,17 @@ fn xmlattr(call: &Call) -> Result<String> {
 }
 
 fn urlencode(call: &Call) -> Result<String> {
-    let encode = |text: &str, keep: &[u8]| {
-        let byte = |byte: u8| match byte.is_ascii_alphanumeric() || keep.contains(&byte) {
-            true => char::from(byte).to_string(),
-            false => format!("%{byte:02X}"),
-        };
-        text.bytes().map(byte).collect::<String>()
-    };
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'_').remove(b'.').remove(b'-').remove(b'~');
+    const IN_PATH: &AsciiSet = &RESERVED.remove(b'/');
     if !matches!(view(call.input)?, View::Dict(_) | View::List(_)) {
-        return Ok(encode(&call.text()?, b"_.-~/"));
+        return Ok(utf8_percent_encode(&call.text()?, IN_PATH).collect());
     }
-    let field = |text: &str| encode(text, b"_.-~ ").replace(' ', "+");
-    let fields = Dict::entries_of(call.input)?
+    let field = |text: &str| utf8_percent_encode(text, RESERVED).to_string().replace("%20", "+");
+    let fields = Dict::pairs_of(call.input)?
         .into_iter()
         .map(|(name, value)| Ok(format!("{}={}", field(&name.to_string()), field(&text(&value)?))));
     fields.process_results(|mut fields| fields.join("&"))
-}
-
-fn decode(text: &str) -> String {
-    let text = text.replace('+', " ");
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        match piece
-            .split_at_checked(2)
-            .and_then(|(code, rest)| Some((hex::decode(code).ok()?, rest)))
-        {
-            Some((byte, rest)) => bytes.extend(byte.into_iter().chain(rest.bytes())),
-            None => bytes.extend(format!("%{piece}").bytes()),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into()
 }
 
 /// The parts that Python's `urlsplit` gives.

@@ -79,10 +79,11 @@ pub fn read(call: &Call, name: &str) -> Result<String> {
 }
 
 fn template(call: &Call, name: &str) -> Result<Obj> {
-    let (mut syntax, mut given) = (Syntax::default(), Entries::new());
+    let mut syntax = Syntax::default();
+    let mut given = Entries::from([("template_path".into(), name.obj())]);
     for (option, value) in &call.arguments.named {
         match option.as_str() {
-            "template_vars" => given = Dict::entries_of(value)?,
+            "template_vars" => given.extend(Dict::entries_of(value)?),
             "convert_data" | "jinja2_native" => {}
             _ => syntax.set(option, &text(value)?)?,
         }

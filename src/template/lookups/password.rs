@@ -13,12 +13,13 @@ use super::laptop::require_effects;
 use super::{each_term_with_options, number_option};
 use crate::pending::Extent;
 use crate::secret::conceal;
+use crate::sync::lock;
 use crate::template::call::{Builtin, Call, builtins};
 use crate::template::fault::{Fault, Result, fail};
 use crate::template::filters::digest::{crypt, new_salt};
 use crate::template::filters::random::Random;
 use crate::template::limits::check_text;
-use crate::template::object::{lock, one_or_many, text};
+use crate::template::object::{one_or_many, text};
 use crate::template::scope::expand_user;
 
 pub static LOOKUPS: &[Builtin] = builtins! {

@@ -17,7 +17,7 @@ pub fn equal(left: &Obj, right: &Obj) -> Result<bool> {
             alike()
         }
         (View::Dict(a), View::Dict(b)) if a.len() == b.len() => alike(),
-        (View::Time(a), View::Time(b)) => Ok(a == b),
+        (View::Time(a), View::Time(b)) => Ok(a.compare(b) == Some(Ordering::Equal)),
         (a, b) => Ok(compare_numbers(a, b) == Some(Ordering::Equal)),
     }
 }

@@ -7,8 +7,9 @@ use std::sync::{Arc, Mutex};
 use indexmap::IndexMap;
 use minijinja::value::{Enumerator, Object};
 
-use super::{IntoObj, Obj, View, as_key, items, known, lock, view};
+use super::{IntoObj, Obj, View, as_key, items, known, view};
 use crate::diagnostic::Place;
+use crate::sync::lock;
 use crate::template::context::Context;
 use crate::template::fault::{Result, fail};
 use crate::template::is_template;
@@ -61,8 +62,13 @@ impl Dict {
 
     /// The entries of a mapping, or of a list of pairs.
     pub fn entries_of(obj: &Obj) -> Result<Entries> {
+        Self::pairs_of(obj).map(Entries::from_iter)
+    }
+
+    /// As [`Self::entries_of`], with a key as often as it comes.
+    pub fn pairs_of(obj: &Obj) -> Result<Vec<(Key, Obj)>> {
         if let View::Dict(dict) = view(obj)? {
-            return Ok(dict.entries());
+            return Ok(dict.entries().into_iter().collect());
         }
         let entry = |pair: &Obj| match &items(pair)?[..] {
             [key, value] => Ok((as_key(key)?, value.clone())),

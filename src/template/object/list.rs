@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 
-use super::{IntoObj, Obj, known, lock};
+use super::{IntoObj, Obj, known};
+use crate::sync::lock;
 use crate::template::context::Context;
 use crate::template::limits::with_stack;
 use crate::value::{Node, Value};

@@ -8,7 +8,7 @@ mod printf;
 pub mod time;
 
 use std::borrow::Cow;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use minijinja::value::{Object, ObjectRepr, ValueKind};
@@ -385,9 +385,4 @@ pub fn slice(obj: &Obj, [start, stop, step]: [Option<i64>; 3]) -> Result<Obj> {
 pub fn count_by(start: i64, stop: i64, step: i64) -> impl Iterator<Item = i64> {
     std::iter::successors(Some(start), move |at| at.checked_add(step))
         .take_while(move |&at| if step > 0 { at < stop } else { at > stop })
-}
-
-/// No lock here guards anything that a panic could leave half changed.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

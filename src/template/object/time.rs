@@ -4,9 +4,11 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::sync::Arc;
 
+use itertools::Itertools;
 use jiff::civil::DateTime;
-use jiff::fmt::strtime;
-use jiff::tz::TimeZone;
+use jiff::fmt::strtime::{self, BrokenDownTime, PosixCustom};
+use jiff::fmt::temporal::Pieces;
+use jiff::tz::{Offset, TimeZone};
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use minijinja::value::{Object, ObjectRepr};
 
@@ -17,17 +19,17 @@ use crate::template::fault::{Fault, Result, fail};
 const DAY: i128 = 86_400_000_000;
 const SECOND: i128 = 1_000_000;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Time {
-    Moment(DateTime),
+    /// With its offset from UTC, if it was read with one.
+    Moment(DateTime, Option<Offset>),
     Interval(SignedDuration),
 }
 
 pub static FILTERS: &[Builtin] = builtins! {
     "to_datetime" ("format") => |c| {
-        let parsed = strtime::parse(&*c.text_or("format", "%Y-%m-%d %H:%M:%S")?, c.str()?);
-        let moment = parsed.and_then(|parsed| parsed.to_datetime());
-        moment.map(Time::Moment).map_err(|_| Fault::new("the text does not fit the format"))
+        let moment = strptime(&c.text_or("format", "%Y-%m-%d %H:%M:%S")?, c.str()?);
+        moment.map_err(|_| Fault::new("the text does not fit the format"))
     },
     "strftime" ("second utc") => |c| {
         let moment = match c.given("second") {
@@ -42,12 +44,14 @@ pub static FILTERS: &[Builtin] = builtins! {
 };
 
 pub static METHODS: &[Builtin] = builtins! {
-    "strftime" ("format") => |c| strftime(as_str(c.need("format")?)?, &local(moment(c)?)?),
-    "timestamp" ("") => |c| Ok(local(moment(c)?)?.timestamp().as_duration().as_secs_f64()),
-    "isoformat" ("") => |c| Ok(Time::Moment(moment(c)?).to_string().replace(' ', "T")),
-    "date" ("") => |c| Ok(moment(c)?.date().to_string()),
-    "weekday" ("") => |c| Ok(i64::from(moment(c)?.weekday().to_monday_zero_offset())),
-    "isoweekday" ("") => |c| Ok(i64::from(moment(c)?.weekday().to_monday_one_offset())),
+    "strftime" ("format") => |c| strftime(as_str(c.need("format")?)?, &zoned(c)?),
+    "timestamp" ("") => |c| Ok(zoned(c)?.timestamp().as_duration().as_secs_f64()),
+    "isoformat" ("") => |c| {
+        moment(c).map(|(at, offset)| Time::Moment(at, offset).to_string().replace(' ', "T"))
+    },
+    "date" ("") => |c| Ok(moment(c)?.0.date().to_string()),
+    "weekday" ("") => |c| Ok(i64::from(moment(c)?.0.weekday().to_monday_zero_offset())),
+    "isoweekday" ("") => |c| Ok(i64::from(moment(c)?.0.weekday().to_monday_one_offset())),
     "total_seconds" ("") => |c| match view(c.input)? {
         View::Time(Time::Interval(interval)) => Ok(interval.as_secs_f64()),
         other => Err(other.instead_of("the difference of two times")),
@@ -59,7 +63,7 @@ pub fn now(call: &Call) -> Result<Obj> {
     let now = clock(call).to_zoned_datetime(zone(call)?);
     match call.given("fmt") {
         Some(format) => Ok(strftime(as_str(format)?, &now)?.obj()),
-        None => Ok(Time::Moment(now.datetime()).obj()),
+        None => Ok(Time::Moment(now.datetime(), None).obj()),
     }
 }
 
@@ -72,38 +76,61 @@ fn zone(call: &Call) -> Result<TimeZone> {
     Ok(if call.flag("utc")? { TimeZone::UTC } else { TimeZone::system() })
 }
 
-fn local(moment: DateTime) -> Result<ZonedDateTime> {
-    moment.to_zoned_datetime(TimeZone::system()).map_err(Fault::new)
+fn zoned(call: &Call) -> Result<ZonedDateTime> {
+    let (at, offset) = moment(call)?;
+    at.to_zoned_datetime(offset.map_or_else(TimeZone::system, TimeZone::fixed)).map_err(Fault::new)
 }
 
 /// A time that was stored in a variable has become text, and still has a time's methods.
-fn moment(call: &Call) -> Result<DateTime> {
+fn moment(call: &Call) -> Result<(DateTime, Option<Offset>)> {
     match view(call.input)? {
-        View::Time(Time::Moment(moment)) => Ok(moment),
-        found @ View::Str(text) => text.parse().map_err(|_| found.instead_of("a time")),
+        View::Time(Time::Moment(at, offset)) => Ok((at, offset)),
+        found @ View::Str(text) => {
+            let offset = Pieces::parse(text).ok().and_then(|pieces| pieces.to_numeric_offset());
+            Ok((text.parse().map_err(|_| found.instead_of("a time"))?, offset))
+        }
         other => Err(other.instead_of("a time")),
     }
 }
 
-fn strftime(format: &str, time: &ZonedDateTime) -> Result<String> {
-    let parts: Vec<_> = format.split("%%").map(|part| part.replace("%f", "%6f")).collect();
-    strtime::format(parts.join("%%"), time).map_err(Fault::new)
+/// A format with one of Python's fields in jiff's spelling.
+fn respelled(format: &str, python: &str, jiff: &str) -> String {
+    format.split("%%").map(|part| part.replace(python, jiff)).join("%%")
+}
+
+pub fn strftime(format: &str, time: &ZonedDateTime) -> Result<String> {
+    let as_in_c = strtime::Config::new().custom(PosixCustom::new()).lenient(true);
+    let format = respelled(format, "%f", "%6f");
+    BrokenDownTime::from(time).to_string_with_config(&as_in_c, format).map_err(Fault::new)
+}
+
+/// As in Python, a zone's name is passed over, and what a date lacks comes from 1900-01-01.
+fn strptime(format: &str, text: &str) -> std::result::Result<Time, jiff::Error> {
+    let mut parsed = strtime::parse(respelled(format, "%Z", "%Q"), text)?;
+    if parsed.to_date().is_err() {
+        parsed.set_year(parsed.year().or(Some(1900)))?;
+    }
+    if parsed.to_date().is_err() && parsed.timestamp().is_none() {
+        parsed.set_month(parsed.month().or(Some(1)))?;
+        parsed.set_day(parsed.day().or(Some(1)))?;
+    }
+    Ok(Time::Moment(parsed.to_datetime()?, parsed.offset()))
 }
 
 impl Time {
     pub fn local(moment: Timestamp) -> Self {
-        Self::Moment(moment.to_zoned_datetime(TimeZone::system()).datetime())
+        Self::Moment(moment.to_zoned_datetime(TimeZone::system()).datetime(), None)
     }
 
     pub fn field(self, name: &str) -> Option<i64> {
         Some(match (self, name) {
-            (Self::Moment(at), "year") => at.year().into(),
-            (Self::Moment(at), "month") => at.month().into(),
-            (Self::Moment(at), "day") => at.day().into(),
-            (Self::Moment(at), "hour") => at.hour().into(),
-            (Self::Moment(at), "minute") => at.minute().into(),
-            (Self::Moment(at), "second") => at.second().into(),
-            (Self::Moment(at), "microsecond") => (at.subsec_nanosecond() / 1000).into(),
+            (Self::Moment(at, _), "year") => at.year().into(),
+            (Self::Moment(at, _), "month") => at.month().into(),
+            (Self::Moment(at, _), "day") => at.day().into(),
+            (Self::Moment(at, _), "hour") => at.hour().into(),
+            (Self::Moment(at, _), "minute") => at.minute().into(),
+            (Self::Moment(at, _), "second") => at.second().into(),
+            (Self::Moment(at, _), "microsecond") => (at.subsec_nanosecond() / 1000).into(),
             (Self::Interval(span), "days") => span.as_micros().div_euclid(DAY) as i64,
             (Self::Interval(span), "seconds") => (span.as_micros().rem_euclid(DAY) / SECOND) as i64,
             (Self::Interval(span), "microseconds") => span.as_micros().rem_euclid(SECOND) as i64,
@@ -112,19 +139,21 @@ impl Time {
     }
 
     pub fn compare(self, other: Self) -> Option<Ordering> {
-        match (self, other) {
-            (Self::Moment(a), Self::Moment(b)) => Some(a.cmp(&b)),
-            (Self::Interval(a), Self::Interval(b)) => Some(a.cmp(&b)),
-            _ => None,
+        match self.calculate("-", other)? {
+            Self::Interval(lead) => Some(lead.cmp(&SignedDuration::ZERO)),
+            Self::Moment(..) => None,
         }
     }
 
     pub fn calculate(self, operator: &str, other: Self) -> Option<Self> {
         use Time::{Interval, Moment};
         match (self, operator, other) {
-            (Moment(a), "-", Moment(b)) => Some(Interval(a.duration_since(b))),
-            (Moment(a), "+", Interval(b)) => a.checked_add(b).ok().map(Moment),
-            (Moment(a), "-", Interval(b)) => a.checked_sub(b).ok().map(Moment),
+            (Moment(a, None), "-", Moment(b, None)) => Some(Interval(a.duration_since(b))),
+            (Moment(a, Some(here)), "-", Moment(b, Some(there))) => {
+                Some(Interval(a.duration_since(b) - here.duration_since(there)))
+            }
+            (Moment(a, offset), "+", Interval(b)) => Some(Moment(a.checked_add(b).ok()?, offset)),
+            (Moment(a, offset), "-", Interval(b)) => Some(Moment(a.checked_sub(b).ok()?, offset)),
             (Interval(a), "+", Interval(b)) => a.checked_add(b).map(Interval),
             (Interval(a), "-", Interval(b)) => a.checked_sub(b).map(Interval),
             _ => None,
@@ -135,7 +164,7 @@ impl Time {
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let field = |name| self.field(name).unwrap_or(0);
-        if let Self::Moment(moment) = self {
+        if let Self::Moment(moment, _) = self {
             write!(f, "{}", moment.strftime("%Y-%m-%d %H:%M:%S"))?;
         } else {
             let (days, seconds) = (field("days"), field("seconds"));
@@ -144,10 +173,16 @@ impl fmt::Display for Time {
             }
             write!(f, "{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
         }
-        match field("microsecond") + field("microseconds") {
-            0 => Ok(()),
-            fraction => write!(f, ".{fraction:06}"),
+        let fraction = field("microsecond") + field("microseconds");
+        if fraction != 0 {
+            write!(f, ".{fraction:06}")?;
         }
+        if let Self::Moment(_, Some(offset)) = self {
+            let sign = if offset.is_negative() { '-' } else { '+' };
+            let minutes = offset.seconds().abs() / 60;
+            write!(f, "{sign}{:02}:{:02}", minutes / 60, minutes % 60)?;
+        }
+        Ok(())
     }
 }
 

@@ -71,7 +71,7 @@ fn checking_lists_everything_unsupported() {
          {{ a is acme.site.ready }} {{ a | map('hostlist') | selectattr('a', 'big') }}\n\
          {{ lookup('consul_kv', 'a') }} {{ rnage(3) }}{% include 'part.j2' %}",
     );
-    let mut found = templar().check_file(&main);
+    let mut found = templar().check_file(&main, &Syntax::default());
     found.extend(templar().check(&node("{a: [ok, '{{ b | nonsense }}']}")));
     found.extend(templar().check_condition(&node("[a ==, a: b]")));
     insta::assert_snapshot!(shown(found), @r"

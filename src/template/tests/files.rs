@@ -99,9 +99,25 @@ fn the_module_sets_the_syntax_and_the_destination() {
     };
     let templar = templar();
     for dest in ["/a", "/b"] {
-        let options = FileOptions { syntax: syntax.clone(), dest: Some(dest.into()) };
+        let options = FileOptions { syntax: syntax.clone(), src: None, dest: Some(dest.into()) };
         let text = templar.render_file(&path, &options, &empty_scope()).unwrap().text.unwrap();
         assert_eq!(*text, format!("{dest}\r\n{{{{ a }}}}\r\n"));
+    }
+}
+
+#[test]
+fn ansible_managed_is_filled_in_with_the_name_that_the_task_gave() {
+    let site = Site::new();
+    let path = site.write("a.j2", "{{ ansible_managed }}|{{ lookup('template', 'b.j2') }}");
+    site.write("b.j2", "{{ template_path }}");
+    let midsummer_2001 = std::time::UNIX_EPOCH + std::time::Duration::from_secs(993_000_000);
+    fs::File::open(&path).unwrap().set_modified(midsummer_2001).unwrap();
+    let ansible_managed = Some("{file} of %Y, {{kept}}, {{{{ gpus }}}}".into());
+    let templar = Templar::new(Vault::default(), Options { ansible_managed, ..Options::default() });
+    for src in ["a.j2", "./a.j2"] {
+        let options = FileOptions { src: Some(src.into()), ..FileOptions::default() };
+        let text = templar.render_file(&path, &options, &site.scope("ctl01")).unwrap().text;
+        assert_eq!(*text.unwrap(), format!("{src} of 2001, {{kept}}, 8|b.j2"));
     }
 }
 

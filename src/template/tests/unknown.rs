@@ -61,3 +61,22 @@ fn a_file_that_reads_it_has_no_text() {
     let path = site.write("a.j2", "{{ result.stdout }}\n");
     assert_eq!(templar().render_file(&path, &FileOptions::default(), &scope()).unwrap().text, None);
 }
+
+#[test]
+fn what_a_plan_would_have_written_is_unknown_to_tests_and_globs() {
+    let site = Site::new();
+    let folder = site.write("old.pub", "").parent().unwrap().to_owned();
+    let options = Options { dry: true, ..Options::default() };
+    options.pending_files.add(&folder.join("new.key"), crate::pending::Extent::Tree);
+    let templar = Templar::new(Vault::default(), options);
+    let scope = with_value(&empty_scope(), "folder", folder.to_str());
+    for (expression, expected) in [
+        ("(folder ~ '/new.key') is exists", Value::Unknown),
+        ("(folder ~ '/*.key') | fileglob | length", Value::Unknown),
+        ("(folder ~ '/other.key') is file", false.into()),
+        ("(folder ~ '/*.pub') | fileglob | length", 1.into()),
+    ] {
+        let value = templar.expression(expression, text_node(expression).place(), &scope);
+        assert_eq!(value.unwrap(), expected, "{expression}");
+    }
+}
