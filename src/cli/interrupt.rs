@@ -6,7 +6,7 @@ use std::{io, process, thread};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
-use crate::report;
+use crate::{report, vault};
 
 /// How long a command has to drop what it holds. One that is busy or asking cannot, and is cut off.
 const GRACE: Duration = Duration::from_millis(500);
@@ -33,6 +33,9 @@ pub fn watch() -> io::Result<oneshot::Receiver<u8>> {
             }
         }));
         let _ = sender.send(code);
+        while vault::has_open_draft() {
+            thread::sleep(GRACE);
+        }
         thread::sleep(GRACE);
         report::restore_terminal();
         process::exit(code.into());

@@ -5,6 +5,7 @@ use std::fs::{self, Permissions};
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{self, Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
@@ -13,6 +14,13 @@ use tokio::signal::unix::{SignalKind, signal};
 use zeroize::Zeroizing;
 
 use super::{Password, Staged};
+
+static OPEN_DRAFTS: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether ending the process now could lose an edit, and leave it on disk unencrypted.
+pub fn has_open_draft() -> bool {
+    OPEN_DRAFTS.load(SeqCst) > 0
+}
 
 /// A vault's plaintext, in a private folder that also catches the editor's swap files.
 ///
@@ -52,6 +60,7 @@ impl Draft {
         let path = folder.path().join(vault.file_name().unwrap_or("vault".as_ref()));
         Staged::new(&path, &plain)?.commit()?;
         let (vault, saved) = (vault.to_owned(), Zeroizing::new(plain));
+        OPEN_DRAFTS.fetch_add(1, SeqCst);
         Ok(Self { vault, password, found, saved, path, _folder: folder })
     }
 
@@ -88,7 +97,9 @@ impl Draft {
 impl Drop for Draft {
     fn drop(&mut self) {
         let edited = fs::read(&self.path).map(Zeroizing::new).ok();
-        match edited.filter(|edited| *edited != self.saved).map(|edited| self.keep(&edited)) {
+        let kept = edited.filter(|edited| *edited != self.saved).map(|edited| self.keep(&edited));
+        OPEN_DRAFTS.fetch_sub(1, SeqCst);
+        match kept {
             Some(Ok(path)) => tracing::warn!("your changes are in {}, encrypted", path.display()),
             Some(Err(error)) => tracing::warn!("cannot keep your changes: {error:#}"),
             None => {}

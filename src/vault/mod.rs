@@ -17,7 +17,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Kind, Place, Source};
 use crate::files;
 use crate::secret::Secret;
 use crate::value::Sealed;
-pub use edit::Draft;
+pub use edit::{Draft, has_open_draft};
 use envelope::Envelope;
 pub use envelope::is_encrypted;
 pub(crate) use password::is_program;
