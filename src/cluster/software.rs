@@ -17,9 +17,7 @@ use crate::value::{Map, Value};
 impl Cluster {
     /// srun needs pyxis wherever users run it.
     pub fn has_containers_on(&self, member: &Member) -> bool {
-        let is_entry = member.is(Duty::Login)
-            || (member.is(Duty::Controller) && self.with_duty(Duty::Login).next().is_none());
-        self.containers.is_some() && (member.is_node() || is_entry)
+        self.containers.is_some() && self.is_for_users(member)
     }
 
     pub fn has_pyxis_on(&self, member: &Member) -> bool {

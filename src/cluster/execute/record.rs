@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use super::{Executor, Outcomes};
 use crate::cluster::checkout::Checkout;
 use crate::cluster::paths;
-use crate::cluster::record::{Entry, Record};
+use crate::cluster::record::Entry;
 use crate::host::{Body, FileWrite};
 use crate::slurm::hostlist;
 
@@ -46,13 +46,13 @@ impl Executor<'_> {
     /// An unchanged record goes only to the controllers that have missed it.
     async fn save(&self, is_new: bool) -> Result<Outcomes> {
         let json: Arc<[u8]> = self.record.to_json()?.as_bytes().into();
-        let file = FileWrite::new(paths::RECORD, Body::Bytes(json))
+        let file = FileWrite::new(paths::RECORD, Body::Bytes(Arc::clone(&json)))
             .owned_by("root", "root")
             .with_mode(0o600);
         let behind = self.seen.reached(self.cluster.controllers()).filter(|(member, host)| {
-            let copy = host.files.get(paths::RECORD).and_then(|it| Record::parse(&it.content).ok());
+            let copy = host.files.get(paths::RECORD);
             let is_member = host.member_of().is_some() || self.ledger.limit().admits(member);
-            is_member && (is_new || copy.is_none_or(|copy| copy != self.record))
+            is_member && (is_new || copy.is_none_or(|copy| copy.content != json))
         });
         let outcomes = self.on(behind.map(|(member, _)| &member.host), async |session| {
             session.put(&file).await.map(|_| false)
