@@ -22,6 +22,7 @@ pub enum Fault {
 /// An apply that has just shown its `changes`-th change, or has ended with fewer.
 pub struct Underway {
     child: Child,
+    pub shown: Vec<String>,
     pub has_ended: bool,
 }
 
@@ -30,9 +31,9 @@ impl Underway {
         let mut command = lab.command(&["apply"]);
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
-        let mut shown = lines.filter(|line| line.starts_with(['+', '~', '!']));
-        let has_ended = shown.nth(changes - 1).is_none();
-        Self { child, has_ended }
+        let shown = lines.filter(|line| line.starts_with(['+', '~', '!']));
+        let shown: Vec<_> = shown.take(changes).collect();
+        Self { child, has_ended: shown.len() < changes, shown }
     }
 
     pub fn signal(&self, signal: Signal) {

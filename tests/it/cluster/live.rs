@@ -60,9 +60,12 @@ fn is_sweep() -> bool {
 }
 
 fn build_despite_kills(lab: &Lab) {
+    let (mut changes, mut last) = (if is_sweep() { 2 } else { 6 }, Vec::new());
     loop {
-        // Until slurmdbd.conf is written, each run's first change is a new database password.
-        let apply = Underway::after(lab, if is_sweep() { 2 } else { 6 });
+        let apply = Underway::after(lab, changes);
+        // Some changes are made again until a run gets past them, such as an unproven reconfigure.
+        changes += usize::from(apply.shown == last);
+        last.clone_from(&apply.shown);
         if apply.has_ended {
             let (succeeded, errors) = apply.finish();
             return assert!(succeeded, "{errors}");
