@@ -57,7 +57,7 @@ const BUILT_IN: &[BuiltIn] = &[
     role("mig", "nvidia", |_, it| it.is(Duty::GpuNode)),
     role("dcgm", "nvidia", |_, it| it.software.has_dcgm),
     role("gpu_health", "gpu-health", |cluster, it| {
-        it.software.is_watched.is_some() || (it.is_node() && cluster.has_gpu_epilog())
+        it.software.is_watched.is_some() || (it.is_node() && cluster.has_gpu_epilog)
     }),
     role("containers", "containers", Cluster::has_containers_on),
     role("docker", "docker", |_, it| it.software.has_docker),

@@ -24,11 +24,6 @@ impl Cluster {
         self.containers.as_ref().is_some_and(|it| it.pyxis.is_some())
             && self.has_containers_on(member)
     }
-
-    /// Whether slurm.conf runs the GPU check as an epilog, which every node must then have.
-    pub fn has_gpu_epilog(&self) -> bool {
-        self.nodes().any(|node| node.software.is_watched == Some(true))
-    }
 }
 
 /// How the node's driver differs from the inventory's, if it does. Only an empty node may change.

@@ -11,7 +11,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics};
 pub fn check(subject: &Subject) -> Diagnostics {
     let Subject { cluster, goal, .. } = subject;
     let epilog = goal.config.files.slurm.get("Epilog");
-    let (has_epilog, needs_epilog) = (epilog == Some(paths::EPILOGS), cluster.has_gpu_epilog());
+    let (has_epilog, needs_epilog) = (epilog == Some(paths::EPILOGS), cluster.has_gpu_epilog);
     let mut found = fold(subject.hosts().flat_map(|(member, host)| {
         let containers = cluster.containers.as_ref().filter(|_| cluster.has_containers_on(member));
         let lacks_epilog = subject.stage == Stage::AfterRoles

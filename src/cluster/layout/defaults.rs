@@ -32,7 +32,7 @@ pub fn slurm(cluster: &Cluster, nodes: &IndexMap<String, Node>) -> Settings {
         ("PriorityWeightAge", "1000"),
         ("GresTypes", "gpu"),
     ]);
-    all.extend(cluster.has_gpu_epilog().then(|| ("Epilog".into(), paths::EPILOGS.into())));
+    all.extend(cluster.has_gpu_epilog.then(|| ("Epilog".into(), paths::EPILOGS.into())));
     if let Some(memory) = memory_per_cpu(cluster, nodes) {
         all.insert("DefMemPerCPU".into(), memory.to_string());
     }

@@ -80,6 +80,8 @@ pub struct Cluster {
     pub accounting: super::accounting::Declared,
     pub ntp_servers: Vec<String>,
     pub manages_etc_hosts: bool,
+    /// Whether slurm.conf runs the GPU check as an epilog, which every node must then have.
+    pub has_gpu_epilog: bool,
 }
 
 /// Where the cluster's variables come from.
@@ -131,6 +133,8 @@ impl Cluster {
                 true,
             )
             .value,
+            has_gpu_epilog: (members.iter())
+                .any(|it| it.is_node() && it.software.is_watched == Some(true)),
             members,
             people: People::default(),
             storage: Storage::default(),

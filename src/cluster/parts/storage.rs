@@ -39,8 +39,15 @@ impl Setting<'_> {
         let shares = cluster.storage.shares.iter().filter(|it| cluster.storage.can_mount(it));
         shares.filter(|it| it.path == HOMES && it.is_on(member)).all(|share| {
             let clients = cluster.members.iter().filter(|it| share.is_on(it));
-            let first = || Some(&clients.min_by_key(|it| !cluster.is_entrance(it))?.host);
-            share.server().or_else(first) == Some(&member.host)
+            let is_own = |it: &Member| it.host == member.host;
+            // Most hosts are ruled out here, which spares each a pass over all the others.
+            let may_be_first =
+                cluster.is_entrance(member) || clients.clone().next().is_some_and(is_own);
+            match share.server() {
+                Some(server) => *server == member.host,
+                None if !may_be_first => false,
+                None => clients.min_by_key(|it| !cluster.is_entrance(it)).is_some_and(is_own),
+            }
         })
     }
 
