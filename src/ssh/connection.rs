@@ -7,10 +7,12 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::FutureExt;
 use russh::client::Msg;
 use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Disconnect};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream, ReadBuf};
 use tokio::sync::oneshot;
+use tokio::task::coop::unconstrained;
 use tokio::time::timeout;
 
 use super::error::unreachable;
@@ -99,13 +101,14 @@ impl Connection {
 }
 
 async fn send_input(input: &mut DuplexStream, to: &ChannelWriteHalf<Msg>) -> Result<()> {
-    loop {
+    // Most commands are idle most of the time, so a buffer is made only once there is data.
+    while let Ok(first) = input.read_u8().await {
         let mut chunk = Vec::with_capacity(PIPE_BYTES / 2);
-        if input.read_buf(&mut chunk).await? == 0 {
-            return Ok(to.eof().await?);
-        }
+        chunk.push(first);
+        unconstrained(input.read_buf(&mut chunk)).now_or_never().transpose()?;
         to.data_bytes(chunk).await?;
     }
+    Ok(to.eof().await?)
 }
 
 /// While a pipe is full nothing is taken from the channel, so its window closes and the host waits.

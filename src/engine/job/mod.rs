@@ -82,12 +82,12 @@ impl Job {
     pub async fn run(mut self) -> Finished {
         let task = Arc::clone(&self.task);
         self.lookout.start(&task);
-        let result = match &task.control.repeat {
+        let mut result = match &task.control.repeat {
             Some(repeat) => self.repeat(repeat).await,
             None => self.pass(&Map::new(), false).await,
         };
-
         self.show(&result, None, self.done.is_hidden);
+        self.shed(&mut result);
         Finished { host: self.host, result, done: self.done, lookout: self.lookout }
     }
 
@@ -101,6 +101,13 @@ impl Job {
             result.status = Status::Ignored;
         }
         self.shared.events.emit(Event::Result(Box::new(result)));
+    }
+
+    /// Drops data that nothing will read, which would be kept until every item and host is done.
+    fn shed(&self, attempt: &mut Attempt) {
+        if self.task.control.register.is_none() && !attempt.is_failure() {
+            attempt.data = Map::new();
+        }
     }
 
     async fn repeat(&mut self, repeat: &Loop) -> Attempt {
@@ -145,10 +152,7 @@ impl Job {
             are_all_ignored &= !pass.is_failure() || self.done.is_ignored;
             is_unsure |= matches!(stop, Ok(Some(Verdict::Unknown)));
             let is_lost = pass.status == Status::Unreachable && !self.done.is_ignored;
-            // A list that grows with each item would otherwise be kept at every length.
-            if self.task.control.register.is_none() && !pass.is_failure() {
-                pass.data.clear();
-            }
+            self.shed(&mut pass);
             passes.push(pass);
             if is_lost || matches!(stop, Ok(Some(Verdict::Holds)) | Err(_)) {
                 break;

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use indexmap::IndexMap;
 use serde::Deserialize;
 
 use crate::host::{Command, Fact, Output};
@@ -60,17 +59,19 @@ pub struct SystemUnit(pub String);
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ScopedUnit(pub Scope, pub String);
 
-/// The output of `systemctl show`.
+/// The output of `systemctl show`, in which a name's last line counts. It stays text: its hundreds
+/// of entries would take four times the memory, for each unit of each host.
 #[derive(Clone, Debug, Default)]
-pub struct Properties(Arc<IndexMap<String, String>>);
+pub struct Properties(Arc<String>);
 
 impl Properties {
     pub fn get(&self, name: &str) -> &str {
-        self.0.get(name).map_or("", String::as_str)
+        let mut lines = self.0.lines().rev();
+        lines.find_map(|line| line.strip_prefix(name)?.strip_prefix('=')).unwrap_or_default()
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
-        Arc::make_mut(&mut self.0).insert(name.into(), value.into());
+        Arc::make_mut(&mut self.0).extend([name, "=", value, "\n"]);
     }
 
     pub fn is_missing(&self) -> bool {
@@ -82,7 +83,7 @@ impl Properties {
     }
 
     pub fn data(&self) -> Map {
-        self.0.iter().map(|(name, value)| (name.as_str(), value)).collect()
+        self.0.lines().filter_map(|line| line.split_once('=')).collect()
     }
 
     pub fn parse_all(text: &str) -> Vec<Self> {
