@@ -11,9 +11,10 @@ use itertools::Itertools;
 use russh::keys::{Algorithm, Certificate, HashAlg, PublicKey, PublicKeyBase64};
 use sha2::{Digest, Sha256};
 
+use super::dump::output_of;
 use super::error::unreachable;
 use super::known_hosts::{Entry, Index, KnownHosts, Revoked, hash_name, matches};
-use super::settings::{HostKeys, output_of};
+use super::settings::HostKeys;
 use super::{ConnectError, blocking};
 use crate::diagnostic::Diagnostic;
 

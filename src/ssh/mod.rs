@@ -3,6 +3,7 @@
 mod auth;
 mod client;
 mod connection;
+mod dump;
 mod error;
 mod handshake;
 mod host_key;

@@ -1,24 +1,19 @@
-//! How to reach a destination, as OpenSSH reads ssh_config: the output of `ssh -G`.
+//! How to reach a destination, as OpenSSH reads ssh_config.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::time::Duration;
 
 use itertools::Itertools;
 use russh::MethodKind;
-use tokio::process::Command;
 
-use super::error::{reason, unreachable};
+use super::dump::{Dump, output_of, ssh_command};
+use super::error::unreachable;
 use super::tokens::{Tokens, is_plain_word};
-use super::{Destination, Pinned, printable};
+use super::{Destination, Pinned};
 use crate::diagnostic::Diagnostic;
 use crate::secret::Secret;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// `Match exec` and `KnownHostsCommand` run programs, which may hang.
-const PROGRAM_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Going on without these would take another route, or trust a key that ssh refuses.
 const UNSUPPORTED: [&str; 4] =
@@ -251,9 +246,9 @@ impl Credentials {
         let methods = METHODS.iter().filter(|(method, option)| {
             dump.is_on(option) && allows(preferred, <&str>::from(method))
         });
-        let agent = match dump.0.get("identityagent").and_then(|values| values.first()) {
-            None | Some(&"SSH_AUTH_SOCK") => std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from),
-            Some(&"none") => None,
+        let agent = match dump.raw("identityagent") {
+            None | Some("SSH_AUTH_SOCK") => std::env::var_os("SSH_AUTH_SOCK").map(PathBuf::from),
+            Some("none") => None,
             Some(path) => agent_socket(path),
         };
         let forwarded_agent = match dump.get("forwardagent") {
@@ -286,58 +281,6 @@ fn agent_socket(path_or_variable: &str) -> Option<PathBuf> {
 /// Whether a list of ssh_config has this name. A list that is not set has all.
 pub(super) fn allows(list: Option<&str>, name: &str) -> bool {
     list.is_none_or(|list| list.split(',').any(|allowed| allowed == name))
-}
-
-/// The lines of `ssh -G`.
-struct Dump<'a>(HashMap<&'a str, Vec<&'a str>>);
-
-impl<'a> Dump<'a> {
-    fn new(text: &'a str) -> Self {
-        Self(text.lines().filter_map(|line| line.split_once(' ')).into_group_map())
-    }
-
-    fn all(&self, key: &str) -> Vec<&'a str> {
-        self.0.get(key).into_iter().flatten().copied().filter(|&value| value != "none").collect()
-    }
-
-    fn get(&self, key: &str) -> Option<&'a str> {
-        self.all(key).first().copied()
-    }
-
-    fn number<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
-        self.get(key)?.parse().ok()
-    }
-
-    fn is_on(&self, key: &str) -> bool {
-        !matches!(self.get(key), None | Some("no" | "false"))
-    }
-}
-
-/// The first value of an option counts, so the destination's own come before `ssh_args`.
-fn ssh_command(to: &Destination) -> Vec<String> {
-    let mut argv = vec!["ssh".into(), "-G".into(), "-T".into()];
-    argv.extend(to.port.map(|port| format!("-p{port}")));
-    argv.extend(to.user.iter().flat_map(|user| ["-l".into(), user.clone()]));
-    argv.extend(to.key_files.iter().flat_map(|key| ["-i".into(), key.display().to_string()]));
-    argv.extend(to.ssh_args.iter().cloned());
-    argv.extend(to.timeout.map(|limit| format!("-oConnectTimeout={}", limit.as_secs_f64().ceil())));
-    argv.extend(["-S", Tokens::PROBE, "--", &to.host].map(String::from));
-    argv
-}
-
-pub(super) async fn output_of(argv: &[String]) -> Result<String, Diagnostic> {
-    let (program, arguments) = argv.split_first().ok_or_else(|| unreachable("empty command"))?;
-    let mut command = Command::new(program);
-    let running = command.args(arguments).stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(PROGRAM_TIMEOUT, running)
-        .await
-        .map_err(|_| unreachable(format!("`{program}` did not end within {PROGRAM_TIMEOUT:?}")))?
-        .map_err(|error| unreachable(format!("cannot run `{program}`: {}", reason(&error))))?;
-    if !output.status.success() {
-        let said = printable(&String::from_utf8_lossy(&output.stderr));
-        return Err(unreachable(format!("cannot read the SSH settings: `{program}` says: {said}")));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 fn check_name(name: &str) -> Result<(), Diagnostic> {
