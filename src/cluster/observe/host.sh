@@ -44,8 +44,10 @@ for device in /sys/bus/pci/devices/*; do
 done 2>/dev/null
 
 echo "== addresses"
-ip -o route show default 2>/dev/null
-ip -o address show up scope global 2>/dev/null
+ip -o -force -batch - 2>/dev/null <<END
+route show default
+address show up scope global
+END
 
 # shellcheck disable=SC2086 # one word for each account
 {
@@ -65,9 +67,8 @@ elif command -v rpm >/dev/null; then
 fi
 
 echo "== plugins"
-for plugin in /usr/lib64/slurm/*.so /usr/lib/slurm/*.so /usr/lib/*/slurm/*.so /usr/lib/*/slurm-wlm/*.so; do
-    if [ -e "$plugin" ]; then echo "${plugin##*/}"; fi
-done
+# In one write, since each wakes sshd. A pattern that matches nothing stays as it is.
+printf '%s\n' /usr/lib64/slurm/*.so /usr/lib/slurm/*.so /usr/lib/*/slurm/*.so /usr/lib/*/slurm-wlm/*.so
 
 if [ -n "$state_dir" ]; then
     echo "== state"

@@ -169,7 +169,7 @@ impl<'a> Sections<'a> {
             traces: paths::TRACES.iter().copied().filter(|it| stats.contains_key(it)).collect(),
             has_packages: self.0.contains_key("slurm"),
             slurm_version: installed.filter_map(Version::of_package).max(),
-            plugins: self.get("plugins").iter().map(ToString::to_string).collect(),
+            plugins: self.plugins(),
             installed: Installed::parse(self.get("software"), self.get("slurm")),
             state_dir: self.state_dir(),
             ..HostState::default()
@@ -255,6 +255,11 @@ impl<'a> Sections<'a> {
     fn devices(&self) -> Vec<u32> {
         let paths = self.get("devices").iter();
         paths.filter_map(|path| path.strip_prefix("/dev/nvidia")?.parse().ok()).sorted().collect()
+    }
+
+    fn plugins(&self) -> BTreeSet<String> {
+        let names = self.get("plugins").iter().filter_map(|path| path.rsplit('/').next());
+        names.filter(|name| *name != "*.so").map(Into::into).collect()
     }
 
     fn addresses(&self) -> Vec<IpAddr> {

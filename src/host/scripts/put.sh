@@ -38,7 +38,7 @@ if [ -f "$path" ] && [ ! -L "$path" ]; then
     # Access lists and other extended attributes, where cp knows them.
     cp --attributes-only --preserve=mode,xattr -- "$path" "$new" 2>/dev/null
     # Only root may give a file away.
-    chown -- "${before% *}" "$new" 2>/dev/null
+    if [ -z "$owner" ] || [ -z "$group" ]; then chown -- "${before% *}" "$new" 2>/dev/null; fi
     mode=${mode:-${before#* }}
 fi
 if [ -n "$owner$group" ]; then chown -- "$owner${group:+:}$group" "$new" || exit 1; fi

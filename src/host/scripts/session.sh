@@ -67,11 +67,16 @@ sf_run() (
         101) sf_status=flood ;;
     esac
     if [ "$sf_status" != flood ]; then
-        head -c "$sf_limit" <&5
-        head -c "$sf_limit" <&7 >&3
+        sf_is_empty 5 || head -c "$sf_limit" <&5
+        sf_is_empty 7 || head -c "$sf_limit" <&7 >&3
     fi
     sf_end "$sf_status" 2>&3
 ) 3>&2 2>/dev/null
+
+# sf_is_empty DESCRIPTOR: false where there is no /proc to tell.
+sf_is_empty() {
+    [ -f "/proc/self/fd/$1" ] && [ ! -s "/proc/self/fd/$1" ]
+}
 
 # sf_watch SECONDS: ends the command and its children if it overstays or floods its output.
 sf_watch() {

@@ -77,9 +77,18 @@ if wanted network; then
     section ip
     # Only the routing table is asked: no packet is sent.
     PATH=$PATH:/usr/sbin:/sbin
-    ip -o address show
-    ip -o route get 8.8.8.8
-    ip -o route get 2001:4860:4860::8888
+    questions='address show
+route get 8.8.8.8
+route get 2001:4860:4860::8888'
+    answers=$(
+        ip -o -force -batch - <<END
+$questions
+END
+    )
+    printf '%s\n' "$answers"
+    # BusyBox takes one question at a time.
+    # shellcheck disable=SC2086 # Each is several words.
+    [ -n "$answers" ] || echo "$questions" | while read -r question; do ip -o $question; done
 fi
 
 if wanted hardware; then
