@@ -214,6 +214,11 @@ impl Task {
         matches!(self.action, Action::Module(spec) if spec.is_barrier) && !is_guarded
     }
 
+    /// Whether it lets time pass, in which hosts move on.
+    pub fn waits(&self) -> bool {
+        matches!(self.action, Action::Module(spec) if spec.name.starts_with("wait_for"))
+    }
+
     /// Whether the host may be down when it starts.
     pub fn waits_for_host(&self) -> bool {
         matches!(self.action, Action::Module(spec) if spec.name == "wait_for_connection")

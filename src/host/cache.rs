@@ -1,6 +1,6 @@
 //! One session's answers, and the probes that it expects to be asked.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 
@@ -10,9 +10,14 @@ use super::probe::Answer;
 /// The fleet's epoch and the host's count of changes, when answers were asked for.
 pub type Stamp = (u64, u64);
 
+/// After so many looks in a row that were each outdated before the next, a host counts as changing.
+const WASTED_LOOKS: usize = 2;
+
 #[derive(Default)]
 pub struct Cache {
     stamp: Stamp,
+    /// That of the last look, and how many looks in a row have had a new one.
+    last_look: (Stamp, usize),
     answers: HashMap<Probe, Answer>,
     /// A hint stays until it is used, so that an outdated cache refills in one batch.
     expected: IndexSet<Probe>,
@@ -40,8 +45,16 @@ impl Cache {
         known.collect()
     }
 
-    pub fn unanswered_hints(&self) -> Vec<Probe> {
-        self.expected.iter().filter(|probe| !self.answers.contains_key(probe)).cloned().collect()
+    /// The hints to ask along with `wanted`. The next change would waste their answers, so a host
+    /// that is changing gets only those that cost it no further process.
+    pub fn hints_for(&mut self, wanted: &IndexSet<Probe>) -> Vec<Probe> {
+        let (stamp, wasted) = self.last_look;
+        let wasted = if stamp == self.stamp { 0 } else { wasted + 1 };
+        self.last_look = (self.stamp, wasted);
+        let batches: HashSet<_> = wanted.iter().filter_map(Probe::shared_batch).collect();
+        let is_free = |hint: &Probe| hint.shared_batch().is_some_and(|it| batches.contains(&it));
+        let unanswered = self.expected.iter().filter(|hint| !self.answers.contains_key(hint));
+        unanswered.filter(|hint| wasted <= WASTED_LOOKS || is_free(hint)).cloned().collect()
     }
 
     pub fn store(&mut self, answers: Vec<(Probe, Answer)>) {

@@ -77,6 +77,11 @@ impl Probe {
         (&*self.0 as &dyn Any).downcast_ref()
     }
 
+    /// Names the probes that one command answers along with this one, if any does.
+    pub(super) fn shared_batch(&self) -> Option<TypeId> {
+        (self.0.batch() > 1).then(|| self.fact_type())
+    }
+
     fn fact_type(&self) -> TypeId {
         (&*self.0 as &dyn Any).type_id()
     }

@@ -1,6 +1,7 @@
 //! Cuts a shell's two output streams into replies.
 
 use std::io::Write;
+use std::mem::{replace, take};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -51,8 +52,8 @@ impl Stream {
         let length = line.iter().position(|&byte| byte == b'\n')?;
         let status = String::from_utf8_lossy(&line[..length]).into_owned();
         let rest = line[length + 1..].to_vec();
-        let mut body = std::mem::replace(&mut self.buffer, rest);
-        body.truncate(std::mem::take(&mut self.clear));
+        let mut body = replace(&mut self.buffer, rest);
+        body.truncate(take(&mut self.clear));
         body.shrink_to_fit();
         Some((body, status))
     }
@@ -81,15 +82,14 @@ impl Replies {
             stdout = stdout.or_else(|| self.stdout.take(&self.boundary));
             stderr = stderr.or_else(|| self.stderr.take(&self.boundary));
             match (&mut sink, &mut stdout) {
-                (Some(sink), Some((body, _))) => sink.write_all(&std::mem::take(body))?,
+                (Some(sink), Some((body, _))) => sink.write_all(&take(body))?,
                 (Some(sink), None) => {
-                    let clear = std::mem::take(&mut self.stdout.clear);
+                    let clear = take(&mut self.stdout.clear);
                     sink.write_all(self.stdout.buffer.drain(..clear).as_slice())?;
                 }
                 (None, _) => {}
             }
             if let (Some((stdout, status)), Some((stderr, _))) = (&mut stdout, &mut stderr) {
-                use std::mem::take;
                 return Ok(Reply {
                     status: take(status),
                     stdout: take(stdout),

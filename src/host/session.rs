@@ -13,7 +13,7 @@ use tokio::sync::SemaphorePermit;
 use super::cache::Cache;
 use super::fleet::{HostState, Run};
 use super::link::Link;
-use super::pool::{Lease, Pool};
+use super::pool::Pool;
 use super::probe::{Answer, Group};
 use super::put::{self, Transfer};
 use super::shell::Request;
@@ -99,7 +99,7 @@ impl Session {
         let mut answers = lock(&self.0.cache).read(now, &wanted);
         wanted.retain(|probe| !answers.contains_key(probe));
         if !wanted.is_empty() {
-            let hints = lock(&self.0.cache).unanswered_hints();
+            let hints = lock(&self.0.cache).hints_for(&wanted);
             let batch = wanted.iter().cloned().chain(hints.into_iter().filter(is_real)).collect();
             let fetched = match self.look(batch).await {
                 // Looking is safe to repeat. A hint may be what hung, so they are left out.
@@ -160,8 +160,8 @@ impl Session {
     /// Copies a regular file into `sink`, in bounded memory.
     pub async fn download(&self, path: &str, sink: &mut (dyn Write + Send)) -> Result<()> {
         let request = Request::look(&Command::script(include_str!("scripts/download.sh"), [path]))?;
-        let mut lease = self.lease().await?;
-        let exchanged = lease.shell.download(&request, sink).await;
+        let mut lease = self.0.pool.lease().await?;
+        let exchanged = self.round_trip(1, lease.shell.download(&request, sink)).await;
         lease.settle(exchanged).await??.check().with_context(|| format!("cannot read {path}"))?;
         Ok(())
     }
@@ -270,8 +270,8 @@ impl Session {
         loop {
             // It waits without a shell, which the permit's renewal may need.
             self.fence().pass().await?;
-            let mut lease = self.lease().await?;
-            let exchanged = lease.shell.act(&request, self.fence()).await;
+            let mut lease = self.0.pool.lease().await?;
+            let exchanged = self.round_trip(1, lease.shell.act(&request, self.fence())).await;
             if let Some(output) = lease.settle(exchanged).await? {
                 return output;
             }
@@ -279,11 +279,8 @@ impl Session {
     }
 
     async fn exchange(&self, requests: &[Request]) -> Result<Vec<Result<Output>>> {
-        let mut lease = self.lease().await?;
-        let started = Instant::now();
-        let exchanged = lease.shell.exchange(requests).await;
-        let (host, elapsed) = (&**self.host(), started.elapsed());
-        tracing::debug!(host, requests = requests.len(), ?elapsed, "round trip");
+        let mut lease = self.0.pool.lease().await?;
+        let exchanged = self.round_trip(requests.len(), lease.shell.exchange(requests)).await;
         lease.settle(exchanged).await
     }
 
@@ -294,13 +291,19 @@ impl Session {
         length: u64,
     ) -> Result<Output> {
         self.fence().pass().await?;
-        let mut lease = self.lease().await?;
-        let exchanged = lease.shell.upload(command, input, length, self.fence()).await;
+        let mut lease = self.0.pool.lease().await?;
+        let uploading = lease.shell.upload(command, input, length, self.fence());
+        let exchanged = self.round_trip(1, uploading).await;
         lease.settle(exchanged).await?
     }
 
-    async fn lease(&self) -> Result<Lease<'_>, Diagnostic> {
+    /// Counts and logs an exchange.
+    async fn round_trip<T>(&self, requests: usize, exchange: impl Future<Output = T>) -> T {
         self.0.host.round_trips.fetch_add(1, Ordering::Relaxed);
-        self.0.pool.lease().await
+        let started = Instant::now();
+        let exchanged = exchange.await;
+        let (host, elapsed) = (&**self.host(), started.elapsed());
+        tracing::debug!(host, requests, ?elapsed, "round trip");
+        exchanged
     }
 }

@@ -109,6 +109,26 @@ async fn hints_share_a_round_trip_until_something_changes() {
 }
 
 #[tokio::test]
+async fn a_host_that_keeps_changing_is_asked_ahead_again_only_once_it_rests() {
+    let host = LocalHost::new(Mode::Apply).await;
+    let session = &host.session;
+    let counted = Command::shell("echo >>asked");
+    session.expect(vec![Probe::query(counted), Probe::stat("last")]);
+    for round in 0..6 {
+        session.run(&Command::new(["true"])).await.unwrap();
+        session.get(Stat(round.to_string())).await.unwrap();
+    }
+    let times_asked = || fs::read(host.path("asked")).unwrap().len();
+    assert_eq!(times_asked(), 2);
+
+    let trips = host.fleet.round_trips("localhost");
+    session.get(Stat("last".into())).await.unwrap();
+    assert_eq!(host.fleet.round_trips("localhost"), trips);
+    session.get(Checksum("last".into())).await.unwrap();
+    assert_eq!(times_asked(), 3);
+}
+
+#[tokio::test]
 async fn awkward_names_keep_their_own_answers() {
     let host = LocalHost::new(Mode::Plan).await;
     let names = ["-n", "missing", "a\nb", "back\\slash", "sp ace'", "é"];

@@ -121,9 +121,43 @@ fn a_host_that_is_right_takes_a_handful_of_round_trips() {
     run(&sandbox, "apply", &[]).success();
     let second = run(&sandbox, "apply", &["-vvv"]).success();
     assert_eq!(second.stdout.matches("changed=0").count(), 2, "{second}");
-    let trips =
-        second.stderr.lines().filter(|line| line.contains("round trip") && line.contains("gpu01"));
-    assert_eq!(trips.count(), 2, "{}", second.stderr);
+    assert_eq!(second.round_trips("gpu01"), 2, "{second}");
+}
+
+#[test]
+fn looking_ahead_passes_another_hosts_command_that_may_not_run() {
+    let sandbox = Sandbox::new();
+    sandbox.write("inventory", "gpu[01:02] ansible_connection=local\n");
+    let plays = [
+        ("gpu01", "stat: {path: a}"),
+        ("gpu02", "{include_tasks: command.yml, when: false}"),
+        ("gpu01", "stat: {path: b}"),
+    ];
+    let play =
+        |(host, task)| format!("- hosts: {host}\n  gather_facts: no\n  tasks:\n  - {task}\n");
+    sandbox.write("site.yml", plays.map(play).concat()).write("command.yml", "- command: id\n");
+    let applied = run(&sandbox, "apply", &["-vv"]).success();
+    assert_eq!(applied.round_trips("gpu01"), 1, "{applied}");
+}
+
+#[test]
+fn a_host_that_hangs_or_floods_fails_alone() {
+    let sandbox = site(
+        r#"
+    - shell: "{{ script | default(':') }}"
+      timeout: "{{ seconds | default(0) }}"
+    - copy: {dest: "{{ inventory_hostname }}", content: done}"#,
+    );
+    let hosts = "hangs script='sleep 600' seconds=1\n\
+                 floods script='head -c 70000000 /dev/zero; sleep 600'\n\
+                 works\n";
+    sandbox.write("inventory", hosts);
+    let applied = run(&sandbox, "apply", &["-c", "local"]).exits(2).to_string();
+    for cause in ["timed out after 1 s", "over the limit of 64 MiB"] {
+        assert!(applied.contains(cause), "{applied}");
+    }
+    let finished = ["hangs", "floods", "works"].map(|host| sandbox.path(host).exists());
+    assert_eq!(finished, [false, false, true]);
 }
 
 #[test]

@@ -128,6 +128,11 @@ impl Run {
         assert_eq!(self.code, code, "{self}");
         self
     }
+
+    /// The exchanges with a host after its login, from the log of `-vv`.
+    pub fn round_trips(&self, host: &str) -> usize {
+        self.stderr.matches(&format!(" round trip host={host} ")).count()
+    }
 }
 
 impl fmt::Display for Run {

@@ -20,6 +20,26 @@ pub struct Database<'a> {
 impl Database<'_> {
     /// One round trip, which asks only for what the inventory has a say in.
     pub async fn read(&self) -> Result<Book> {
+        self.session.forget();
+        self.recall().await
+    }
+
+    /// As [`Self::read`], for a session whose cache is known to be fresh.
+    pub async fn recall(&self) -> Result<Book> {
+        let seen = self.session.observe(&self.probes()).await?;
+        let [associations, qos, users] = self.listings().map(|command| match command {
+            Some(command) => anyhow::Ok(seen.query(&command)?.check()?.text().into_owned()),
+            None => Ok(String::new()),
+        });
+        Ok(parse(&associations?, &qos?, &users?))
+    }
+
+    pub fn probes(&self) -> Vec<Probe> {
+        self.listings().into_iter().flatten().map(Probe::query).collect()
+    }
+
+    /// Of the associations, the QOS and the users.
+    fn listings(&self) -> [Option<Command>; 3] {
         let show = |words: &[&str], columns: &str, keys: &[Key]| {
             let names = [columns].into_iter().chain(keys.iter().map(|key| key.name)).join(",");
             let show = command(&["sacctmgr", "-nP", "show"]).args(words.iter().copied());
@@ -27,21 +47,13 @@ impl Database<'_> {
         };
         let Declared { book, owns_accounts, owns_qos } = self.declared;
         let (cluster, columns) = (self.cluster_is(), "Account,User,Partition,ParentName");
-        let commands = [
+        [
             // Without this word, it shows inherited limits as an association's own.
             Some(show(&["associations", &cluster, "WOPLimits"], columns, keys::OF_ASSOCIATION)),
             owns_qos.then(|| show(&["qos"], "Name", keys::OF_QOS)),
             (*owns_accounts || !book.default_accounts.is_empty())
                 .then(|| show(&["users"], "User,DefaultAccount", &[])),
-        ];
-        let probes = commands.iter().flatten().cloned().map(Probe::query).collect_vec();
-        self.session.forget();
-        let seen = self.session.observe(&probes).await?;
-        let [associations, qos, users] = commands.map(|command| match command {
-            Some(command) => anyhow::Ok(seen.query(&command)?.check()?.text().into_owned()),
-            None => Ok(String::new()),
-        });
-        Ok(parse(&associations?, &qos?, &users?))
+        ]
     }
 
     /// It looks again first: a new cluster's database could not be asked when the plan was made.

@@ -198,10 +198,15 @@ impl Observation {
         if let Some(session) = controller.filter(|_| declared.is_enforced() && !is_enforced) {
             self.unenforced_jobs = answer(sacctmgr::charges(session).await).unwrap_or_default();
         }
+        // Describing the hosts has just emptied their caches. One round trip serves a host that
+        // has both daemons.
+        if let Some(database) = &database {
+            database.session.expect(database.probes());
+        }
         let (queue, pings, accounting) = futures::join!(
-            async { answer(Queue::read(controller?).await) },
+            async { answer(Queue::recall(controller?).await) },
             async { answer(queue::ping(asker?).await) },
-            async { answer(database?.read().await) },
+            async { answer(database?.recall().await) },
         );
         (self.queue, self.pings, self.accounting) = (queue, pings.unwrap_or_default(), accounting);
     }

@@ -28,8 +28,13 @@ fn by_name(output: &str) -> Result<IndexMap<String, NodeRow>> {
 
 impl Queue {
     pub async fn read(session: &Session) -> Result<Self> {
-        let [nodes, jobs] = [output::NODES_COMMAND, output::JOBS_COMMAND].map(command);
         session.forget();
+        Self::recall(session).await
+    }
+
+    /// As [`Self::read`], for a session whose cache is known to be fresh.
+    pub(super) async fn recall(session: &Session) -> Result<Self> {
+        let [nodes, jobs] = [output::NODES_COMMAND, output::JOBS_COMMAND].map(command);
         let seen =
             session.observe(&[Probe::query(nodes.clone()), Probe::query(jobs.clone())]).await?;
         Ok(Self {

@@ -16,6 +16,7 @@ use crate::cluster::{prune, roles};
 use crate::diagnostic::Diagnostic;
 use crate::engine::Playbook;
 use crate::event::Event;
+use crate::modules;
 use crate::slurm::hostlist;
 
 #[derive(Clone, Copy, Default)]
@@ -73,6 +74,7 @@ impl Run<'_> {
         options: ApplyOptions,
         lock: Option<&Lock>,
     ) -> Result<Survey> {
+        self.expect_fact_gathering();
         let seen = self.observe().await?;
         let mut removable = Departed::default();
         if options.prune && self.is_dry() {
@@ -98,6 +100,12 @@ impl Run<'_> {
         }
         self.finish_accounting(&survey, self.changes_config(), options.prune, lock).await?;
         Ok(survey)
+    }
+
+    /// Lets the facts that the roles begin with share the observation's round trip.
+    fn expect_fact_gathering(&self) {
+        let admitted = self.sessions.iter().filter(|(host, _)| self.site.limit.admits_host(host));
+        admitted.for_each(|(_, session)| session.expect(modules::fact_probes()));
     }
 
     /// Another pass over the cluster's files and daemons, which removes `departed` if no job names it.

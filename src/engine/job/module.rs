@@ -60,9 +60,11 @@ pub fn prepare(turn: &Turn) -> Result<Prepared> {
     spec.prepare(arguments, turn)
 }
 
-/// Whether the task is about to run a command, after which all that was seen is outdated.
+/// Whether the task is about to run a command or to wait, which outdates all that was seen.
 pub fn is_barrier(turn: &Turn) -> bool {
-    turn.task.is_command() && !turn.is_plan() && !matches!(turn.mode(), Ok(Mode::Check))
+    (turn.task.is_command() || turn.task.waits())
+        && !turn.is_plan()
+        && !matches!(turn.mode(), Ok(Mode::Check))
 }
 
 /// With `afresh`, the module sees the host as it is now, and not the cache.

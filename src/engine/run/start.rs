@@ -28,7 +28,8 @@ pub fn preview(engine: &Engine, play: &Play) -> LaterPlay {
     let gather = gathers.then(|| Step::Task(Arc::clone(&play.gather)));
     let mut runs_command = false;
     each_task(&play.steps, &mut |task| {
-        runs_command |= task.frame.when.is_empty() && task.is_command();
+        let is_sure = task.frame.when.is_empty() && !task.frame.is_conditional;
+        runs_command |= is_sure && task.is_command();
     });
     LaterPlay {
         is_barrier: runs_command && !hosts.is_empty() && engine.options().mode == Mode::Apply,

@@ -14,6 +14,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
+pub use setup::fact_probes;
 pub(super) use stat::describe_file;
 
 use super::Spec;

@@ -46,7 +46,12 @@ fn the_lab_goes_from_blank_to_isolated_gpus_and_survives_its_primary() {
     assert_eq!(answers.matches("not permitted").count(), 6, "{answers}");
     lab.wait_for("login01", "sacct -nX -u user1 -o alloctres%80 | grep -q gres/gpu:h100=2");
 
-    lab.assert_settled();
+    // One round trip describes a node and gathers its facts, and one serves all its roles.
+    for (command, verdict) in [("apply", "Nothing changed"), ("plan", "Nothing would change")] {
+        let settled = lab.forge(&[command, "-vv"]).success();
+        assert_has(&settled, verdict);
+        assert_eq!(settled.round_trips("gpu-a100-003"), 2, "{settled}");
+    }
     lab.sh("gpu-a100-003", "echo ConstrainCores=no >> /etc/slurm/cgroup.conf");
     assert_has(&lab.forge(&["plan"]).success(), "-ConstrainCores=no");
     lab.apply();

@@ -61,8 +61,10 @@ fn a_site_builds_a_cluster_and_maintains_it() {
     testbed.wait_for("login01", idle);
     let job = "cd /tmp && runuser -u user1 -- srun --gres=gpu:2 printenv SLURM_GPUS_ON_NODE";
     assert_eq!(testbed.sh("login01", job), "2");
-    let again = run("apply", "site.yml");
-    assert_eq!(again.matches(" changed=0 ").count(), testbed.nodes().len(), "{again}");
+    let again = sandbox.run(&["apply", "site.yml", "--testbed", "-vv"]).success();
+    assert_eq!(again.stdout.matches(" changed=0 ").count(), testbed.nodes().len(), "{again}");
+    // Its facts, its first play, and its second, which comes after a command on another host.
+    assert_eq!(again.round_trips(NODES[0]), 3, "{again}");
 
     roll_past_a_job(&sandbox, &testbed);
     testbed.wait_for("login01", idle);

@@ -35,7 +35,7 @@ const MINIMAL: &str = "min apparmor architecture caps chroot cmdline date_time d
     real_user_id selinux service_mgr ssh_host_pub_keys ssh_pub_keys system systemd user user_dir \
     user_gecos user_gid user_id user_shell user_uid virtual virtualization_role virtualization_type";
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Setup {
     #[serde(default)]
@@ -85,6 +85,11 @@ impl Fact for Machine {
         let named = facts.into_iter().map(|(name, value)| (format!("ansible_{name}"), value));
         Ok(vec![(Arc::new(named.collect()), clock)])
     }
+}
+
+/// What gathering facts at the start of a play asks, by default.
+pub fn fact_probes() -> Vec<Probe> {
+    Setup::default().probes()
 }
 
 impl Setup {
