@@ -111,7 +111,8 @@ impl Replies {
         let patience = patience.unwrap_or(Duration::MAX);
         match tokio::time::timeout(patience, self.read()).await {
             Ok(Some(Ok(()))) => Ok(()),
-            Ok(Some(Err(error))) => Err(lost(format!("the connection was lost: {error}"))),
+            // A connection's own error says that it was lost, and why.
+            Ok(Some(Err(error))) => Err(lost(error.to_string())),
             Err(_) if !self.stdout.ended => {
                 let message = format!("the host gave no answer for {} s", patience.as_secs());
                 Err(lost(message).with_hint("look for a hung file system or name service on it"))
