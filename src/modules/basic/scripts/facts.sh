@@ -48,7 +48,12 @@ if wanted network; then set -- "$@" /sys/class/net/*/device /sys/class/net/*/dev
 QUOTING_STYLE=literal ls -ldn "$@"
 
 section uname
-system=$(uname -snrm)
+system=
+for part in ostype hostname osrelease arch; do
+    # Linux has had the last since 6.1.
+    read -r word <"/proc/sys/kernel/$part" || { system=$(uname -snrm) && break; }
+    system=${system:+$system }$word
+done 2>/dev/null
 echo "$system"
 node=${system#* }
 node=${node%% *}
