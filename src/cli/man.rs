@@ -35,6 +35,8 @@ pub fn run(Args { folder }: Args, reporter: &Reporter) -> Result<u8> {
 fn write_pages(command: &Command, folder: &Path) -> Result<usize> {
     // clap_mangen would run the examples together, under the title EXTRA.
     let man = Man::new(command.clone().after_help(None))
+        // An empty date would be left out, and the other fields would move up.
+        .date(" ")
         .source(concat!("slurmforge ", env!("CARGO_PKG_VERSION")))
         .manual("slurmforge manual");
     let mut page = Vec::new();

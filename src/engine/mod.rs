@@ -275,7 +275,10 @@ impl Engine {
         let Some(limit) = &self.options().limit else { return Ok(()) };
         let selection = self.inventory().select_limit(limit)?;
         if selection.hosts.is_empty() {
-            return Err(Diagnostic::error(format!("--limit {limit} matches no host")).into());
+            let mut found = Diagnostic::error(format!("--limit {limit} matches no host"));
+            let first = selection.unmatched.first();
+            found.hint = first.and_then(|it| self.inventory().unmatched_warning(it).hint.clone());
+            return Err(found.into());
         }
         for part in selection.unmatched {
             self.shared.warn(Diagnostic::warning(format!("`{part}` in --limit matches no host")));

@@ -12,22 +12,26 @@ use jiff::Timestamp;
 use regex::Regex;
 use tempfile::NamedTempFile;
 
-use super::{passwords, text};
+use super::passwords::{self, regex};
+use super::text;
 use crate::diagnostic::Diagnostic;
 use crate::secret::MASK;
 
-/// Secrets that show by their form. What the first group matches is kept.
-static SECRET_FORMS: LazyLock<[Regex; 6]> = LazyLock::new(|| {
+/// A log may end in the middle of one.
+static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(-----END [A-Z ]*PRIVATE KEY-----|\z)")
+});
+
+/// Other secrets that show by their form. What the first group matches is kept.
+static SECRET_FORMS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
     [
-        // A log may end in the middle of a key.
-        r"()-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|\z)",
         r"()eyJ[\w-]+\.[\w-]+\.[\w-]*",
         r"(MUNGE:)[A-Za-z0-9+/=]+",
         r"(://[^/\s:@]*:)[^/\s]+(?<after>@)",
         r"((?i:Authorization: *\w+|Bearer) +)\S+",
         r"((?i:IDENTIFIED BY(?: PASSWORD)? *|PASSWORD *\( *))'[^'\n]*'",
     ]
-    .map(|pattern| Regex::new(pattern).expect("the patterns are valid"))
+    .map(regex)
 });
 
 /// Only its owner can read it. It gets its name once it is whole.
@@ -75,9 +79,9 @@ fn archive(file: &File, texts: &[(String, String)]) -> Result<()> {
     Ok(())
 }
 
-/// Masks the secrets that are known, then those with a telling form or key.
+/// Known secrets go while they are whole, but after private keys, whose first line may be one.
 fn scrub(text: &str) -> String {
-    let mut text = text::redact(text).into_owned();
+    let mut text = text::redact(&PRIVATE_KEY.replace_all(text, MASK)).into_owned();
     for form in &*SECRET_FORMS {
         text = form.replace_all(&text, format!("${{1}}{MASK}${{after}}")).into_owned();
     }

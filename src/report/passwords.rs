@@ -8,7 +8,7 @@ use regex::Regex;
 
 use crate::secret::MASK;
 
-fn regex(pattern: &str) -> Regex {
+pub fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the patterns are valid")
 }
 

@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long)]
     test: bool,
 
-    /// Submit the test jobs as this user [default: the first of cluster_users, nobody, then root]
+    /// Submit the test jobs as this user [default: one of cluster_users, nobody or root]
     #[arg(long, value_name = "USER", requires = "test")]
     test_user: Option<String>,
 

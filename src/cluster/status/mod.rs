@@ -4,6 +4,7 @@ mod collect;
 mod jobs;
 mod nccl;
 mod srun;
+mod submit;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;

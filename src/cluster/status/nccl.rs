@@ -6,8 +6,9 @@ use anyhow::Result;
 use futures::future::join_all;
 use itertools::Itertools;
 
-use super::jobs::{Outcome, Setback, Submitter, Test, TestOptions, free_nodes, gpus_of};
+use super::jobs::{Outcome, Setback, Test, TestOptions, free_nodes, gpus_of};
 use super::srun::{self, Partition};
+use super::submit::{Job, Submitter};
 use crate::cluster::observe::{Queue, Sessions, queue};
 use crate::cluster::site::Site;
 use crate::host::Command;
@@ -107,7 +108,7 @@ async fn all_reduce(
     }
     let sizes = [program, "-b", MESSAGE_SIZE, "-e", MESSAGE_SIZE, "-g", &gpus.to_string()];
     arguments.extend(sizes.map(String::from));
-    let ran = submitter.run(&arguments, MINUTES).await;
+    let ran = submitter.run(&Job { arguments, minutes: MINUTES, suits_root: false }).await;
     let ran = ran.map_err(|(outcome, why)| (outcome, format!("on {nodes}, {why}")))?;
     let bandwidth = bandwidth(&ran.output, 2 * gpus)?;
     let detail = format!("{bandwidth:.1} GB/s of bus bandwidth between {nodes}, as {}", ran.user);

@@ -14,6 +14,7 @@ const NOT_THIS_USER: [&str; 5] = [
     "Access/permission denied",
     "violates accounting/QOS policy",
 ];
+const HELD_BY_A_RULE: [&str; 6] = ["permitted", "Limit", "Assoc", "Account", "QOS", "Partition"];
 
 pub struct Partition {
     pub name: String,
@@ -50,6 +51,12 @@ pub fn setting<'a>(config: &'a str, key: &str) -> Option<&'a str> {
     (value != "(null)" && !value.ends_with("none")).then_some(value)
 }
 
+/// Whether a new job can end or suspend a running one.
+pub fn may_preempt(config: &str) -> bool {
+    setting(config, "PreemptType").is_some()
+        || setting(config, "PreemptMode").is_some_and(|mode| mode.contains("GANG"))
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub enum Refusal {
     Busy,
@@ -57,15 +64,25 @@ pub enum Refusal {
     NotThisUser(String),
 }
 
-/// Why srun got no allocation, if that is no fault of the cluster.
-pub fn refusal(stderr: &str) -> Option<Refusal> {
+/// The id in `srun: job 12 queued and waiting for resources`.
+pub fn queued_job(stderr: &str) -> Option<&str> {
+    stderr.lines().find_map(|line| Some(line.strip_prefix("srun: job ")?.split_once(" queued")?.0))
+}
+
+/// Why srun got no allocation, if that is no fault of the cluster. `held_by` is squeue's reason.
+pub fn refusal(user: &str, stderr: &str, held_by: &str) -> Option<Refusal> {
     let (_, reason) = stderr.lines().find_map(|line| line.split_once(NO_ALLOCATION))?;
-    let is_among = |texts: &[&str]| texts.iter().any(|text| reason.contains(text));
-    if is_among(&BUSY) {
-        return Some(Refusal::Busy);
+    let has_any = |text: &str, parts: &[&str]| parts.iter().any(|part| text.contains(part));
+    if has_any(reason, &BUSY) {
+        return Some(match has_any(held_by, &HELD_BY_A_RULE) {
+            true => Refusal::NotThisUser(held_by.into()),
+            false => Refusal::Busy,
+        });
     }
+    // That is DisableRootJobs. For anyone else, it is an account that the controller lacks.
+    let is_root_barred = user == "root" && reason == "Invalid user id";
     let reason = reason.split(" (").next().unwrap_or(reason);
-    is_among(&NOT_THIS_USER).then(|| Refusal::NotThisUser(reason.into()))
+    (is_root_barred || has_any(reason, &NOT_THIS_USER)).then(|| Refusal::NotThisUser(reason.into()))
 }
 
 /// One line for a job that failed: its own last words, and srun's.
@@ -84,17 +101,18 @@ mod tests {
 
     #[test]
     fn a_full_or_closed_partition_is_told_from_a_broken_one() {
-        let of =
-            |reason| refusal(&format!("srun: error: Unable to allocate resources: {reason}\n"));
-        assert_eq!(of("Requested nodes are busy"), Some(Refusal::Busy));
-        assert_eq!(
-            of(
-                "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
-            ),
-            Some(Refusal::NotThisUser("Job violates accounting/QOS policy".into()))
-        );
-        assert_eq!(of("Requested node configuration is not available"), None);
-        assert_eq!(refusal("the nodes are busy"), None);
+        let closed = |reason: &str| Some(Refusal::NotThisUser(reason.into()));
+        for (said, held_by, expected) in [
+            ("Requested nodes are busy", "Resources", Some(Refusal::Busy)),
+            ("Requested nodes are busy", "ReqNodeNotAvail, Reserved", Some(Refusal::Busy)),
+            ("Requested nodes are busy", "MaxMemPerLimit", closed("MaxMemPerLimit")),
+            ("Access/permission denied", "", closed("Access/permission denied")),
+            ("Requested node configuration is not available", "", None),
+            ("Invalid user id", "", None),
+        ] {
+            let stderr = format!("srun: error: Unable to allocate resources: {said}\n");
+            assert_eq!(refusal("user1", &stderr, held_by), expected, "{said}, {held_by}");
+        }
     }
 
     #[test]
