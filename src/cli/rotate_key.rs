@@ -18,7 +18,7 @@ use crate::report::Reporter;
 #[command(after_help = "\
 Examples:
   slurmforge rotate-key
-  slurmforge rotate-key --leave-behind gpu-a100-[017,042]")]
+  slurmforge rotate-key --leave-behind 'gpu-a100-[017,042]'")]
 pub struct Args {
     /// Go on without these unreachable compute or login hosts, if they have no jobs; may be repeated
     #[arg(long, value_name = "HOSTS")]

@@ -52,6 +52,16 @@ pub fn need(member: &Member, host: &HostState, seen: &Observation, goal: &Goal) 
     need
 }
 
+/// The hosts whose Slurm is not the one that the controllers have, or are to get.
+pub fn behind<'a>(
+    cluster: &'a Cluster,
+    seen: &'a Observation,
+    goal: &'a Goal,
+) -> impl Iterator<Item = &'a Member> {
+    let hosts = seen.set_up(&cluster.members).filter(|(_, host)| host.has_packages);
+    hosts.filter(|(it, host)| need(it, host, seen, goal).slurm).map(|(member, _)| member)
+}
+
 /// What hosts still need that the goal does not list by itself, a line for each change.
 pub fn leftovers(cluster: &Cluster, seen: &Observation, goal: &Goal) -> Vec<String> {
     let listed = goal.left.iter().map(|it| it.what.to_string()).collect_vec();

@@ -161,8 +161,7 @@ impl Run<'_> {
         let survey = Box::pin(self.converge(roles, options, lock)).await?;
         self.ledger.warn(self.check_drivers(&survey).await.into_result()?);
         let Some(lock) = lock else {
-            self.conclude(&survey, false);
-            self.ledger.note(preview(&self.scope(&survey, order)?, order));
+            self.preview(&survey, order)?;
             return Ok(None);
         };
         if let Some((from, to)) = survey.goal.left_version {
@@ -173,6 +172,36 @@ impl Run<'_> {
         survey.seen.queue = Some(self.console().queue().await?);
         let scope = self.scope(&survey, order)?;
         Ok(Some((survey, scope)))
+    }
+
+    /// Says what would follow the apply, in its order.
+    fn preview(&self, survey: &Survey, order: &Order) -> Result<()> {
+        let Survey { seen, goal, .. } = survey;
+        let Scope { needs, rollout, .. } = self.scope(survey, order)?;
+        let mut stages = Vec::new();
+        if let Some((from, to)) = goal.left_version {
+            let hosts = hostlist::fold(self.plane().all);
+            stages.push(format!("The control plane, {hosts}: Slurm {from} -> {to}"));
+        }
+        if !needs.is_empty() {
+            let (nodes, changes) = (hostlist::fold(needs.keys()), rollout.changes.join(", "));
+            let most = order.options.max_unavailable;
+            stages.push(format!("{nodes}, at most {most} of each partition at a time: {changes}"));
+        }
+        let clients = due::behind(&self.site.cluster, seen, goal)
+            .filter(|it| !it.is_node() && !it.is_control_plane() && self.site.limit.admits(it));
+        let clients = hostlist::fold(clients.map(|it| &it.host));
+        if !clients.is_empty() {
+            stages.push(format!("{clients}, once every node has it: the controllers' Slurm"));
+        }
+        if stages.is_empty() {
+            self.conclude(survey, false);
+            self.ledger.note("No node would be drained.");
+        } else {
+            let stages = stages.join("\n  ");
+            self.ledger.note(format!("The checks pass. These would be updated:\n  {stages}"));
+        }
+        Ok(())
     }
 
     async fn check_order(&self, survey: &Survey, order: &Order<'_>) -> Result<()> {
@@ -189,9 +218,8 @@ impl Run<'_> {
         let mut found = match goal.left_version {
             Some((from, to)) => self.check_move(survey, from, to).await,
             None => {
-                let hosts = seen.set_up(&self.site.cluster.members);
-                let behind = hosts.filter(|(it, host)| due::need(it, host, seen, goal).slurm);
-                self.check_packages(survey, behind.map(|(it, _)| it), goal.version).await
+                let behind = due::behind(&self.site.cluster, seen, goal);
+                self.check_packages(survey, behind, goal.version).await
             }
         };
         if seen.queue.is_some() {
@@ -227,10 +255,7 @@ impl Run<'_> {
 
     /// A new srun cannot start steps on an old slurmd, so the login hosts come after the last node.
     async fn upgrade_clients(&mut self, survey: &Survey) -> Result<bool> {
-        let Survey { seen, goal, .. } = survey;
-        let hosts = seen.set_up(&self.site.cluster.members).filter(|(_, it)| it.has_packages);
-        let behind =
-            hosts.filter(|(it, host)| due::need(it, host, seen, goal).slurm).map(|(it, _)| it);
+        let behind = due::behind(&self.site.cluster, &survey.seen, &survey.goal);
         let (nodes, clients): (Vec<_>, Vec<_>) = behind.partition(|it| it.is_node());
         let clients = clients.into_iter().filter(|it| self.site.limit.admits(it));
         let clients = clients.map(|it| Arc::clone(&it.host)).collect_vec();
@@ -241,7 +266,7 @@ impl Run<'_> {
         let updates: Vec<_> =
             clients.iter().map(|it| self.update_of(survey, it, &need)).try_collect()?;
         self.ledger.emit(Event::Section { title: "Login hosts".into() });
-        let title = format!("install Slurm {}", goal.version);
+        let title = format!("install Slurm {}", survey.goal.version);
         self.locked(async |run, _| {
             run.each(&title, &clients, async |session| {
                 let update = updates.iter().find(|it| it.session.host() == session.host());
@@ -252,15 +277,4 @@ impl Run<'_> {
         .await?;
         Ok(true)
     }
-}
-
-fn preview(Scope { needs, rollout, .. }: &Scope, order: &Order) -> String {
-    if needs.is_empty() {
-        return "No node would be drained.".into();
-    }
-    let most = order.options.max_unavailable;
-    let (nodes, changes) = (hostlist::fold(needs.keys()), rollout.changes.join(", "));
-    format!(
-        "The checks pass. {nodes} would roll, at most {most} of each partition at a time: {changes}."
-    )
 }

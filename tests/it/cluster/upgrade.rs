@@ -66,6 +66,7 @@ fn refuses_and_rolls_back(lab: &Lab, newer: &str) {
     assert_has(&lab.forge(&["upgrade"]).exits(1), "3d_torus");
     lab.edit(VARS, ", TopologyPlugin: topology/3d_torus", "");
     assert_has(&lab.forge(&["upgrade", "--limit", "g1"]).exits(1), "is outside --limit");
+    assert_has(&lab.forge(&["upgrade", "--check"]).success(), "The control plane, ctl[1-2]: Slurm");
     lab.slurm("test ! -e /var/lib/slurmforge/journal.json");
 
     kill_at(lab, &["upgrade"], "converts the database");
@@ -143,6 +144,14 @@ fn rolls_a_driver(lab: &Lab) {
     let before = boots();
     lab.edit(VARS, "slurm_config", "nvidia_driver_version: 999\nslurm_config");
     lab.run("up", &[]).success();
+    lab.edit(VARS, "999", "575");
+    assert_has(
+        &upgrade().exits(1),
+        "g[1-3]: the repositories do not offer nvidia-open in version 575",
+    );
+    assert_eq!(lab.node_state("g1"), "idle");
+
+    lab.edit(VARS, "575", "999");
     assert_has(&upgrade().exits(2), "only 1 of 2 GPUs");
     assert!(lab.node_state("g1").contains("only 1 of 2 GPUs"));
     assert_eq!((lab.node_state("g2"), &boots()[1]), ("idle".into(), &before[1]));
