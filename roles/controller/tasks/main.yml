@@ -19,6 +19,13 @@
     dest: /usr/local/libexec/slurmforge-check-state
     mode: "0755"
 
+- name: Keep job records flowing after a takeover
+  copy:
+    src: slurmforge-takeover.sh
+    dest: /usr/local/libexec/slurmforge-takeover
+    mode: "0755"
+  notify: Set the takeover's trigger
+
 - name: Make slurmctld wait for its state
   copy:
     dest: /etc/systemd/system/slurmctld.service.d/slurmforge.conf

@@ -77,6 +77,11 @@ save_partitions() {
     [ -z "$update" ] || scontrol update $update
 }
 
+# The controller runs, so a failure here is no reason to go back. The next start tries again.
+arm_takeover() {
+    [ "$unit" != slurmctld ] || /usr/local/libexec/slurmforge-takeover arm || true
+}
+
 note_reload() {
     mkdir -p /run/slurmforge && touch "/run/slurmforge/loaded-$unit"
 }
@@ -93,9 +98,9 @@ case $action in
     enable) systemctl enable --quiet "$unit" ;;
     stop) systemctl stop "$unit" ;;
     retire) systemctl disable --quiet --now "$unit" ;;
-    start | restart) launch "$action" && await && save_partitions ;;
+    start | restart) launch "$action" && await && save_partitions && arm_takeover ;;
     start-standby | restart-standby) launch "${action%-standby}" ;;
-    reconfigure) reconfigure && await && save_partitions && note_reload ;;
+    reconfigure) reconfigure && await && save_partitions && arm_takeover && note_reload ;;
     defer) note_reload ;;
     reload)
         systemctl reload "$unit" || fail

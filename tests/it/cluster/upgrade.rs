@@ -27,6 +27,9 @@ const VARS: &str = "group_vars/all.yml";
 const WATCH: &str =
     "while :; do sinfo -h -N -n g1,g2 -t drain,maint,down -o %N | xargs; sleep 1; done >/tmp/out";
 
+/// Asked by time, which misses a job whose start was not recorded.
+const HISTORY: &str = "sacct -a -X -D -n -P -S 2020-01-01 -o jobid,jobname,eligible,state";
+
 /// Runs a command, and kills it once it has printed `text`.
 #[track_caller]
 fn kill_at(lab: &Lab, args: &[&str], text: &str) {
@@ -99,6 +102,9 @@ fn upgrades_through_kills(lab: &Lab, newer: &str) {
         lab.sh("g2", "touch /tmp/end");
         run.join().unwrap().success();
     });
+    // The standby is still in control, and must not keep its records to itself.
+    let job = lab.submit("", "true");
+    lab.wait_for("ctl2", &format!("{HISTORY} | grep -q '^{job}|wrap|2.*|COMPLETED'"));
     lab.apply();
     assert_eq!(["g1", "g2", "g3"].map(|node| version(lab, node)), [newer; 3]);
     assert_eq!(lab.slurm("scontrol show config | grep -c 'Timeout *= 65533' || true"), "0");
@@ -183,9 +189,10 @@ fn upgrades_rollbacks_and_key_rotations_lose_no_job() {
     rolls_a_driver(lab);
 
     lab.slurm(&format!("scontrol release {held}"));
-    let outcomes =
-        "sacct -a -X -D -n -P -S 2020-01-01 --name=wrap,true -o state | sort | uniq -c | xargs";
-    lab.wait_for("ctl2", &format!("test \"$({outcomes})\" = '9 COMPLETED'"));
+    let outcomes = format!(
+        "{HISTORY} | grep -E '[|](wrap|true)[|]2' | cut -d '|' -f 4 | sort | uniq -c | xargs"
+    );
+    lab.wait_for("ctl2", &format!("test \"$({outcomes})\" = '10 COMPLETED'"));
     lab.slurm("grep -qx g1 /tmp/out");
     assert_eq!(lab.slurm("grep -c 'g1 g2' /tmp/out || true"), "0");
     assert_eq!(lab.node_state("g3"), "drained: bad fan");

@@ -1,0 +1,30 @@
+#!/bin/sh
+# Managed by slurmforge. Has a standby controller reconfigure itself once it has taken over.
+#
+# In Slurm 26.05, it otherwise sends slurmdbd no job records. They pile up in its memory, and are
+# lost if the primary takes control back before they are saved. A reconfigure sets them moving.
+#
+# With "arm", it sets the trigger through which Slurm then runs it. Slurm keeps that in its state.
+self=/usr/local/libexec/slurmforge-takeover
+set -e
+
+if [ "$1" = arm ]; then
+    systemctl is-active --quiet slurmctld || exit 0
+    [ "$(grep -ci '^ *SlurmctldHost *=' /etc/slurm/slurm.conf)" -gt 1 ] || exit 0
+    ! strigger --get --noheader | grep -qF "$self" || exit 0
+    cd /
+    exec runuser -u slurm -- strigger --set --backup_slurmctld_assumed_control --flags=PERM --program="$self"
+fi
+
+for _ in 1 2 3 4 5 6; do
+    if config=$(scontrol show config); then break; fi
+done
+setting() {
+    echo "$config" | sed -n "s/^$1 *= //p"
+}
+[ "$(setting AccountingStorageType)" = accounting_storage/slurmdbd ] || exit 0
+# Up to 24.11, Slurm does not have the fault.
+[ "$(setting SLURM_VERSION | cut -d . -f 1)" -gt 24 ] || exit 0
+# Files that no controller has run yet are for the next apply to bring in.
+/usr/local/libexec/slurmforge-check-state "$(setting StateSaveLocation)"
+scontrol reconfigure
