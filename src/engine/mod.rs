@@ -19,7 +19,7 @@ mod world;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use actions::{ACTIONS, ActionDoc};
 use anyhow::Result;
@@ -32,6 +32,7 @@ use crate::diagnostic::{Diagnostic, Kind};
 use crate::event::{Events, Recap};
 use crate::host::{Fleet, Login, Mode};
 use crate::inventory::Inventory;
+use crate::sync::lock;
 use crate::template::{self, Scope, Templar};
 use crate::value::{Map, Node, Vars};
 use crate::vault::Vault;
@@ -319,10 +320,6 @@ impl Shared {
         lock(&self.vars_files).insert(path.into(), (bytes, Arc::clone(&vars)));
         Ok(vars)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn is_variable_name(name: &str) -> bool {

@@ -21,7 +21,7 @@ mod sudo;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 pub use command::{Command, Output};
 pub use fence::{Fence, Permit};
@@ -36,6 +36,7 @@ pub use session::Session;
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::secret::Secret;
 use crate::ssh;
+use crate::sync::lock;
 
 /// The most that is read of one file or of one stream of a command's output.
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
@@ -83,8 +84,4 @@ fn lost(message: impl Into<String>) -> Diagnostic {
 
 fn failed(message: impl Into<String>) -> Diagnostic {
     Diagnostic::new(Kind::HostFailed, message)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

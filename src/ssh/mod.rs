@@ -16,7 +16,6 @@ mod tokens;
 mod transport;
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
@@ -26,6 +25,7 @@ pub use self::connection::{Connection, Process};
 pub use self::error::ConnectError;
 pub use self::host_key::{OfferedKey, RecordedKey};
 use crate::secret::Secret;
+use crate::sync::lock;
 
 /// Where to log in. What is left out comes from ssh_config.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -64,10 +64,6 @@ impl Prompts for NoPrompts {
     fn secret(&self, _question: &str) -> Result<Secret> {
         bail!("there is no terminal to ask on")
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs work that reads files, computes for long or waits for the user.
