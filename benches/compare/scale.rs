@@ -38,7 +38,9 @@ pub fn plan(lab: &Testbed, sheet: &mut Sheet) -> Result<()> {
     let Settings { fleet, long_runs, .. } = *lab.settings;
     let fleets = [(fleet / 10, SMALL_FLEET_RUNS.max(long_runs)), (fleet, long_runs)];
     let [small, large] = compare(lab, "inventory/lab", fleets, |inventory, hosts| {
-        let arguments = ["plan", "-i", inventory, "-e", "ansible_ssh_args=-Ffleet.ssh"];
+        // The servers share this machine's cores, so their handshakes queue as no real ones do.
+        let route = "ansible_ssh_args=-Ffleet.ssh ansible_timeout=60";
+        let arguments = ["plan", "-i", inventory, "-e", route];
         let (ran, peak) = lab.slurmforge_on_a_laptop(&arguments)?;
         let planned = ran.stdout.matches(" unreachable=0 ").count();
         ensure!(planned == usize::from(hosts), "the recap has {planned} hosts");
