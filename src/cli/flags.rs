@@ -109,7 +109,7 @@ pub struct ClusterFlags {
     #[arg(long, conflicts_with = "playbook")]
     pub prune: bool,
 
-    /// Accept a git checkout that is older than the last one applied
+    /// Accept a git checkout that is older than the last one applied, or a takeover that changes settings
     #[arg(long, conflicts_with = "playbook")]
     pub force: bool,
 

@@ -5,6 +5,7 @@ mod completions;
 mod demo;
 mod exec;
 pub mod flags;
+mod import;
 mod init;
 mod interrupt;
 mod inventory;
@@ -57,6 +58,7 @@ pub struct Cli {
 enum Command {
     Demo(demo::Args),
     Init(init::Args),
+    Import(import::Args),
     Validate(validate::Args),
     Render(render::Args),
     Plan(plan::Args),
@@ -79,6 +81,7 @@ impl Command {
         match self {
             Self::Demo(args) => demo::run(args, reporter).await,
             Self::Init(args) => init::run(args, reporter),
+            Self::Import(args) => import::run(args, reporter).await,
             Self::Validate(args) => validate::run(args, reporter).await,
             Self::Render(args) => render::run(args, reporter).await,
             Self::Plan(args) => plan::run(args, reporter).await,

@@ -16,14 +16,17 @@ pub struct Wanted<'a> {
 
 /// Where the inventory gives no id, that of an account which a host already has is taken.
 pub fn services<'a>(cluster: &'a Cluster, seen: &Observation) -> [Wanted<'a>; 2] {
-    let service = |name: &'static str, declared: &'a Declared<u32>, must_agree| {
+    let service = |name: &'a str, declared: &'a Declared<u32>, must_agree| {
         let existing = seen.reached(&cluster.members).find_map(|(_, host)| host.user(name));
         let existing = existing.filter(|_| must_agree && declared.place.is_none());
         let id = existing.map_or(declared.value, |account| account.id);
         Wanted { name, id, place: declared.place.as_ref(), must_agree }
     };
     // munged's id never leaves its host.
-    [service("slurm", &cluster.slurm_uid, true), service("munge", &cluster.munge_uid, false)]
+    [
+        service(&cluster.slurm_user, &cluster.slurm_uid, true),
+        service("munge", &cluster.munge_uid, false),
+    ]
 }
 
 pub fn all<'a>(cluster: &'a Cluster, seen: &Observation) -> Vec<Wanted<'a>> {

@@ -136,6 +136,11 @@ impl Record {
         if let Some(running) = goal.running.as_ref().filter(|_| !has_controllers) {
             config.set(File::Cgroup, running.text.get(File::Cgroup).cloned());
         }
+        if self.history.is_empty() && self.live.as_ref().is_some_and(|it| *it != config) {
+            // The cluster is older than its record, and a rollback returns to how it was found.
+            let (changes, config) = (vec!["found running".into()], self.live.clone());
+            self.history.push(Entry { changes, config, checkout: None, ..entry.clone() });
+        }
         if has_changes || self.live.as_ref() != Some(&config) {
             self.log(entry, &config);
         }

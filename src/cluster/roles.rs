@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::accounts::{self, Wanted};
 use super::goal::Goal;
-use super::model::{Cluster, Duty, Member};
+use super::model::{Cluster, Duty, Member, short_name};
 use super::observe::{HostState, Observation};
 use super::secrets::Secrets;
 use super::software;
@@ -16,6 +16,7 @@ use super::version::Version;
 use super::{parts, paths};
 use crate::engine::{RolePlay, RoleUse};
 use crate::files;
+use crate::slurm::File;
 use crate::value::{Map, Value};
 
 /// The tags of the cluster's files and daemons.
@@ -37,6 +38,7 @@ const fn role(
 
 /// In the order in which they run.
 const BUILT_IN: &[BuiltIn] = &[
+    role("originals", "always", |cluster, it| cluster.is_imported && it.runs_slurm()),
     role("host_name", "base", |_, _| true),
     role("accounts", "base", |_, _| true),
     role("packages", "packages", |_, _| true),
@@ -147,6 +149,11 @@ impl<'a> Variables<'a> {
             .variables()
             .with("testbed", self.is_testbed)
             .with("node_name", &member.name)
+            .with("host_name", member.host_name())
+            .with("slurm_user", &cluster.slurm_user)
+            .with("is_as_found", self.is_as_found(host))
+            .with("replaced_files", self.replaced_files(host))
+            .with("runs_database", self.runs_database(member, host))
             .with("service_accounts", self.service_accounts(member, host))
             .with("slurm_jobs", slurm_jobs(cluster, member))
             .with("system_jobs", self.system_jobs(member, host))
@@ -165,8 +172,28 @@ impl<'a> Variables<'a> {
         Map::new().with("slurmforge", software.add_to(slurm))
     }
 
+    /// On an imported cluster, a host that is in service keeps its name, folders and database server.
+    fn is_as_found(&self, host: &HostState) -> bool {
+        self.cluster.is_imported && host.is_set_up()
+    }
+
+    /// The site's own files that this run is to replace.
+    fn replaced_files(&self, host: &HostState) -> Value {
+        let is_replaced = |&file: &File| {
+            let wanted = self.goal.config.text.get(file).map(|text| &**text);
+            host.is_inherited && host.text(paths::of(file)).is_some_and(|it| Some(&*it) != wanted)
+        };
+        File::ALL.into_iter().filter(is_replaced).map(paths::of).collect()
+    }
+
+    fn runs_database(&self, member: &Member, host: &HostState) -> bool {
+        let server = self.cluster.dbd_config.value("StorageHost").map(short_name);
+        let is_here = server.is_none_or(|it| ["localhost", "127", &member.name].contains(&it));
+        member.is(Duty::Dbd) && (!self.cluster.is_imported || (is_here && !host.is_set_up()))
+    }
+
     fn service_accounts(&self, member: &Member, host: &HostState) -> Value {
-        let needed = self.services.iter().filter(|it| it.name == "slurm" || member.runs_slurm());
+        let needed = self.services.iter().filter(|it| it.name != "munge" || member.runs_slurm());
         let accounts = needed.map(|wanted| {
             let user = host.user(wanted.name);
             let group = host.groups.iter().find(|group| group.name == wanted.name);
@@ -184,7 +211,7 @@ impl<'a> Variables<'a> {
             host.time_service.as_ref().is_some_and(|it| !it.starts_with("chrony"));
         selected([
             ("munge", member.runs_slurm()),
-            ("database", member.is(Duty::Dbd)),
+            ("database", self.runs_database(member, host)),
             ("chrony", !has_other_clock),
             ("logrotate", self.cluster.rotates_logs_on(member)),
         ])
@@ -213,6 +240,9 @@ impl<'a> Variables<'a> {
 }
 
 fn slurm_jobs(cluster: &Cluster, member: &Member) -> Value {
+    if member.software.is_unpackaged() {
+        return selected([]);
+    }
     selected([
         ("client", member.runs_slurm()),
         ("headers", cluster.has_pyxis_on(member)),

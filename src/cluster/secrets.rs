@@ -79,7 +79,16 @@ impl Secrets {
             (Some(declared), _) => declared.value.clone(),
             (None, live) => live.unwrap_or_else(|| self.munge_key.clone()),
         };
-        let db_password = cluster.db_password.clone().or_else(|| live_password(cluster, seen));
+        let db_password = match (&cluster.db_password, live_password(cluster, seen)) {
+            (Some(declared), Some(live)) if cluster.is_imported && *declared != live => {
+                let message = "`slurm_db_password` is not the password that slurmdbd uses";
+                return Err(Diagnostic::error(message).with_hint(
+                    "an imported cluster's database server is left alone. Remove the variable, or \
+                     first change the password there and in slurmdbd.conf.",
+                ));
+            }
+            (declared, live) => declared.clone().or(live),
+        };
         Ok(Self { munge_key, db_password: db_password.unwrap_or_else(|| self.db_password.clone()) })
     }
 }
@@ -102,6 +111,10 @@ pub fn live_key(cluster: &Cluster, seen: &Observation) -> Option<MungeKey> {
 }
 
 fn live_password(cluster: &Cluster, seen: &Observation) -> Option<Secret> {
-    let files = Config::on_disk(seen.hosts.get(&cluster.dbd()?.host)?).only(File::Slurmdbd).parse();
-    files.slurmdbd?.get("StoragePass").filter(|text| !text.is_empty()).map(Secret::new)
+    let dbd = &cluster.dbd()?.host;
+    let conf = match seen.inheritance.looks.get(dbd) {
+        Some(look) => look.files.get(&File::Slurmdbd).cloned(),
+        None => Config::on_disk(seen.hosts.get(dbd)?).only(File::Slurmdbd).parse().slurmdbd,
+    };
+    conf?.get("StoragePass").filter(|text| !text.is_empty()).map(Secret::new)
 }

@@ -41,7 +41,9 @@ impl Templates {
             if *file == File::Slurmdbd && layout.dbd_config.is_none() {
                 continue;
             }
-            if *file == File::Topology && layout.switches.is_empty() && files::is_built_in(path) {
+            let has_lines = layout.extra_lines.get(file).is_some_and(|it| !it.is_empty());
+            let has_topology = has_lines || !layout.switches.is_empty();
+            if *file == File::Topology && !has_topology && files::is_built_in(path) {
                 continue;
             }
             let options = FileOptions { dest: Some(paths::of(*file).into()), ..Default::default() };
@@ -70,7 +72,10 @@ fn variable(layout: &Layout) -> Result<Map> {
     let switches = layout.switches.iter().map(|(name, config)| {
         anyhow::Ok(Map::new().with("name", name).with("config", escaped(config)?))
     });
+    let extra_lines = File::ALL
+        .map(|file| (file.name(), layout.extra_lines.get(&file).cloned().unwrap_or_default()));
     Ok(Map::new()
+        .with("extra_lines", extra_lines.into_iter().collect::<Map>())
         .with("cluster_name", &layout.cluster_name)
         .with("controllers", layout.controllers.clone())
         .with("config", escaped(&layout.config)?)

@@ -118,6 +118,19 @@ impl Engine {
         Ok(engine)
     }
 
+    /// An engine with the same options and connections, for other hosts.
+    pub fn with_inventory(&self, inventory: Inventory) -> Result<Self> {
+        let Shared { config, options, vault, fleet, events, .. } = &*self.shared;
+        Self::new(
+            inventory,
+            config.clone(),
+            vault.clone(),
+            options.clone(),
+            fleet.clone(),
+            events.clone(),
+        )
+    }
+
     /// An engine with the same inputs and connections, which can run while this one does. With a
     /// host, it is limited to that. It asks the user nothing.
     pub fn sibling(&self, host: Option<&str>, events: Events) -> Result<Self> {

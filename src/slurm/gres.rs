@@ -113,6 +113,11 @@ impl<'a> Devices<'a> {
         Self { shared: Index::new(&files.gres), own: own.collect() }
     }
 
+    /// What one gres.conf says.
+    pub fn of_file(conf: &'a Conf) -> Self {
+        Self { shared: Index::new(conf), own: HashMap::new() }
+    }
+
     fn index(&self, node: &str) -> &Index<'a> {
         self.own.get(node).unwrap_or(&self.shared)
     }

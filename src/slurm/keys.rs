@@ -155,8 +155,36 @@ fn replacement(key: &str) -> &'static str {
     }
 }
 
+/// The keys of slurm.conf that name the controllers. All but the first are old.
+pub const CONTROLLERS: [&str; 5] =
+    ["SlurmctldHost", "ControlMachine", "ControlAddr", "BackupController", "BackupAddr"];
+
+/// The lists on a NodeName line that have one entry for each of its nodes.
+pub const POSITIONAL: [&str; 3] = ["NodeAddr", "NodeHostname", "BcastAddr"];
+
+/// Slurm ignores the first of each pair when both are set.
+pub const EXCLUSIVE: [(&str, &str); 6] = [
+    ("DefMemPerCPU", "DefMemPerNode"),
+    ("MaxMemPerCPU", "MaxMemPerNode"),
+    ("Sockets", "SocketsPerBoard"),
+    ("CoreSpecCount", "CPUSpecList"),
+    ("DenyAccounts", "AllowAccounts"),
+    ("DenyQos", "AllowQos"),
+];
+
+/// Slurm still reads some keys under their old names.
+pub fn current_name(key: &str) -> &str {
+    match key {
+        "CryptoType" => "CredType",
+        "JobContainerType" => "NamespaceType",
+        "Feature" => "Features",
+        "Shared" => "OverSubscribe",
+        _ => key,
+    }
+}
+
 /// Whether each line with this key adds a value, where others replace it.
-pub(super) fn may_repeat(key: &str, release: Release) -> bool {
+pub fn may_repeat(key: &str, release: Release) -> bool {
     let is_script = matches!(key, "Prolog" | "Epilog" | "PrologSlurmctld" | "EpilogSlurmctld");
     key == "SlurmctldHost" || (is_script && release >= Release::V24_05)
 }
@@ -165,22 +193,6 @@ pub(super) fn may_repeat(key: &str, release: Release) -> bool {
 pub fn is_secret(key: &str) -> bool {
     let secret = ["StoragePass", "AccountingStoragePass", "JobCompPass"];
     secret.iter().any(|name| key.eq_ignore_ascii_case(name))
-}
-
-/// Why `text` would be misread if it were written after `key=` as it is. Never quotes the text.
-pub fn value_problem(key: &str, text: &str) -> Option<Diagnostic> {
-    let (what, hint) = if let Err(problem) = write_value(key, text) {
-        return Some(problem);
-    } else if text.contains('#') {
-        ("a `#`, which starts a comment", "remove it")
-    } else if text.contains('\\') {
-        ("a backslash, which Slurm drops or joins lines with", "remove it")
-    } else if text.contains(' ') {
-        ("a blank, which ends a value", "remove it; lists are separated by commas alone")
-    } else {
-        return None;
-    };
-    Some(Diagnostic::error(format!("the value of `{key}` has {what}")).with_hint(hint))
 }
 
 /// Escapes and quotes `text` so that Slurm reads it back after `key=`, or says why nothing can.
@@ -228,10 +240,9 @@ mod tests {
     }
 
     #[test]
-    fn text_that_would_be_misread_is_found_without_being_quoted() {
-        for text in ["pw\nx", "pw#x", "\"pw", "pw\\", "pw x"] {
-            assert!(!value_problem("StoragePass", text).unwrap().message.contains("pw"));
+    fn text_that_cannot_be_written_is_refused_without_being_quoted() {
+        for text in ["pw\nx", "\"pw", "pw \"x"] {
+            assert!(!write_value("StoragePass", text).unwrap_err().message.contains("pw"));
         }
-        assert_eq!(value_problem("Prolog", "/etc/slurm/prolog.d/*"), None);
     }
 }

@@ -10,9 +10,9 @@ pub mod output;
 mod plugins;
 mod release;
 mod time;
-mod values;
+pub mod values;
 
-pub use changes::{Daemons, Difference, Effect, What, changes};
+pub use changes::{Daemons, Difference, Effect, What, changes, setting_changes};
 pub use conf::{Conf, ConfSet, Controller, File, Hardware, Node, Partition, Record, Setting};
 pub use gres::{Devices, Gres};
 pub use lint::{Finding, Subject, findings, lint};

@@ -82,12 +82,7 @@ fn default(section: Section, key: &str, release: Release) -> Option<&str> {
 }
 
 /// The same text for all values that mean the same, a missing one included. Empty means unset.
-pub(super) fn meaning(
-    section: Section,
-    key: &str,
-    value: Option<&str>,
-    release: Release,
-) -> String {
+pub fn meaning(section: Section, key: &str, value: Option<&str>, release: Release) -> String {
     let Some(value) = value.or_else(|| default(section, key, release)) else {
         return String::new();
     };
@@ -114,13 +109,24 @@ pub(super) fn meaning(
     spelled.unwrap_or_else(|| value.to_owned())
 }
 
+/// The value as Slurm reads it, in place of a spelling that people misread, such as `24:00` or `010`.
+pub fn plain(section: Section, key: &str, value: &str) -> String {
+    let spelled = match kind(section, key) {
+        _ if problem(section, key, value).is_none() => None,
+        Kind::Time => value.parse().ok().map(|time: TimeLimit| time.to_string()),
+        Kind::Number { .. } => number(value).map(|number| number.to_string()),
+        _ => None,
+    };
+    spelled.unwrap_or_else(|| value.into())
+}
+
 /// The plugins of a list, without their type. `*/none` is no plugin.
 pub(super) fn plugins(list: &str) -> impl Iterator<Item = &str> {
     let names = list.split(',').map(|name| name.split_once('/').map_or(name, |(_, name)| name));
     names.filter(|name| !matches!(*name, "" | "none"))
 }
 
-pub(super) fn boolean(text: &str) -> Option<bool> {
+pub fn boolean(text: &str) -> Option<bool> {
     match text.to_ascii_lowercase().as_str() {
         "yes" | "true" | "up" | "1" => Some(true),
         "no" | "false" | "down" | "0" => Some(false),

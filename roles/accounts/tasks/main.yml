@@ -11,7 +11,7 @@
   user:
     name: "{{ item.name }}"
     uid: "{{ item.uid }}"
-    group: "{{ item.name }}"
+    group: "{{ omit if item.exists else item.name }}"
     system: true
     create_home: false
     home: "{{ omit if item.exists else '/nonexistent' }}"

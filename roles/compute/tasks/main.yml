@@ -5,3 +5,4 @@
     owner: root
     group: root
     mode: "0755"
+  when: not slurmforge.is_as_found

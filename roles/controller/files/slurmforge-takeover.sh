@@ -13,7 +13,8 @@ if [ "$1" = arm ]; then
     [ "$(grep -ci '^ *SlurmctldHost *=' /etc/slurm/slurm.conf)" -gt 1 ] || exit 0
     ! strigger --get --noheader | grep -qF "$self" || exit 0
     cd /
-    exec runuser -u slurm -- strigger --set --backup_slurmctld_assumed_control --flags=PERM --program="$self"
+    exec runuser -u "$(sed -n 's/^SlurmUser=//p' /etc/slurm/slurm.conf)" -- \
+        strigger --set --backup_slurmctld_assumed_control --flags=PERM --program="$self"
 fi
 
 for _ in 1 2 3 4 5 6; do

@@ -2,9 +2,10 @@
   file:
     path: "{{ slurmforge.state_dir }}"
     state: directory
-    owner: slurm
-    group: slurm
+    owner: "{{ slurmforge.slurm_user }}"
+    group: "{{ slurmforge.slurm_user }}"
     mode: "0755"
+  when: not slurmforge.is_as_found
 
 - name: Create the folders for slurmctld's start-up check
   file:

@@ -1,25 +1,2 @@
-- name: Tune MariaDB for slurmdbd
-  template:
-    src: slurm.cnf.j2
-    dest: "{{ database_folder }}/90-slurm.cnf"
-    mode: "0644"
-  register: database_tuning
-
-- name: Run MariaDB
-  systemd:
-    name: mariadb
-    state: "{{ 'restarted' if database_tuning is changed else 'started' }}"
-    enabled: true
-
-# slurmdbd could create it, but with the client library of MariaDB 11.8.9 it then dies.
-- name: Create the accounting database
-  mysql_db:
-    name: "{{ slurmforge.database.name }}"
-
-- name: Create slurmdbd's database user
-  mysql_user:
-    name: "{{ slurmforge.database.user }}"
-    host: localhost
-    password: "{{ slurmforge.database.password }}"
-    priv: "{{ {slurmforge.database.name ~ '.*': 'ALL'} }}"
-    append_privs: true
+- import_tasks: server.yml
+  when: slurmforge.runs_database

@@ -1,5 +1,5 @@
 # Slurm's daemons find themselves in slurm.conf by the short host name.
 - name: Set the host name
   hostname:
-    name: "{{ inventory_hostname }}"
-  when: ansible_facts.hostname != slurmforge.node_name
+    name: "{{ slurmforge.host_name }}"
+  when: ansible_facts.hostname != slurmforge.host_name.split('.')[0] and not slurmforge.is_as_found

@@ -9,8 +9,8 @@
   file:
     path: "{{ item.path }}"
     state: directory
-    owner: slurm
-    group: slurm
+    owner: "{{ slurmforge.slurm_user }}"
+    group: "{{ slurmforge.slurm_user }}"
     mode: "0755"
   loop: "{{ slurmforge.storage.exports | selectattr('is_state') | list }}"
   loop_control: { label: "{{ item.path }}" }

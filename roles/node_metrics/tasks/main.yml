@@ -11,7 +11,7 @@
     mode: "0755"
   loop:
     - { path: "/etc/systemd/system/{{ node_exporter_unit }}.service.d", owner: root }
-    - { path: /var/lib/slurmforge-metrics, owner: slurm }
+    - { path: /var/lib/slurmforge-metrics, owner: "{{ slurmforge.slurm_user }}" }
   loop_control: { label: "{{ item.path }}" }
 
 # It asks for no password, so it listens on the cluster's own network alone.

@@ -14,7 +14,7 @@
       Description=Slurm's metrics, for the node exporter
 
       [Service]
-      User=slurm
+      User={{ slurmforge.slurm_user }}
       ExecStart=/usr/local/libexec/slurmforge-metrics /var/lib/slurmforge-metrics/slurm.prom
       # Old figures would pass for new ones.
       ExecStopPost=/bin/rm -f /var/lib/slurmforge-metrics/slurm.prom

@@ -7,8 +7,16 @@
     mode: "0755"
   loop:
     - { path: /etc/slurm, owner: root }
-    - { path: /var/log/slurm, owner: slurm }
+    - { path: /var/log/slurm, owner: "{{ slurmforge.slurm_user }}" }
   loop_control: { label: "{{ item.path }}" }
+  when: not slurmforge.is_as_found
+
+# A node of a configless cluster may have none.
+- name: Create the folder for Slurm's files
+  file:
+    path: /etc/slurm
+    state: directory
+  when: slurmforge.is_as_found
 
 # Nothing would rebuild it, and slurmd does not start with a plugin for another release.
 - name: Unload a pyxis that has left the inventory

@@ -4,11 +4,11 @@ use super::{Stage, Subject, fold};
 use crate::cluster::config::Config;
 use crate::cluster::daemon::Daemon;
 use crate::cluster::goal::Departed;
-use crate::cluster::model::{Duty, Member};
+use crate::cluster::model::{Duty, Member, short_name};
 use crate::cluster::observe::HostState;
 use crate::cluster::{paths, prune};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::slurm::{File, What, hostlist};
+use crate::slurm::{What, hostlist};
 
 pub fn check(subject: &Subject) -> Diagnostics {
     let mut found = ownership(subject);
@@ -21,21 +21,7 @@ pub fn check(subject: &Subject) -> Diagnostics {
     found
 }
 
-/// Whether something other than slurmforge has set Slurm up here.
-fn has_foreign_slurm(host: &HostState) -> bool {
-    let runs =
-        [Daemon::Slurmdbd, Daemon::Slurmctld, Daemon::Slurmd].iter().any(|it| host.runs(*it));
-    // Some packages ship a slurm.conf for localhost.
-    let names_controller = || {
-        let controllers = Config::on_disk(host).only(File::Slurm).parse().slurm.controllers();
-        controllers.iter().any(|controller| controller.name != "localhost")
-    };
-    // A reinstalled controller may find the state of its own cluster.
-    let has_state = host.state_dir.saved_at.is_some() && host.state_dir.stamp.is_none();
-    runs || has_state || names_controller()
-}
-
-fn ownership(subject: &Subject) -> Diagnostics {
+pub fn ownership(subject: &Subject) -> Diagnostics {
     let Subject { cluster, goal, .. } = subject;
     let running = goal.running.as_ref().and_then(|it| it.files.slurm.get("ClusterName"));
     let name = running.unwrap_or(&cluster.name.value);
@@ -43,7 +29,7 @@ fn ownership(subject: &Subject) -> Diagnostics {
     let hosts = hosts.filter(|(it, _)| subject.limit.admits(it) || it.is_control_plane());
     fold(hosts.filter_map(|(member, host)| {
         let problem = match host.member_of() {
-            Some(other) if other != name => {
+            Some(other) if !other.eq_ignore_ascii_case(name) => {
                 Diagnostic::error(format!("belongs to the cluster `{other}`, not to `{name}`"))
                     .with_hint(format!(
                         "check the inventory. To move a host, reinstall it, or stop its daemons \
@@ -51,11 +37,12 @@ fn ownership(subject: &Subject) -> Diagnostics {
                         paths::HOME
                     ))
             }
-            None if member.runs_slurm() && has_foreign_slurm(host) => {
-                Diagnostic::error("has a Slurm that slurmforge did not set up").with_hint(
-                    "applying would replace its key and configuration. To reuse the host, stop \
-                     its daemons and move /etc/slurm and Slurm's state away.",
-                )
+            _ if member.runs_slurm() && host.has_foreign_slurm() && !host.is_inherited => {
+                Diagnostic::error("has a Slurm that slurmforge did not set up").with_hint(format!(
+                    "to take its cluster over, start from `slurmforge import {} --out DIR`. To reuse \
+                     only the host, stop its daemons and move /etc/slurm and Slurm's state away.",
+                    cluster.primary().host
+                ))
             }
             _ => return None,
         };
@@ -106,7 +93,8 @@ fn lost_state(subject: &Subject) -> Option<Diagnostic> {
     };
     let is_safe = seen.reached(cluster.controllers()).any(|(_, host)| may_find_it(host));
     let has_moved = goal.running.as_ref().and_then(|it| it.files.slurm.get("StateSaveLocation"));
-    let has_moved = has_moved.is_some_and(|folder| folder != cluster.state_dir.value);
+    let has_moved =
+        has_moved.is_some_and(|folder| folder.trim_end_matches('/') != cluster.state_dir.value);
     (has_worked && !is_safe && !has_moved && !subject.discards_state).then(|| {
         let folder = &cluster.state_dir.value;
         Diagnostic::error(format!("no controller has the cluster's state in {folder}"))
@@ -170,8 +158,10 @@ fn stray_controller(subject: &Subject) -> Option<Diagnostic> {
     let Subject { cluster, seen, goal, .. } = subject;
     // The plan stops it on a member that is no longer a controller.
     let is_ours = |member: &Member| member.is(Duty::Controller) || subject.limit.admits(member);
-    let is_reached =
-        |name: &str| seen.reached(&cluster.members).any(|(it, _)| it.name == name && is_ours(it));
+    let is_reached = |name: &str| {
+        let is_called = |it: &Member| short_name(it.host_name()) == short_name(name);
+        seen.reached(&cluster.members).any(|(it, _)| is_called(it) && is_ours(it))
+    };
     let stray = seen.pings.iter().find(|ping| ping.is_up && !is_reached(&ping.host))?;
     goal.changes_members().then(|| {
         let message = format!("slurmctld runs on {}, which this run cannot change", stray.host);
@@ -196,7 +186,7 @@ fn database(subject: &Subject) -> Option<Diagnostic> {
         .as_ref()
         .is_some_and(|it| it.files.slurm.get("AccountingStorageHost") == Some(&dbd.name));
     let has_worked = seen.record.as_ref().is_none_or(|record| record.live.is_some());
-    let is_blank = host.member_of().is_none();
+    let is_blank = host.member_of().is_none() && !host.is_inherited;
     (had_one && has_worked && is_blank && subject.limit.admits(dbd)).then(|| {
         let message = format!("{} was reinstalled, and held the accounting database", dbd.host);
         Diagnostic::warning(message)

@@ -1,5 +1,7 @@
 //! Checks of each host's clock, accounts, names and Slurm build.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 
 use super::{Stage, Subject, fold};
@@ -16,12 +18,13 @@ pub fn check(subject: &Subject) -> Diagnostics {
     let Subject { cluster, seen, goal, .. } = subject;
     let plugins = plugin_files(&goal.wanted.files, goal.release());
     let accounts = accounts::all(cluster, seen);
+    let looked_up = looked_up(subject);
     fold(subject.hosts().flat_map(|(member, host)| {
         let mut found = Vec::from_iter(system(member, host));
         found.extend(accounts.iter().filter_map(|wanted| clash(wanted, host)));
         if member.runs_slurm() {
             found.extend(clock(subject, member, host));
-            found.extend(names(subject, host));
+            found.extend(names(subject, host, &looked_up));
             found.extend(version(subject, host));
             found.extend(plugins.iter().filter_map(|it| missing_plugin(subject, it, member, host)));
         }
@@ -69,9 +72,20 @@ fn clash(wanted: &Wanted, host: &HostState) -> Option<Diagnostic> {
     ))
 }
 
-fn names(subject: &Subject, host: &HostState) -> Option<Diagnostic> {
+/// The names that Slurm has no address for, and so has to resolve.
+fn looked_up(Subject { goal, .. }: &Subject) -> HashSet<String> {
+    let conf = &goal.config.files.slurm;
+    let controllers = conf.controllers().into_iter().map(|it| it.address.unwrap_or(it.name));
+    let nodes = conf.nodes().iter();
+    let nodes =
+        nodes.map(|(name, it)| it.get("NodeAddr").or(it.get("NodeHostname")).unwrap_or(name));
+    nodes.chain(conf.get("AccountingStorageHost")).map(Into::into).chain(controllers).collect()
+}
+
+fn names(subject: &Subject, host: &HostState, looked_up: &HashSet<String>) -> Option<Diagnostic> {
     let unknown = host.resolved.iter().filter(|(_, address)| address.is_none());
-    let unknown = hostlist::fold(unknown.map(|(name, _)| name));
+    let unknown =
+        hostlist::fold(unknown.map(|(name, _)| name).filter(|it| looked_up.contains(*it)));
     (!subject.cluster.manages_etc_hosts && !unknown.is_empty()).then(|| {
         Diagnostic::error(format!("cannot resolve {unknown}"))
             .with_hint("add the names to DNS, or leave `manage_etc_hosts` on")

@@ -7,8 +7,7 @@ pub mod hosts;
 mod people;
 mod software;
 mod surroundings;
-
-use std::sync::Arc;
+pub mod takeover;
 
 use indexmap::IndexMap;
 
@@ -38,8 +37,15 @@ pub struct Subject<'a> {
 
 impl Subject<'_> {
     pub fn check(&self) -> Diagnostics {
+        // What the other checks would say of somebody else's cluster is beside the point.
+        let is_foreign =
+            |(_, host): (_, &HostState)| host.has_foreign_slurm() && !host.is_inherited;
+        if self.seen.active_controller(self.cluster).is_some_and(is_foreign) {
+            return control::ownership(self);
+        }
         let mut found = self.goal.found.clone();
         found.extend(control::check(self));
+        found.extend(takeover::check(self));
         found.extend(hosts::check(self));
         found.extend(software::check(self));
         found.extend(hardware::check(self));
@@ -56,10 +62,14 @@ impl Subject<'_> {
 
 /// Makes one finding of those that differ only in their host, and starts it with the hosts.
 pub fn fold<'a>(found: impl IntoIterator<Item = (&'a Member, Diagnostic)>) -> Diagnostics {
-    let mut folded = IndexMap::<_, (Diagnostic, Vec<&Arc<str>>)>::new();
-    for (member, one) in found {
+    fold_by_name(found.into_iter().map(|(member, one)| (&*member.host, one)))
+}
+
+pub fn fold_by_name<'a>(found: impl IntoIterator<Item = (&'a str, Diagnostic)>) -> Diagnostics {
+    let mut folded = IndexMap::<_, (Diagnostic, Vec<&str>)>::new();
+    for (host, one) in found {
         let key = (one.message.clone(), one.hint.clone());
-        folded.entry(key).or_insert((one, Vec::new())).1.push(&member.host);
+        folded.entry(key).or_insert((one, Vec::new())).1.push(host);
     }
     let named = folded.into_values().map(|(mut one, hosts)| {
         one.message.insert_str(0, &format!("{}: ", hostlist::fold(hosts)));

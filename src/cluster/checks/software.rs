@@ -18,7 +18,8 @@ pub fn check(subject: &Subject) -> Diagnostics {
             && (needs_epilog && has_epilog && member.is_node() && host.is_set_up())
             && !host.installed.has_gpu_epilog();
         let found = [
-            packaging(member, host).filter(|_| member.runs_slurm()),
+            packaging(member, host)
+                .filter(|_| member.runs_slurm() && !member.software.is_unpackaged()),
             unreadable(host),
             containers.and_then(|it| unverified(it, host)),
             absent_mig_gpu(subject, member),

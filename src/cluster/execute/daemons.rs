@@ -61,7 +61,7 @@ impl Executor<'_> {
 
     fn state_file(&self, action: &str, name: &str) -> Command {
         let path = format!("{}/{name}", self.cluster.state_dir.value);
-        Command::script(include_str!("state.sh"), [action, &path])
+        Command::script(include_str!("state.sh"), [action, &path, &self.cluster.slurm_user])
     }
 
     pub(super) async fn stamp(&self, owner: &Host, stamp: &str) -> Outcomes {

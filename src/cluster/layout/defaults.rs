@@ -13,7 +13,7 @@ const DEFAULT_TIME: TimeLimit = TimeLimit::Minutes(4 * 60);
 
 pub fn slurm(cluster: &Cluster, nodes: &IndexMap<String, Node>) -> Settings {
     let mut all = settings([
-        ("SlurmUser", "slurm"),
+        ("SlurmUser", &cluster.slurm_user),
         ("AuthType", "auth/munge"),
         ("StateSaveLocation", &cluster.state_dir.value),
         ("SlurmdSpoolDir", paths::SPOOL),
@@ -81,10 +81,10 @@ pub fn cgroup() -> Settings {
     ])
 }
 
-pub fn dbd(host: &Member) -> Settings {
+pub fn dbd(cluster: &Cluster, host: &Member) -> Settings {
     settings([
         ("DbdHost", &host.name),
-        ("SlurmUser", "slurm"),
+        ("SlurmUser", &cluster.slurm_user),
         ("AuthType", "auth/munge"),
         ("PidFile", "/run/slurmdbd/slurmdbd.pid"),
         ("LogFile", "/var/log/slurm/slurmdbd.log"),

@@ -5,8 +5,9 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 
 use super::nodes::is_hardware;
-use super::{Node, Partition, Settings};
-use crate::slurm::{ConfSet, Devices, File, Setting, hostlist};
+use super::{Node, Partition, Settings, settings_of};
+use crate::secret::{self, MASK};
+use crate::slurm::{ConfSet, Devices, File, hostlist};
 
 #[derive(Default)]
 pub struct Kept {
@@ -16,6 +17,8 @@ pub struct Kept {
     /// Nodes that the inventory does not describe, each with its partitions.
     nodes: Vec<(String, Node, Vec<String>)>,
     partitions: Vec<(String, Partition)>,
+    /// Those of the running slurm.conf. The inventory has a mask for one that holds a password.
+    running: Settings,
     /// Where jobs go now that name no partition.
     pub(super) default_partition: Option<String>,
 }
@@ -24,7 +27,12 @@ impl Kept {
     /// What a cluster that runs always keeps.
     pub fn of(running: &ConfSet) -> Self {
         let default = running.slurm.partitions().iter().find(|(_, it)| it.is_default());
-        Self { default_partition: default.map(|(name, _)| name.clone()), ..Self::default() }
+        let default_partition = default.map(|(name, _)| name.clone());
+        Self {
+            default_partition,
+            running: settings_of(running.slurm.settings()),
+            ..Self::default()
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -55,12 +63,19 @@ impl Kept {
 
     pub fn keep_partition(&mut self, running: &ConfSet, name: &str) {
         let Some(partition) = running.slurm.partitions().get(name) else { return };
-        let config = copy(partition.settings().filter(|it| it.key != "Nodes"));
+        let config = settings_of(partition.settings().filter(|it| it.key != "Nodes"));
         self.partitions
             .push((name.into(), Partition { nodes: partition.members().into(), config }));
     }
 
     pub(super) fn settings(&self, file: File, mut settings: Settings) -> Settings {
+        for (key, value) in settings.iter_mut().filter(|(_, it)| file == File::Slurm && *it == MASK)
+        {
+            if let Some(running) = self.running.get(key) {
+                secret::conceal(running);
+                value.clone_from(running);
+            }
+        }
         for (_, key, value) in self.settings.iter().filter(|(of, ..)| *of == file) {
             match value {
                 Some(value) => settings.insert(key.clone(), value.clone()),
@@ -113,19 +128,14 @@ fn running_nodes(running: &ConfSet, names: &[String]) -> Vec<(String, Node)> {
     });
     let switches: HashMap<_, _> = switches.collect();
     let nodes = names.iter().filter_map(|name| {
-        let lines = devices.lines(name).map(|line| {
-            let all = std::iter::once(&line.record.head).chain(&line.record.settings);
-            copy(all.filter(|it| it.key != "NodeName"))
-        });
-        let config = copy(running.slurm.nodes().get(name)?.settings());
+        let lines = devices
+            .lines(name)
+            .map(|line| settings_of(line.record.all().filter(|it| it.key != "NodeName")));
+        let config = settings_of(running.slurm.nodes().get(name)?.settings());
         Some((
             name.clone(),
             Node { config, devices: lines.collect(), switch: switches.get(name).cloned() },
         ))
     });
     nodes.collect()
-}
-
-fn copy<'a>(settings: impl Iterator<Item = &'a Setting>) -> Settings {
-    settings.map(|it| (it.key.clone(), it.value.clone())).collect()
 }

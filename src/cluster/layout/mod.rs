@@ -13,9 +13,10 @@ use itertools::Itertools;
 
 pub use self::kept::Kept;
 pub use self::nodes::{Node, TOPOLOGY_KEYS, gpu_numbers};
+pub use self::topology::switches;
 use super::hardware::Hardware;
 use super::model::{Cluster, Overrides};
-use crate::slurm::{File, hostlist};
+use crate::slurm::{File, Setting, hostlist, values};
 
 /// Slurm's keys and their values, not yet escaped.
 pub type Settings = IndexMap<String, String>;
@@ -35,6 +36,8 @@ pub struct Layout {
     pub departed_partitions: Vec<String>,
     /// The lines of topology.conf, by switch.
     pub switches: IndexMap<String, Settings>,
+    /// What no variable describes, as it is to stand in the file.
+    pub extra_lines: BTreeMap<File, Vec<String>>,
     /// The nodes whose hardware is neither declared nor known.
     pub left_out: Vec<String>,
 }
@@ -50,15 +53,12 @@ impl Layout {
     pub fn of(cluster: &Cluster, hardware: &BTreeMap<String, Hardware>, kept: &Kept) -> Self {
         let (mut nodes, mut left_out) = (IndexMap::new(), Vec::new());
         for member in cluster.nodes() {
-            match Node::of(member, hardware.get(&member.name)) {
-                Some(node) => {
-                    drop(nodes.insert(member.name.clone(), kept.node(&member.name, node)))
-                }
-                None => left_out.push(member.name.clone()),
-            }
-        }
-        for (name, node) in &mut nodes {
-            node.switch = cluster.fabric.switches.get(name).cloned();
+            let Some(node) = Node::of(member, hardware.get(&member.name)) else {
+                left_out.push(member.name.clone());
+                continue;
+            };
+            let switch = cluster.fabric.switches.get(&member.name).cloned();
+            nodes.insert(member.name.clone(), Node { switch, ..kept.node(&member.name, node) });
         }
         let mut partitions = partitions(cluster, &nodes, kept);
         let departed_partitions = kept.add_departed(&mut nodes, &mut partitions);
@@ -66,12 +66,14 @@ impl Layout {
         let settings = |file, defaults, overrides| kept.settings(file, over(defaults, overrides));
         Self {
             cluster_name: cluster.name.value.clone(),
-            controllers: cluster.controllers().map(|it| it.name.clone()).collect(),
+            controllers: cluster.controllers().map(|it| it.as_controller().into()).collect(),
             config: settings(File::Slurm, defaults::slurm(cluster, &nodes), &cluster.slurm_config),
             cgroup_config: settings(File::Cgroup, defaults::cgroup(), &cluster.cgroup_config),
-            dbd_config: (cluster.dbd())
-                .map(|dbd| settings(File::Slurmdbd, defaults::dbd(dbd), &cluster.dbd_config)),
-            switches: topology::switches(&cluster.fabric, &nodes),
+            dbd_config: (cluster.dbd()).map(|dbd| {
+                settings(File::Slurmdbd, defaults::dbd(cluster, dbd), &cluster.dbd_config)
+            }),
+            switches: switches(&cluster.fabric, &nodes),
+            extra_lines: cluster.extra_lines.clone(),
             nodes,
             partitions,
             departed_partitions,
@@ -126,14 +128,18 @@ fn partitions(
 }
 
 impl Partition {
-    fn is_default(&self) -> bool {
-        let value = self.config.get("Default").map(|it| it.to_ascii_lowercase());
-        matches!(value.as_deref(), Some("yes" | "true" | "up" | "1"))
+    pub fn is_default(&self) -> bool {
+        self.config.get("Default").and_then(|it| values::boolean(it)) == Some(true)
     }
 }
 
 fn settings<const N: usize>(pairs: [(&str, &str); N]) -> Settings {
     pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
+}
+
+/// Of two settings of one key, the later counts.
+pub fn settings_of<'a>(parsed: impl IntoIterator<Item = &'a Setting>) -> Settings {
+    parsed.into_iter().map(|it| (it.key.clone(), it.value.clone())).collect()
 }
 
 /// The names that share each value, in the order of their first appearance.

@@ -79,7 +79,15 @@ impl Node {
             node.config["Gres"] = gres;
             node.devices = lines;
         }
+        if let Some(lines) = &declared.devices {
+            node.devices = lines.iter().map(|line| over(Settings::new(), line)).collect();
+        }
         Some(node)
+    }
+
+    /// Its lines of gres.conf, if its GPUs are numbered from 0 and the inventory has no others.
+    pub fn usual_devices(&self) -> Vec<Settings> {
+        devices(&self.gpus(), &[])
     }
 
     pub fn gpus(&self) -> Vec<Gres> {
@@ -96,11 +104,18 @@ impl Node {
         first.map_or("cpu".into(), |gres| gres.kind.unwrap_or(gres.name))
     }
 
+    pub fn cpus(&self) -> Option<u64> {
+        let mut factors = TOPOLOGY_KEYS.into_iter().filter_map(|key| self.number(key));
+        self.number("CPUs").or_else(|| factors.try_fold(1, u64::checked_mul))
+    }
+
     pub fn memory_per_cpu(&self) -> Option<u64> {
-        let number = |key: &str| self.config.get(key)?.parse::<u64>().ok();
-        let cpus = number("CPUs")
-            .or_else(|| TOPOLOGY_KEYS.into_iter().filter_map(number).try_fold(1, u64::checked_mul));
-        number("RealMemory")?.saturating_sub(number("MemSpecLimit").unwrap_or(0)).checked_div(cpus?)
+        let reserved = self.number("MemSpecLimit").unwrap_or(0);
+        self.number("RealMemory")?.saturating_sub(reserved).checked_div(self.cpus()?)
+    }
+
+    fn number(&self, key: &str) -> Option<u64> {
+        self.config.get(key)?.parse().ok()
     }
 }
 

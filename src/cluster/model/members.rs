@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::settings::Overrides;
+use super::fields::is_word;
+use super::settings::{self, Overrides};
 use super::software::Software;
 use super::variable::{Declared, Reader, Variable, optional};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
@@ -63,6 +64,8 @@ pub struct Member {
     pub address: Option<Declared<IpAddr>>,
     /// `ansible_host`, if that is an address.
     pub ssh_address: Option<IpAddr>,
+    /// `slurm_controller_entry`.
+    pub controller_entry: Option<String>,
     pub hardware: DeclaredHardware,
     pub software: Software,
     pub site_roles: Vec<Declared<String>>,
@@ -76,6 +79,8 @@ pub struct DeclaredHardware {
     pub gpu_type: Option<Declared<String>>,
     /// `slurm_node_config`.
     pub config: Overrides,
+    /// `slurm_gres_lines`.
+    pub devices: Option<Vec<Overrides>>,
 }
 
 impl Member {
@@ -90,6 +95,17 @@ impl Member {
     /// Whether it has Slurm's programs, its files and the munge key.
     pub fn runs_slurm(&self) -> bool {
         self.duties.iter().any(|duty| !matches!(duty, Duty::NfsServer | Duty::Monitoring))
+    }
+
+    /// The value of a controller's `SlurmctldHost` line.
+    pub fn as_controller(&self) -> &str {
+        self.controller_entry.as_deref().unwrap_or(&self.name)
+    }
+
+    /// The name by which its daemons find themselves in slurm.conf.
+    pub fn host_name(&self) -> &str {
+        let as_controller = self.controller_entry.as_ref().and_then(|it| it.split('(').next());
+        self.hardware.config.value("NodeHostname").or(as_controller).unwrap_or(&self.host)
     }
 
     /// Whether the cluster as a whole depends on it.
@@ -130,6 +146,7 @@ pub fn read(
             name: short_name(&host).into(),
             address: optional(found, own("cluster_address"), |it| it.parse("an IP address")),
             ssh_address: own("ansible_host").ok().flatten().and_then(|it| it.parse("").ok()),
+            controller_entry: None,
             hardware: DeclaredHardware::default(),
             software: Software::default(),
             site_roles: Vec::new(),
@@ -144,6 +161,12 @@ pub fn read(
         if member.is_node() {
             member.hardware = hardware(&member, reader, scope, found);
             found.extend(contradictions(&member.hardware));
+        }
+        if member.is(Duty::Controller) {
+            let entry = optional(found, own("slurm_controller_entry"), |it| {
+                it.text_that("a name, or `name(address)`", |text| is_word(text, "_-.:()"))
+            });
+            member.controller_entry = entry.map(|it| it.value);
         }
         member.software = Software::read(&member, &own, found);
         let is_role = |text: &str| matches!(text, "primary" | "backup");
@@ -204,6 +227,8 @@ fn hardware(
         config: Overrides::read(found, own("slurm_node_config"), Section::Node),
         ..DeclaredHardware::default()
     };
+    let devices = found.keep(own("slurm_gres_lines")).flatten();
+    declared.devices = devices.map(|it| settings::devices(found, &it));
     if !member.is(Duty::GpuNode) {
         return declared;
     }

@@ -19,7 +19,7 @@ mod tests_of_parts;
 mod users;
 mod variable;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -67,9 +67,12 @@ pub struct Cluster {
     pub slurm_config: Overrides,
     pub cgroup_config: Overrides,
     pub dbd_config: Overrides,
+    /// `slurm_extra_lines`.
+    pub extra_lines: BTreeMap<File, Vec<String>>,
     pub containers: Option<Containers>,
     pub munge_key: Option<Declared<MungeKey>>,
     pub db_password: Option<Secret>,
+    pub slurm_user: String,
     pub slurm_uid: Declared<u32>,
     pub munge_uid: Declared<u32>,
     pub users: Vec<User>,
@@ -82,6 +85,8 @@ pub struct Cluster {
     pub manages_etc_hosts: bool,
     /// Whether slurm.conf runs the GPU check as an epilog, which every node must then have.
     pub has_gpu_epilog: bool,
+    /// Whether it ran before slurmforge came, so that its hosts may be taken over.
+    pub is_imported: bool,
 }
 
 /// Where the cluster's variables come from.
@@ -121,13 +126,15 @@ impl Cluster {
             slurm_config,
             cgroup_config,
             dbd_config,
+            extra_lines: or_default(optional(found, shared("slurm_extra_lines"), settings::lines)),
             containers: Containers::read(&shared, found),
             munge_key: optional(found, secret("munge_key"), munge_key),
             db_password: optional(found, secret("slurm_db_password"), password).map(|it| it.value),
+            slurm_user: or(optional(found, shared("slurm_run_as"), account), "slurm".into()).value,
             slurm_uid: or(optional(found, shared("slurm_uid"), id), DEFAULT_SLURM_UID),
             munge_uid: or(optional(found, shared("munge_uid"), id), DEFAULT_MUNGE_UID),
-            users: or(optional(found, shared("cluster_users"), users::read), Vec::new()).value,
-            ntp_servers: or(optional(found, shared("ntp_servers"), servers), Vec::new()).value,
+            users: or_default(optional(found, shared("cluster_users"), users::read)),
+            ntp_servers: or_default(optional(found, shared("ntp_servers"), servers)),
             manages_etc_hosts: or(
                 optional(found, shared("manage_etc_hosts"), Variable::flag),
                 true,
@@ -135,6 +142,7 @@ impl Cluster {
             .value,
             has_gpu_epilog: (members.iter())
                 .any(|it| it.is_node() && it.software.is_watched == Some(true)),
+            is_imported: or_default(optional(found, shared("slurm_imported"), Variable::flag)),
             members,
             people: People::default(),
             storage: Storage::default(),
@@ -244,6 +252,10 @@ fn or<T>(declared: Option<Declared<T>>, value: T) -> Declared<T> {
     declared.unwrap_or(Declared { value, place: None })
 }
 
+fn or_default<T: Default>(declared: Option<Declared<T>>) -> T {
+    declared.map(|it| it.value).unwrap_or_default()
+}
+
 fn check_groups(inventory: &Inventory) -> Diagnostics {
     let hosts = |duty: Duty| inventory.members(duty.group());
     let place_of = |host: &str| inventory.host(host).map(|host| &host.place);
@@ -277,6 +289,10 @@ fn name(variable: &Variable) -> Result<String, Diagnostic> {
                 .chars()
                 .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_-".contains(c))
     })
+}
+
+fn account(variable: &Variable) -> Result<String, Diagnostic> {
+    variable.text_that("the name of an account", |text| fields::is_word(text, "_-."))
 }
 
 fn version(variable: &Variable) -> Result<Version, Diagnostic> {

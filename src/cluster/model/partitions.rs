@@ -78,6 +78,9 @@ fn partition(
 fn select(hosts: &Variable, nodes: &HashMap<&str, &str>, context: &Context) -> Result<Vec<String>> {
     let Context { inventory, is_sample, .. } = context;
     let patterns: Vec<String> = hosts.items().iter().map(Variable::text).try_collect()?;
+    if hosts.is_list() && patterns.is_empty() {
+        return Ok(Vec::new());
+    }
     let selection = match inventory.select_nodes(&patterns.join(",")) {
         Err(_) if *is_sample => return Ok(Vec::new()),
         other => other.map_err(|error| hosts.error(&format!("is no host pattern: {error:#}")))?,

@@ -1,8 +1,11 @@
 //! Slurm's own keys, as the inventory gives them.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use itertools::Itertools;
 
+use super::fields::{self, Fields};
 use super::variable::{Entry, Variable, optional};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::secret;
@@ -57,6 +60,22 @@ impl Overrides {
     }
 }
 
+/// `slurm_extra_lines`. They get Slurm's checks as a part of the rendered file.
+pub fn lines(variable: &Variable) -> Result<BTreeMap<File, Vec<String>>, Diagnostic> {
+    const FILES: [File; 2] = [File::Slurm, File::Topology];
+    let by_name = Fields::of(variable, &FILES.map(File::name))?;
+    let line = |it: &Variable| {
+        it.text_that("one line", |text| !text.contains(char::is_control) && !text.ends_with('\\'))
+    };
+    FILES.into_iter().map(|file| Ok((file, by_name.list(file.name(), line)?))).collect()
+}
+
+/// `slurm_gres_lines`: a node's lines of gres.conf.
+pub fn devices(found: &mut Diagnostics, variable: &Variable) -> Vec<Overrides> {
+    let lines = found.keep(fields::list(variable, Variable::entries)).into_iter().flatten();
+    lines.map(|line| Overrides::of_entries(found, line, File::Gres.into())).collect()
+}
+
 fn read_one(entry: &Entry, section: Section) -> Result<Override, Diagnostic> {
     if entry.key.is_empty() || !entry.key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
         return Err(entry
@@ -64,7 +83,9 @@ fn read_one(entry: &Entry, section: Section) -> Result<Override, Diagnostic> {
             .with_hint("write `Key: value`, with a blank after the colon"));
     }
     let key = keys::canonical(section, &entry.key).unwrap_or(&entry.key).to_owned();
-    if let Some(source) = set_elsewhere(section, &key) {
+    // A database may let slurmdbd in without a password.
+    let drops_password = key == "StoragePass" && entry.value.is_null();
+    if let Some(source) = set_elsewhere(section, &key).filter(|_| !drops_password) {
         let found = entry.error(format!("`{key}` cannot be set here"));
         return Err(found.with_hint(format!("it comes from {source}")));
     }
@@ -97,7 +118,7 @@ fn set_elsewhere(section: Section, key: &str) -> Option<&'static str> {
         (Section::Partition, "Nodes") => "the partition's `hosts`",
         (Section::Partition, "PartitionName") => "the partition's name",
         (_, "NodeName") => "the groups `gpu_nodes` and `cpu_nodes`",
-        (_, "SlurmUser") => "the built-in roles, which create the account `slurm`",
+        (_, "SlurmUser") => "`slurm_run_as`",
         _ => return None,
     })
 }

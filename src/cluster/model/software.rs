@@ -93,6 +93,10 @@ fn version(
 }
 
 impl Software {
+    pub fn is_unpackaged(&self) -> bool {
+        self.slurm_packaging.as_ref().is_some_and(|it| it.value == Packaging::Unpackaged)
+    }
+
     pub fn read(
         member: &Member,
         own: &dyn Fn(&'static str) -> Result<Option<Variable>>,
@@ -113,6 +117,9 @@ impl Software {
         let repositories = |it: &Variable| list(it, Repository::read);
         let gpus = member.hardware.gpus.as_ref().map(|it| it.value);
         let mig = |it: &Variable| match member.hardware.config.get("Gres") {
+            None if member.hardware.devices.is_some() => {
+                Err(it.error("sets the node's devices, which `slurm_gres_lines` sets too"))
+            }
             Some(_) => Err(it.error("sets the node's Gres, which `slurm_node_config` sets too")),
             None => MigLayout::read(it, gpus),
         };

@@ -13,20 +13,23 @@ pub enum Packaging {
     Distribution,
     SchedMd,
     OpenHpc,
+    /// The site installs Slurm itself, as from source.
+    Unpackaged,
 }
 
 impl Packaging {
     pub fn read(variable: &Variable) -> Result<Self, Diagnostic> {
         let text = variable.text()?.to_lowercase();
-        let mut all = [Self::Distribution, Self::SchedMd, Self::OpenHpc].into_iter();
+        let mut all =
+            [Self::Distribution, Self::SchedMd, Self::OpenHpc, Self::Unpackaged].into_iter();
         all.find(|it| it.to_string() == text)
-            .ok_or_else(|| variable.error("must be `distribution`, `schedmd` or `openhpc`"))
+            .ok_or_else(|| variable.error("must be `distribution`, `schedmd`, `openhpc` or `none`"))
     }
 
     /// The package that has slurmd, for apt and for dnf.
     pub fn slurmd_packages(self) -> [&'static str; 2] {
         match self {
-            Self::Distribution => ["slurmd", "slurm-slurmd"],
+            Self::Distribution | Self::Unpackaged => ["slurmd", "slurm-slurmd"],
             Self::SchedMd => ["slurm-smd-slurmd", "slurm-slurmd"],
             Self::OpenHpc => ["slurm-slurmd-ohpc"; 2],
         }
@@ -39,6 +42,7 @@ impl fmt::Display for Packaging {
             Self::Distribution => "distribution",
             Self::SchedMd => "schedmd",
             Self::OpenHpc => "openhpc",
+            Self::Unpackaged => "none",
         })
     }
 }

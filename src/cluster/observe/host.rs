@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::software::Installed;
+use crate::cluster::config::Config;
 use crate::cluster::daemon::Daemon;
 use crate::cluster::hardware::Hardware;
 use crate::cluster::paths;
@@ -43,6 +44,8 @@ pub struct HostState {
     /// Whether it can have no job, so that its roles may change its driver and reboot it. That is
     /// a new host which runs no Slurm, or a node that an upgrade has emptied.
     pub is_vacant: bool,
+    /// Whether it is in service in an imported cluster, and still has the site's own files.
+    pub is_inherited: bool,
     /// Looked at only on a host that lacks Slurm.
     pub offers: Option<Offers>,
     pub state_dir: StateDir,
@@ -92,9 +95,24 @@ pub struct StateDir {
     pub stamp: Option<String>,
 }
 
+/// How far a member has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    Blank,
+    /// It is being taken over.
+    Inherited,
+    /// An apply has run all its roles and given it the cluster's files.
+    Complete,
+}
+
 /// The content of [`paths::MEMBER`].
-pub fn membership(cluster_name: &str, is_complete: bool) -> String {
-    format!("1 {cluster_name}{}\n", if is_complete { " complete" } else { "" })
+pub fn membership(cluster_name: &str, progress: Progress) -> String {
+    let word = match progress {
+        Progress::Blank => "",
+        Progress::Inherited => " inherited",
+        Progress::Complete => " complete",
+    };
+    format!("1 {cluster_name}{word}\n")
 }
 
 impl HostState {
@@ -107,10 +125,35 @@ impl HostState {
         Some(self.text(paths::MEMBER)?.split_whitespace().nth(1)?.into())
     }
 
-    /// Whether an apply has run all its roles and given it the cluster's files.
+    /// `None` if it is no member.
+    fn progress(&self) -> Option<Progress> {
+        Some(match self.text(paths::MEMBER)?.split_whitespace().nth(2) {
+            Some("complete") => Progress::Complete,
+            Some("inherited") => Progress::Inherited,
+            _ => Progress::Blank,
+        })
+    }
+
+    /// Whether it is a working part of the cluster, by an apply or from before an import.
     pub fn is_set_up(&self) -> bool {
-        self.text(paths::MEMBER)
-            .is_some_and(|text| text.split_whitespace().nth(2) == Some("complete"))
+        self.is_inherited || self.progress() == Some(Progress::Complete)
+    }
+
+    /// Whether something other than slurmforge has set Slurm up here, and no apply has replaced that.
+    pub fn has_foreign_slurm(&self) -> bool {
+        if let Some(progress) = self.progress() {
+            return progress == Progress::Inherited;
+        }
+        let daemons = [Daemon::Slurmdbd, Daemon::Slurmctld, Daemon::Slurmd];
+        let runs = daemons.iter().any(|it| self.runs(*it)) || self.installed.has_job_steps;
+        // Some packages ship a slurm.conf for localhost.
+        let names_controller = || {
+            let controllers = Config::on_disk(self).only(File::Slurm).parse().slurm.controllers();
+            controllers.iter().any(|controller| controller.name != "localhost")
+        };
+        // A reinstalled controller may find the state of its own cluster.
+        let has_state = self.state_dir.saved_at.is_some() && self.state_dir.stamp.is_none();
+        runs || has_state || self.installed.is_configless() || names_controller()
     }
 
     pub(super) fn may_have_jobs(&self) -> bool {

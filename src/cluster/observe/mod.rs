@@ -14,12 +14,14 @@ use anyhow::{Context, Result};
 use futures::future::join_all;
 use itertools::Itertools;
 
-pub use self::host::{Account, HostFile, HostState, membership};
+pub use self::host::{Account, HostFile, HostState, Progress, membership};
 pub use self::queue::Queue;
+pub use self::software::Installed;
 pub use self::surroundings::{Obstacle, Surroundings};
 use super::accounting::sacctmgr::{self, Database};
 use super::accounting::{Book, Charge};
 use super::daemon::Daemon;
+use super::import::{self, Inheritance};
 use super::model::{Cluster, Duty, Member, short_name};
 use super::paths;
 use super::record::Record;
@@ -46,6 +48,8 @@ pub struct Observation {
     pub accounting: Option<Book>,
     /// The queue, if Slurm is to demand associations and does not yet.
     pub unenforced_jobs: Vec<Charge>,
+    /// A closer look at the hosts that are still to be taken over.
+    pub inheritance: Inheritance,
 }
 
 impl Observation {
@@ -70,6 +74,7 @@ impl Observation {
         seen.journal = seen.newest_journal(cluster)?;
         seen.resolve_names(cluster, sessions).await;
         seen.ask_slurm(cluster, sessions).await;
+        seen.inheritance = Inheritance::inspect(cluster, &seen, sessions).await?;
         Ok((seen, failures))
     }
 
@@ -87,6 +92,13 @@ impl Observation {
         members: impl IntoIterator<Item = &'a Member>,
     ) -> impl Iterator<Item = (&'a Member, &'a HostState)> {
         self.reached(members).filter(|(_, host)| host.is_set_up())
+    }
+
+    /// Whether this is an imported cluster whose configuration no apply has begun to replace.
+    pub fn is_takeover(&self) -> bool {
+        let set_up = self.hosts.values().filter(|host| host.is_set_up());
+        self.record.is_none()
+            && set_up.map(|host| host.is_inherited).all_equal_value().is_ok_and(|it| it)
     }
 
     /// A GPU that went missing while the roles ran is a fault, though no record has it yet.
@@ -184,7 +196,9 @@ impl Observation {
         let asker = self.asker(cluster).filter(|(_, host)| {
             let slurm_conf = host.text(paths::of(File::Slurm)).unwrap_or_default();
             let mut listed = slurm_conf.lines().filter_map(|it| it.strip_prefix("SlurmctldHost="));
-            listed.any(|name| !self.reached(cluster.controllers()).any(|(it, _)| it.name == name))
+            listed.any(|name| {
+                !self.reached(cluster.controllers()).any(|(it, _)| it.as_controller() == name)
+            })
         });
         let asker = asker.and_then(|(member, _)| sessions.get(&member.host));
         let dbd = self.set_up(cluster.dbd()).find(|(_, host)| host.runs(Daemon::Slurmdbd));
@@ -223,7 +237,11 @@ async fn describe(
     accounts: &str,
 ) -> Result<HostState> {
     let mut host = probe::look(session, cluster, member, accounts).await?;
-    if member.runs_slurm() && host.has_packages && host.slurm_version.is_none() {
+    host.is_inherited = cluster.is_imported && member.runs_slurm() && host.has_foreign_slurm();
+    host.is_vacant &= !host.is_inherited;
+    if member.software.is_unpackaged() {
+        host.slurm_version = import::program_version(session).await?;
+    } else if member.runs_slurm() && host.has_packages && host.slurm_version.is_none() {
         let mut offers = probe::offers(session, member, false).await?;
         // A new cluster takes its version from here, and a new host may have no lists yet.
         if offers.all.is_empty() && cluster.version.is_none() && member.is(Duty::Controller) {

@@ -42,7 +42,8 @@ fn wanted_files(member: &Member) -> Vec<&'static str> {
 
 /// The names and ids that must mean the same on every host.
 pub fn accounts(cluster: &Cluster) -> String {
-    let services = [("slurm", cluster.slurm_uid.value), ("munge", cluster.munge_uid.value)];
+    let services =
+        [(&*cluster.slurm_user, cluster.slurm_uid.value), ("munge", cluster.munge_uid.value)];
     let users = cluster.users.iter().map(|user| (&*user.name, user.uid));
     let groups = cluster.people.groups.iter().map(|group| (&*group.name, group.gid));
     services

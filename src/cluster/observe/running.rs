@@ -16,20 +16,24 @@ impl Observation {
     ///
     /// That is the active controller's files, unless they have changed since it read them.
     pub fn running_config(&self, cluster: &Cluster) -> Option<Config> {
+        if let Some(found) = &self.inheritance.config {
+            return Some(found.clone());
+        }
         let recorded = self.record.as_ref().and_then(|record| match &record.attempt {
             Some(attempt) => attempt.from.clone(),
             None => record.live.clone(),
         });
         let active = self.active_controller(cluster).map(|(_, host)| host);
-        let loaded = active.filter(|it| it.is_set_up() && it.runs_current_files(Daemon::Slurmctld));
+        // The files of a site may include others, so there the record's account of them counts.
+        let has_read = |host: &HostState, it| !host.is_inherited && host.runs_current_files(it);
+        let loaded = active.filter(|it| it.is_set_up() && has_read(it, Daemon::Slurmctld));
         let mut config = (loaded.map(Config::on_disk))
             .or_else(|| self.stamped_config(cluster, recorded.as_ref()))
             .or_else(|| recorded.clone())
             .or_else(|| active.map(Config::on_disk))
             .or_else(|| self.record.is_none().then(|| self.most_common_config(cluster))?)?;
         let dbd = self.reached(cluster.dbd()).map(|(_, host)| host).next();
-        let loaded =
-            dbd.filter(|host| host.runs_current_files(Daemon::Slurmdbd)).map(Config::on_disk);
+        let loaded = dbd.filter(|host| has_read(host, Daemon::Slurmdbd)).map(Config::on_disk);
         let source = loaded.or(recorded).or(dbd.map(Config::on_disk));
         config.set(File::Slurmdbd, source.and_then(|it| it.get(File::Slurmdbd).cloned()));
         Some(config.masked())

@@ -9,7 +9,7 @@ use crate::cluster::addresses;
 use crate::cluster::config::{Config, MEMBER_FILES};
 use crate::cluster::daemon::Daemon;
 use crate::cluster::model::{Duty, Member};
-use crate::cluster::observe::{HostFile, HostState, membership};
+use crate::cluster::observe::{HostFile, HostState, Progress, membership};
 use crate::cluster::paths;
 use crate::cluster::upgrade::settings;
 use crate::slurm::{File, keys};
@@ -36,12 +36,16 @@ fn write<'a>(
 impl Situation<'_> {
     /// What the hosts within the limit get before their roles run.
     pub(super) fn first_files(&self) -> Vec<Step> {
-        let claimed = file(membership(&self.cluster.name.value, false).as_bytes(), "root", 0o600);
         let hosts = || self.hosts(Part::Whole).map(|(member, host, _)| (member, host));
         let claim = write(paths::MEMBER, hosts(), |_, host| {
-            host.member_of().is_none().then(|| claimed.clone())
+            let progress = if host.is_inherited { Progress::Inherited } else { Progress::Blank };
+            host.member_of().is_none().then(|| self.member_file(progress))
         });
         claim.into_iter().chain(self.etc_hosts(hosts())).collect()
+    }
+
+    fn member_file(&self, progress: Progress) -> HostFile {
+        file(membership(&self.cluster.name.value, progress).as_bytes(), "root", 0o600)
     }
 
     fn etc_hosts<'a>(
@@ -63,13 +67,20 @@ impl Situation<'_> {
         let mut steps = Vec::from_iter(self.etc_hosts(outside));
 
         let key = file(Arc::clone(self.secrets.munge_key.bytes()), "munge", 0o400);
-        steps.extend(write(paths::MUNGE_KEY, slurm_hosts(Part::Whole), |_, _| Some(key.clone())));
+        steps.extend(write(paths::MUNGE_KEY, slurm_hosts(Part::Whole), |_, host| {
+            // A site's munged may run as another user.
+            let own = host.files.get(paths::MUNGE_KEY).filter(|it| it.content == key.content);
+            (!self.cluster.is_imported || own.is_none()).then(|| key.clone())
+        }));
 
         let config = self.config_with_password();
         for kind in [File::Slurmdbd, File::Cgroup, File::Gres, File::Topology, File::Slurm] {
             let Some(text) = config.get(kind) else { continue };
-            let (owner, mode) =
-                if kind == File::Slurmdbd { ("slurm", 0o600) } else { ("root", 0o644) };
+            let (owner, mode) = if kind == File::Slurmdbd {
+                (&*self.cluster.slurm_user, 0o600)
+            } else {
+                ("root", 0o644)
+            };
             let wanted = file(text.as_bytes(), owner, mode);
             let part = if MEMBER_FILES.contains(&kind) { Part::Members } else { Part::Whole };
             steps.extend(write(paths::of(kind), slurm_hosts(part), |member, _| {
@@ -96,7 +107,7 @@ impl Situation<'_> {
         let controllers = hosts(Part::Members).filter(|(member, _)| member.is(Duty::Controller));
         steps.extend(write(paths::STAMP, controllers, |_, _| Some(stamp.clone())));
 
-        let complete = file(membership(&self.cluster.name.value, true).as_bytes(), "root", 0o600);
+        let complete = self.member_file(Progress::Complete);
         steps.extend(write(paths::MEMBER, hosts(Part::Whole), |_, _| Some(complete.clone())));
         steps
     }

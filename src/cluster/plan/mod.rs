@@ -191,6 +191,7 @@ impl Situation<'_> {
         let rewritten = files::rewritten(writes, daemon);
         let belongs = |member: &Member| match daemon {
             Daemon::Munge => member.runs_slurm(),
+            Daemon::Database if self.cluster.is_imported => false,
             _ => member.is(Duty::Dbd),
         };
         let mut actions = Actions::default();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 
 use super::{Outcome, Run, Survey};
-use crate::cluster::checks::{Stage, Subject};
+use crate::cluster::checks::{Stage, Subject, takeover};
 use crate::cluster::execute::Stopped;
 use crate::cluster::goal::Departed;
 use crate::cluster::lock::Lock;
@@ -23,7 +23,7 @@ use crate::slurm::hostlist;
 pub struct ApplyOptions {
     /// Removes the nodes and partitions that left the inventory.
     pub prune: bool,
-    /// Accepts a checkout that is older than the last one applied.
+    /// Accepts a checkout that is older than the last one applied, and a takeover that changes settings.
     pub force: bool,
     /// Lets the controllers start although their state is gone.
     pub discard_state: bool,
@@ -160,7 +160,11 @@ impl Run<'_> {
     ) -> Result<()> {
         let Site { cluster, limit, folders, .. } = &*self.site;
         let discards_state = options.discard_state;
-        let mut found = Subject { cluster, seen, goal, limit, stage, discards_state }.check();
+        let subject = Subject { cluster, seen, goal, limit, stage, discards_state };
+        let mut found = subject.check();
+        if !options.force {
+            found.extend(takeover::changed_settings(&subject));
+        }
         if let (Some(checkout), Some(record), false) =
             (&self.author.checkout, &seen.record, options.force)
         {

@@ -157,6 +157,10 @@ impl<'a> Run<'a> {
         let seen = self.site.observe(&self.sessions, &mut absent).await?;
         self.leave_out(absent);
         self.controllers()?;
+        if seen.is_takeover() && self.author.command != "apply" {
+            let found = Diagnostic::error("the imported cluster has not been taken over yet");
+            return Err(found.with_hint("run `slurmforge apply` first").into());
+        }
         Ok(seen)
     }
 

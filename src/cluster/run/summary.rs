@@ -8,7 +8,7 @@ use super::{Run, Survey};
 use crate::cluster::daemon::Daemon;
 use crate::cluster::goal::Departed;
 use crate::cluster::plan::{Action, Step};
-use crate::cluster::upgrade;
+use crate::cluster::{paths, upgrade};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 use crate::event::{Event, HostResult, Status};
 use crate::slurm::{Difference, Effect, hostlist};
@@ -55,6 +55,13 @@ impl Run<'_> {
         let restarts = steps.iter().any(|step| {
             matches!(step, Step::Service { daemon, action, .. } if *daemon != Daemon::Database && *action != Action::Enable)
         });
+        if seen.is_takeover() && goal.differences.iter().all(|it| it.effect == Effect::Nothing) {
+            self.ledger.note(format!(
+                "This takes the cluster over. No Slurm setting changes its meaning, and the munge \
+                 key, the database and the state stay.\nEach host keeps its old files in {}/original.",
+                paths::HOME
+            ));
+        }
         if !self.is_dry() || goal.running.is_none() || (!restarts && goal.differences.is_empty()) {
             return;
         }

@@ -6,7 +6,7 @@ use super::sim::*;
 use crate::cluster::checks::{self, Stage, Subject};
 use crate::cluster::daemon::Daemon;
 use crate::cluster::goal::Departed;
-use crate::cluster::observe::{Account, HostFile, HostState, Observation, membership};
+use crate::cluster::observe::{Account, HostFile, HostState, Observation, Progress, membership};
 use crate::cluster::paths;
 use crate::cluster::version::Version;
 use crate::diagnostic::Diagnostic;
@@ -103,7 +103,7 @@ fn a_host_of_another_cluster_or_with_a_foreign_slurm_is_refused() {
     let with = |path, text: String| {
         Case::blank().on(&["gpu1"], move |host| drop(host.files.insert(path, file(&text))))
     };
-    with(paths::MEMBER, membership("prod", false))
+    with(paths::MEMBER, membership("prod", Progress::Blank))
         .finds("gpu1: belongs to the cluster `prod`, not to `lab` @ gpu1");
     let foreign = "gpu1: has a Slurm that slurmforge did not set up @ gpu1";
     with(paths::of(File::Slurm), "SlurmctldHost=head\n".into()).finds(foreign);

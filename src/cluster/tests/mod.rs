@@ -5,3 +5,4 @@ mod guards;
 mod properties;
 mod scenarios;
 mod sim;
+mod takeover;

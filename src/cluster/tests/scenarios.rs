@@ -5,12 +5,12 @@ use itertools::Itertools;
 use super::sim::Change::*;
 use super::sim::*;
 use crate::cluster::daemon::Daemon;
-use crate::cluster::observe::{HostFile, membership};
+use crate::cluster::observe::{HostFile, Progress, membership};
 use crate::cluster::paths;
 use crate::slurm::Release;
 
 /// One release for each set of rules.
-const ERAS: [Release; 3] = [Release::V23_02, Release::V24_05, Release::V24_11];
+pub const ERAS: [Release; 3] = [Release::V23_02, Release::V24_05, Release::V24_11];
 
 const NEW_NODE: Change = Node("gpu3", Declares::Nothing);
 const NEW_PARTITION: Change = Partition("debug", "all", 1);
@@ -39,7 +39,7 @@ fn actions(story: &mut Story, apply: &Apply) -> String {
 }
 
 /// The story after a kill at each point of `apply`. Of the hosts that get a file, it takes two.
-fn kills(story: &Story, apply: Apply) -> impl Iterator<Item = Story> {
+pub fn kills(story: &Story, apply: Apply) -> impl Iterator<Item = Story> {
     let killed = (0..).map_while(move |acts| {
         let mut story = story.clone();
         let ended = story.apply(&Apply { killed_after: Some(acts), ..apply.clone() });
@@ -90,7 +90,7 @@ fn the_least_that_is_enough_is_done() {
 fn a_slurmd_that_a_new_nodes_reboot_started_is_restarted() {
     let mut story = busy(Release::NEWEST);
     let other = &story.fleet.host("gpu1").state;
-    let content = membership(&other.member_of().unwrap(), false).as_bytes().into();
+    let content = membership(&other.member_of().unwrap(), Progress::Blank).as_bytes().into();
     let begun = HostFile { content, ..other.files[paths::MEMBER].clone() };
     story.fleet.host("gpu3").put(paths::MEMBER, begun);
     story.fleet.host("gpu3").spawn(Daemon::Slurmd);

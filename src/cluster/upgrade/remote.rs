@@ -66,6 +66,7 @@ pub struct Backups {
     cluster: String,
     database: String,
     state_dir: String,
+    user: String,
 }
 
 impl Backups {
@@ -76,6 +77,7 @@ impl Backups {
             cluster: cluster.name.value.clone(),
             database: database.unwrap_or("slurm_acct_db").into(),
             state_dir: cluster.state_dir.value.clone(),
+            user: cluster.slurm_user.clone(),
         }
     }
 
@@ -88,7 +90,7 @@ impl Backups {
     }
 
     pub fn state(&self, action: &str) -> Command {
-        let arguments = [action, &self.state_dir, &self.folder];
+        let arguments = [action, &self.state_dir, &self.folder, &self.user];
         match action {
             "save" | "halt" | "restore" => detached("state", STATE, arguments),
             _ => Command::script(STATE, arguments),

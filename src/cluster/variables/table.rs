@@ -25,26 +25,31 @@ pub const VARIABLES: &[Definition] = &[
     is("slurm_config", keys_of(File::Slurm), "Keys of slurm.conf, over the defaults"),
     is("slurm_cgroup_config", keys_of(File::Cgroup), "Keys of cgroup.conf, over the defaults"),
     is("slurmdbd_config", keys_of(File::Slurmdbd), "Keys of slurmdbd.conf, over the defaults"),
+    is("slurm_extra_lines", EXTRA_LINES, "Lines that no other variable describes, by file"),
+    is("slurm_imported", Flag, "Whether the cluster ran before slurmforge, which may take it over"),
     is("munge_key", Secret, "32 to 1,024 bytes in base64. Without it, a random key is made."),
     is("slurm_db_password", Secret, "slurmdbd's password for MariaDB. Without it, a random one."),
     is("slurm_db_buffer_pool_mb", Count, "The size of MariaDB's buffer pool, in MiB"),
+    is("slurm_run_as", Text, "SlurmUser, the account of slurmctld and slurmdbd"),
     is("slurm_uid", Count, "The id of the slurm account on every host"),
     is("munge_uid", Count, "The id of the munge account, where it is created"),
     is("ntp_servers", TEXTS, "Time servers for chrony"),
     is("manage_etc_hosts", Flag, "Whether each host's /etc/hosts lists all members"),
     // Each host
     is("slurm_role", OneOf(&["primary", "backup"]), "A controller's rank"),
+    is("slurm_controller_entry", Text, "A controller's SlurmctldHost, such as ctl01(192.0.2.1)"),
     is("gpu_type", Text, "The name of a node's GPUs in Slurm, such as a100"),
     is("gpus_per_node", Count, "How many GPUs a node has"),
     is("gpu_gres", Text, "A node's GPUs as Slurm writes them, such as gpu:a100:8"),
     is("cpus_per_node", Count, "How many CPUs a node has"),
     is("memory_mb", Count, "How much of a node's memory jobs may use, in MiB"),
     is("slurm_node_config", SlurmKeys(Section::Node, &[]), "Keys of the node's line"),
+    is("slurm_gres_lines", List(&keys_of(File::Gres)), "The node's lines of gres.conf"),
     is("cluster_address", Text, "The host's address in /etc/hosts"),
     is("site_roles", TEXTS, "Your own roles, which run after the built-in ones"),
     is("package_names", Fields(PACKAGES), "Other packages in place of the usual ones"),
     // Package sources, GPUs and containers
-    is("slurm_packages", OneOf(&["distribution", "schedmd", "openhpc"]), "Whose names they have"),
+    is("slurm_packages", OneOf(&["distribution", "schedmd", "openhpc", "none"]), "Whose they are"),
     is("slurm_repository", List(&REPOSITORY), "The repositories that have Slurm's packages"),
     is("nvidia_repository", MIRROR, "A mirror of NVIDIA's repository, or false to add none"),
     is("docker_repository", MIRROR, "A mirror of Docker's repository, or false to add none"),
@@ -100,6 +105,11 @@ pub const VARIABLES: &[Definition] = &[
 
 const PARTITION: Shape =
     SlurmKeys(Section::Partition, &[is("hosts", TEXTS, "A host pattern or a hostlist")]);
+
+const EXTRA_LINES: Shape = Fields(&[
+    is("slurm.conf", TEXTS, "Such as a DownNodes line, or a second Prolog"),
+    is("topology.conf", TEXTS, "Such as a BlockName line"),
+]);
 
 pub const PACKAGES: &[Definition] = &[
     is("client", TEXTS, "Slurm's commands"),

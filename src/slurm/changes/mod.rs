@@ -12,7 +12,7 @@ use itertools::Itertools;
 
 use self::effect::Rule;
 pub use self::effect::{Daemons, Effect};
-use super::keys::{self, Section, Status};
+use super::keys::{self, Section, Status, current_name};
 use super::{Conf, ConfSet, Controller, File, Release, Setting, hostlist, values};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,11 +78,6 @@ impl Difference {
     fn about_membership(self, membership: bool) -> Self {
         Self { membership, ..self }
     }
-
-    /// Whether it is safe only once no job names what it removes, whatever its effect.
-    pub fn is_removal(&self) -> bool {
-        matches!(self.what, What::NodesRemoved(_) | What::PartitionRemoved(_))
-    }
 }
 
 impl fmt::Display for What {
@@ -122,16 +117,16 @@ impl fmt::Display for What {
 
 /// The differences in meaning. Comments, order, folding, spelling and stated defaults are none.
 pub fn changes(old: &ConfSet, new: &ConfSet, release: Release) -> Vec<Difference> {
-    let mut found = settings(&old.slurm, &new.slurm, release);
+    let mut found = setting_changes(&old.slurm, &new.slurm, release);
     found.extend(controllers(&old.slurm, &new.slurm));
     found.extend(members::compare(old, new, release));
-    found.extend(settings(&old.cgroup, &new.cgroup, release));
+    found.extend(setting_changes(&old.cgroup, &new.cgroup, release));
     found.extend(includes(&old.gres, &new.gres));
     if let (Some(old), Some(new)) = (&old.topology, &new.topology) {
-        found.extend(settings(old, new, release));
+        found.extend(setting_changes(old, new, release));
     }
     match (&old.slurmdbd, &new.slurmdbd) {
-        (Some(old), Some(new)) => found.extend(settings(old, new, release)),
+        (Some(old), Some(new)) => found.extend(setting_changes(old, new, release)),
         (None, Some(_)) => {
             let rule = (Effect::Restart(Daemons::DBD), "slurmdbd starts for the first time");
             found.push(Difference::new(What::FileAdded(File::Slurmdbd), rule));
@@ -177,18 +172,8 @@ fn changed<'a>(
     compared.filter(|Changed { meanings: [old, new], .. }| old != new).collect()
 }
 
-/// Slurm still reads some keys under their old names.
-fn current_name(key: &str) -> &str {
-    match key {
-        "CryptoType" => "CredType",
-        "JobContainerType" => "NamespaceType",
-        "Feature" => "Features",
-        "Shared" => "OverSubscribe",
-        _ => key,
-    }
-}
-
-fn settings(old: &Conf, new: &Conf, release: Release) -> Vec<Difference> {
+/// The differences in the settings that have a line of their own.
+pub fn setting_changes(old: &Conf, new: &Conf, release: Release) -> Vec<Difference> {
     let file = new.file();
     let accounts =
         |conf: &Conf| conf.get("AccountingStorageType").is_some_and(|it| it.ends_with("slurmdbd"));
@@ -198,10 +183,7 @@ fn settings(old: &Conf, new: &Conf, release: Release) -> Vec<Difference> {
     for Changed { key, written, meanings: [was, is] } in changed(file.into(), sides, release) {
         let is_local = |host: &str| matches!(host, "localhost" | "127.0.0.1" | "::1");
         let rule = match key {
-            "SlurmctldHost" | "ControlMachine" | "ControlAddr" | "BackupController"
-            | "BackupAddr" => {
-                continue;
-            }
+            _ if keys::CONTROLLERS.contains(&key) => continue,
             // There is no database to lose.
             "AccountingStorageHost" if !accounts(old) || !accounts(new) => {
                 effect::restart(Daemons::CONTROLLERS)
@@ -235,11 +217,7 @@ fn includes(old: &Conf, new: &Conf) -> Option<Difference> {
 fn controllers(old: &Conf, new: &Conf) -> Option<Difference> {
     let (old, new) = (old.controllers(), new.controllers());
     let one_stays = old.iter().any(|was| new.iter().any(|is| was.name == is.name));
-    let spell = |Controller { name, address, .. }| match address {
-        Some(address) if address != name => format!("{name}({address})"),
-        _ => name,
-    };
-    let [old, new] = [old, new].map(|side| side.into_iter().map(spell).collect_vec());
+    let [old, new] = [old, new].map(|side| side.iter().map(Controller::to_string).collect_vec());
     let rule = match one_stays {
         true => effect::restart(Daemons::CLUSTER),
         false => {

@@ -79,10 +79,11 @@ fn a_new_node_is_only_about_membership() {
     let grown = format!("{topology} && g[1-4] => g[1-5]");
     for release in Release::KNOWN {
         let found = changes(&cluster(topology), &cluster(&grown), release);
-        assert!(found.len() == 3 && found.iter().all(|it| it.membership && !it.is_removal()));
+        assert!(found.len() == 3 && found.iter().all(|it| it.membership));
         let stops = found[0].effect == Effect::StopControllersAndRestartNodes;
         assert_eq!(stops, release <= Release::V24_05);
-        assert!(changes(&cluster(&grown), &cluster(topology), release)[0].is_removal());
+        let shrunk = changes(&cluster(&grown), &cluster(topology), release);
+        assert_eq!(shrunk[0].what.to_string(), "remove g5");
     }
 }
 

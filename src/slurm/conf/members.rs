@@ -8,10 +8,7 @@ use itertools::Itertools;
 
 use super::{Record, Setting, last};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
-use crate::slurm::{File, Finding, Gres, Subject, hostlist, values};
-
-/// Lists that have one entry for each node of their line.
-const POSITIONAL: [&str; 3] = ["NodeAddr", "NodeHostname", "BcastAddr"];
+use crate::slurm::{File, Finding, Gres, Subject, hostlist, keys, values};
 
 #[derive(Clone)]
 pub struct Node {
@@ -148,7 +145,7 @@ pub(super) fn nodes(records: &[Record], found: &mut Vec<Finding>) -> IndexMap<St
             break;
         }
         let mut lists = Vec::new();
-        for setting in POSITIONAL.iter().filter_map(|key| line.setting(key)) {
+        for setting in keys::POSITIONAL.iter().filter_map(|key| line.setting(key)) {
             let entries = expand(&setting.value, setting, &subject, found);
             if entries.len() < names.len() {
                 let error = Diagnostic::error(format!("`{}` has too few entries", setting.key));

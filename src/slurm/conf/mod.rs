@@ -106,6 +106,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// All its settings, the head first.
+    pub fn all(&self) -> impl Iterator<Item = &Setting> {
+        std::iter::once(&self.head).chain(&self.settings)
+    }
+
     pub fn setting(&self, key: &str) -> Option<&Setting> {
         last(&self.settings, key).or_else(|| last(std::slice::from_ref(&self.head), key))
     }
@@ -120,6 +125,15 @@ pub struct Controller {
     pub name: String,
     pub address: Option<String>,
     pub place: Place,
+}
+
+impl fmt::Display for Controller {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.address {
+            Some(address) if *address != self.name => write!(f, "{}({address})", self.name),
+            _ => f.write_str(&self.name),
+        }
+    }
 }
 
 /// One parsed file.
@@ -141,11 +155,11 @@ impl Conf {
         Self::parse_including(file, source, &|_| None)
     }
 
-    /// Also reads each included file that `included` has, given the path on its `Include` line.
+    /// Also reads each included file that `included` has, given its `Include` line.
     pub fn parse_including(
         file: File,
         source: &Arc<Source>,
-        included: &dyn Fn(&str) -> Option<Arc<Source>>,
+        included: &dyn Fn(&Setting) -> Option<Arc<Source>>,
     ) -> Self {
         let mut conf = Self {
             file,
@@ -170,7 +184,7 @@ impl Conf {
     fn read(
         &mut self,
         source: &Arc<Source>,
-        included: &dyn Fn(&str) -> Option<Arc<Source>>,
+        included: &dyn Fn(&Setting) -> Option<Arc<Source>>,
         open: &mut Vec<String>,
     ) {
         // It holds the database's password, so no error may quote it.
@@ -185,7 +199,7 @@ impl Conf {
                     let found = Diagnostic::error("these `Include` lines form a loop");
                     self.report(found.with_hint("remove this one").at(&line.place));
                 }
-                Ok(Line::Include(line)) => match included(&line.value) {
+                Ok(Line::Include(line)) => match included(&line) {
                     Some(source) => {
                         open.push(line.value);
                         self.read(&source, included, open);

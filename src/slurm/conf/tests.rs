@@ -84,7 +84,7 @@ fn defaults_sets_and_address_lists_are_resolved() {
 
 #[test]
 fn included_files_are_read_once_given() {
-    let more = |_: &str| Some(Source::new("more.conf", "NodeName=g1\nInclude more.conf"));
+    let more = |_: &Setting| Some(Source::new("more.conf", "NodeName=g1\nInclude more.conf"));
     let source = Source::new("slurm.conf", "Include more.conf");
     let conf = Conf::parse_including(File::Slurm, &source, &more);
     assert_eq!(conf.nodes()["g1"].place().to_string(), "more.conf:1:1");

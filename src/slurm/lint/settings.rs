@@ -9,16 +9,6 @@ use crate::diagnostic::Diagnostic;
 use crate::slurm::keys::{self, Section};
 use crate::slurm::{Conf, ConfSet, File, Release, Setting, hostlist, values};
 
-/// Slurm ignores the first of each pair when both are set.
-const EXCLUSIVE: [(&str, &str); 6] = [
-    ("DefMemPerCPU", "DefMemPerNode"),
-    ("MaxMemPerCPU", "MaxMemPerNode"),
-    ("Sockets", "SocketsPerBoard"),
-    ("CoreSpecCount", "CPUSpecList"),
-    ("DenyAccounts", "AllowAccounts"),
-    ("DenyQos", "AllowQos"),
-];
-
 pub(super) fn check_lines(conf: &Conf, release: Release, found: &mut Vec<Finding>) {
     let file = conf.file();
     check_settings(file.into(), conf.settings(), &Subject::file(file), release, found);
@@ -60,7 +50,7 @@ fn check_settings(
     }
     let set =
         |key| settings.iter().rfind(|it| it.key == key && !it.value.eq_ignore_ascii_case("ALL"));
-    for (ignored, winner) in EXCLUSIVE {
+    for (ignored, winner) in keys::EXCLUSIVE {
         if let (Some(setting), Some(_)) = (set(ignored), set(winner)) {
             let message = format!("Slurm ignores `{ignored}`, because `{winner}` is set too");
             found.push(subject.finding(setting, error(message, "keep one of the two")));

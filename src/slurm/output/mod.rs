@@ -4,6 +4,7 @@
 //! Output that they do not understand is an error: it must never pass for an empty cluster. For
 //! the same reason, callers check the exit code first, since a failed command prints nothing.
 
+mod fields;
 mod jobs;
 mod nodes;
 mod ping;
@@ -12,6 +13,7 @@ mod tests;
 
 use jiff::Timestamp;
 
+pub use self::fields::{Fields, parse_config, parse_oneliners};
 pub use self::jobs::{JOBS_COMMAND, Job, JobState, parse_jobs};
 pub use self::nodes::{BaseState, NODES_COMMAND, NodeRow, NodeState, parse_nodes};
 pub use self::ping::{PING_COMMAND, Ping, parse_ping};

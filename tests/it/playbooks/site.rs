@@ -1,4 +1,5 @@
-//! An ordinary Ansible tree, tests/site, builds a cluster in containers. Then it is maintained.
+//! An ordinary Ansible tree, tests/site, builds a cluster in containers. Then it is maintained,
+//! and at last taken over.
 
 use crate::support::{Sandbox, repository};
 use crate::testbed::Testbed;
@@ -69,6 +70,7 @@ fn a_site_builds_a_cluster_and_maintains_it() {
     roll_past_a_job(&sandbox, &testbed);
     testbed.wait_for("login01", idle);
     apply_through_a_jump_host_with_a_sudo_password(&sandbox, &testbed);
+    super::import::take_over(&sandbox, &testbed);
 }
 
 fn roll_past_a_job(sandbox: &Sandbox, testbed: &Testbed) {

@@ -8,6 +8,7 @@ use crate::cluster::config::Config;
 use crate::cluster::daemon::Daemon;
 use crate::cluster::goal::Parsed;
 use crate::cluster::hardware::{Hardware, Processors};
+use crate::cluster::import;
 use crate::cluster::model::{Cluster, Duty};
 use crate::cluster::observe::{HostFile, HostState, Observation, Queue};
 use crate::cluster::record::Record;
@@ -168,6 +169,7 @@ impl Fleet {
                 let copies = seen.record.take().into_iter().chain(machine.record.clone());
                 seen.record = copies.max_by_key(|record| record.serial);
             }
+            state.is_inherited = cluster.is_imported && state.has_foreign_slurm();
             seen.hosts.insert(Arc::clone(&member.host), state);
         }
         seen.queue = seen.active_controller(cluster).and_then(|_| self.queue());
@@ -179,6 +181,7 @@ impl Fleet {
             host: controller.name,
         });
         seen.pings = pings.collect();
+        seen.inheritance = import::testing::inheritance(cluster, &seen, self.release);
         seen
     }
 

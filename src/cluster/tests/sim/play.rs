@@ -90,7 +90,9 @@ impl<'a> Run<'a> {
         let goal = self.written.goal(&seen, limit, removable);
         let subject =
             Subject { cluster, seen: &seen, goal: &goal, limit, stage, discards_state: false };
-        subject.check().into_result().map_err(Ended::Refused)?;
+        let mut found = subject.check();
+        found.extend(checks::takeover::changed_settings(&subject));
+        found.into_result().map_err(Ended::Refused)?;
         Ok(Survey { secrets: self.new_secrets.resolve(cluster, &seen).unwrap(), seen, goal })
     }
 

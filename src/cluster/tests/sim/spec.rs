@@ -1,22 +1,18 @@
 //! An inventory that can be changed at random, and is read as an admin's would be.
 
 use std::collections::BTreeMap;
-use std::fs;
-use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::Name;
 use crate::cluster::goal::{Departed, Goal, Request};
 use crate::cluster::limit::Limit;
-use crate::cluster::model::{Cluster, Sources};
+use crate::cluster::model::Cluster;
 use crate::cluster::observe::Observation;
 use crate::cluster::templates::Templates;
+use crate::cluster::texts::Texts;
 use crate::diagnostic::Diagnostics;
-use crate::inventory::Inventory;
 use crate::slurm::Release;
-use crate::template::{self, Options, Scope, Templar, Var};
-use crate::vault::Vault;
 
 /// Variable, key and value: at least one for each effect that a change can have.
 pub const SETTINGS: [(Name, Name, Name); 10] = [
@@ -65,6 +61,7 @@ pub struct Spec {
     pub nodes: BTreeMap<Name, Declares>,
     pub partitions: BTreeMap<Name, (Name, u8)>,
     pub keys: Vec<Name>,
+    pub is_imported: bool,
 }
 
 impl Spec {
@@ -77,6 +74,7 @@ impl Spec {
             nodes: [("gpu1", Declares::Nothing), ("gpu2", Declares::Nothing)].into(),
             partitions: BTreeMap::new(),
             keys: Vec::new(),
+            is_imported: false,
         }
     }
 
@@ -122,6 +120,9 @@ impl Spec {
 
     pub fn vars_file(&self) -> String {
         let mut text = format!("cluster_name: {}\nslurm_version: '{}'\n", self.name, self.release);
+        if self.is_imported {
+            text += "slurm_imported: true\n";
+        }
         let set = SETTINGS.iter().filter(|(_, key, _)| self.keys.contains(key));
         for (variable, settings) in &set.chunk_by(|(variable, ..)| *variable) {
             let pairs = settings.map(|(_, key, value)| format!("{key}: {value}")).join(", ");
@@ -149,26 +150,9 @@ pub struct Written {
 
 impl Written {
     pub fn new(hosts: &str, vars: &str) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        fs::create_dir(folder.path().join("group_vars")).unwrap();
-        fs::write(folder.path().join("hosts"), hosts).unwrap();
-        fs::write(folder.path().join("group_vars/all.yml"), vars).unwrap();
-        let inventory = Inventory::load(&[folder.path().join("hosts")], &Vault::default()).unwrap();
-        let templar = Templar::new(Vault::default(), Options::default());
-        let scope_of = |host: &str| -> Arc<dyn Scope> {
-            let vars = inventory.vars(host).into_iter().map(|(name, it)| (name, Var::Node(it)));
-            template::overlay(&template::empty_scope(), vars)
-        };
-        let sources = Sources {
-            inventory: &inventory,
-            templar: &templar,
-            scope_of: &scope_of,
-            is_testbed: false,
-        };
         let mut found = Diagnostics::default();
-        let cluster = Cluster::read(&sources, &mut found).unwrap();
+        let (cluster, templates) = Texts::new(hosts, vars).read(&mut found).unwrap();
         found.into_result().unwrap();
-        let templates = Templates::new(templar, scope_of(&cluster.primary().host), &[]);
         Self { cluster, templates }
     }
 

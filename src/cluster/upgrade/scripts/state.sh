@@ -1,20 +1,20 @@
 # shellcheck shell=sh
 # The backup of a controller's state and files. It enters the state folder as the slurm user, since
 # an NFS server may not trust root.
-# Arguments: the action, the state folder, and the backups' folder.
+# Arguments: the action, the state folder, the backups' folder, and Slurm's user.
 #   room     fails unless there is space for a copy
 #   note     writes down the queue, just before slurmctld stops
 #   save     copies the state and /etc/slurm
 #   compare  fails unless the queue is still that of the copy
 #   halt     as "compare", with new jobs kept out, and then stops slurmctld
 #   restore  replaces the state with the copy
-action=$1 state=$2 folder=$3
+action=$1 state=$2 folder=$3 user=${4-}
 set -e
 umask 077
 cd /
 
 as_slurm() {
-    runuser -u slurm -- "$@"
+    runuser -u "$user" -- "$@"
 }
 
 queue() {

@@ -1,0 +1,102 @@
+//! `slurmforge import`
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use itertools::Itertools;
+
+use super::flags::RunFlags;
+use super::setup::{Inputs, Setup};
+use crate::cluster::import;
+use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::engine::Options;
+use crate::event::{Event, Sink};
+use crate::host::Mode;
+use crate::report::Reporter;
+use crate::slurm::hostlist;
+
+/// Write the inventory of a running cluster, and change nothing on it
+///
+/// It reads the controller, and then every host that Slurm's files name. No secret is copied. With
+/// -i, it reaches the hosts as that inventory says, and takes its group `login` too. It exits with 1
+/// if something has to be mended before `apply` can take the cluster over.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  slurmforge import ctl01 -u admin --login 'login[01-02]' --out inventory
+  slurmforge import ctl01 -i old/inventory --out inventory")]
+pub struct Args {
+    /// A controller of the cluster
+    host: String,
+
+    /// The folder for the inventory; it must be new or empty
+    #[arg(short, long, value_name = "DIR")]
+    out: PathBuf,
+
+    /// The login hosts, which Slurm does not know, as a hostlist; may be repeated
+    #[arg(long, value_name = "HOSTS")]
+    login: Vec<String>,
+
+    #[command(flatten)]
+    run: RunFlags,
+}
+
+pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
+    let Args { host, out, login, run: mut flags } = args;
+    check_is_vacant(&out)?;
+    if flags.limit.is_some() {
+        bail!(Diagnostic::error("an import reads the whole cluster, so it cannot go with --limit"));
+    }
+    if !hostlist::expand(&host).is_ok_and(|names| names == [&*host]) || host.contains('@') {
+        let found = Diagnostic::error(format!("`{host}` is not the name of one host"));
+        bail!(found.with_hint("give the user with -u, and the port with `-e ansible_port=PORT`"));
+    }
+    if flags.inventory.inventory.is_empty() && !flags.testbed {
+        flags.inventory.inventory = vec![format!("{host},").into()];
+    }
+    let Setup { engine, .. } = Setup::new(&flags, reading(), reporter).await?;
+    let mut logins: Vec<_> =
+        login.iter().map(|it| hostlist::expand(it)).flatten_ok().try_collect()?;
+    logins.extend(engine.inventory().members("login").iter().map(ToString::to_string));
+
+    let mut import = import::import(&engine, &host, &logins).await?;
+    import.files.write(&out)?;
+    let invalid = validate(&out, reporter).await.unwrap_or_else(|error| Diagnostics::of(&error));
+    import.notes.extend(invalid);
+    let (errors, warnings): (Vec<_>, _) = import.notes.into_iter().partition(Diagnostic::is_error);
+    let next = match errors.is_empty() {
+        true => format!("Next: slurmforge plan -i {}", out.display()),
+        false => "Mend the errors before the first apply.".into(),
+    };
+    let code = u8::from(!errors.is_empty());
+    warnings.into_iter().chain(errors).for_each(|it| reporter.emit(Event::Diagnostic(it)));
+    let files =
+        import.files.iter().map(|(name, _)| format!("  {}\n", out.join(name).display())).join("");
+    let message =
+        format!("Imported {}.\n{files}Nothing on the cluster was changed. {next}", import.summary);
+    reporter.emit(Event::Note { message });
+    Ok(code)
+}
+
+fn reading() -> Options {
+    Options { mode: Mode::Plan, ..Options::default() }
+}
+
+/// Any other file in the folder would be read as a part of the inventory.
+fn check_is_vacant(folder: &Path) -> Result<(), Diagnostic> {
+    let is_hidden =
+        |entry: std::fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
+    if !folder.exists() || folder.read_dir().is_ok_and(|entries| entries.flatten().all(is_hidden)) {
+        return Ok(());
+    }
+    let found = Diagnostic::error(format!("{} is not an empty folder", folder.display()));
+    Err(found.with_hint("import replaces no file. Name a new folder."))
+}
+
+async fn validate(folder: &Path, reporter: &Arc<Reporter>) -> Result<Diagnostics> {
+    let mut flags = RunFlags::default();
+    flags.inventory.inventory = vec![folder.into()];
+    let inputs = Inputs::load(&flags.inventory, reporter)?;
+    Setup::from_inputs(inputs, &flags, reading(), reporter).await?.into_site(reporter)?.validate()
+}

@@ -1,0 +1,193 @@
+//! Reads how Slurm was set up on a host, and what its controller reports. It changes nothing.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use crate::cluster::model::Packaging;
+use crate::cluster::observe::Installed;
+use crate::cluster::version::Version;
+use crate::diagnostic::Source;
+use crate::host::{Command, Observed, Probe, Session};
+use crate::secret;
+use crate::slurm::output::{self, Fields};
+use crate::slurm::{Conf, File, Setting, keys};
+
+const LOOK: &str = concat!(include_str!("programs.sh"), include_str!("look.sh"));
+const SCONTROL: &str = concat!(include_str!("programs.sh"), r#"timeout 90 scontrol "$@""#);
+
+/// A host's files, each with those that it includes.
+pub type Files = BTreeMap<File, Conf>;
+
+/// What a controller says that it runs.
+#[derive(Clone, Default)]
+pub struct Report {
+    pub config: Fields,
+    pub partitions: IndexMap<String, Fields>,
+    pub nodes: IndexMap<String, Fields>,
+}
+
+impl Report {
+    pub async fn read(session: &Session) -> Result<Self> {
+        let commands = ["config", "partition", "node"]
+            .map(|what| Command::script(SCONTROL, ["--all", "--oneliner", "show", what]));
+        let seen = session.observe(&commands.clone().map(Probe::query)).await?;
+        let [config, partitions, nodes] = commands.map(|it| seen.query(&it));
+        // It fails if a backup is down, and prints the configuration all the same.
+        let config = config?;
+        Ok(Self {
+            config: output::parse_config(&config.text()).with_context(|| config.complaint())?,
+            partitions: output::parse_oneliners(&partitions?.check()?.text(), "PartitionName")?,
+            nodes: output::parse_oneliners(&nodes?.check()?.text(), "NodeName")?,
+        })
+    }
+
+    pub fn get(&self, key: &str) -> &str {
+        self.config.get(key).map_or("", |value| value)
+    }
+
+    /// The path of its slurm.conf.
+    pub fn conf(&self) -> &str {
+        self.get("SLURM_CONF")
+    }
+
+    pub fn version(&self) -> Result<Version> {
+        let version = self.get("SLURM_VERSION");
+        Version::of_package(version).with_context(|| format!("`{version}` is no version of Slurm"))
+    }
+
+    /// That of `SlurmUser`, which it prints as `slurm(64030)`.
+    pub fn uid(&self) -> Option<u32> {
+        self.get("SlurmUser").strip_suffix(')')?.split_once('(')?.1.parse().ok()
+    }
+
+    /// Whether slurm.conf, or a file that it includes, has changed since the controller read it.
+    pub fn has_unread_files(&self) -> bool {
+        self.get("HASH_VAL").starts_with("Different")
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Look {
+    /// The short host name.
+    pub name: String,
+    /// Those of Slurm's daemons that run.
+    pub daemons: BTreeSet<String>,
+    /// Those of them that systemd runs, under their usual names.
+    pub units: BTreeSet<String>,
+    /// Whether stopping slurmd's unit leaves the processes of jobs alone.
+    pub spares_jobs: bool,
+    /// `None` if it has no Slurm.
+    pub packaging: Option<Packaging>,
+    /// The folder of Slurm's commands, if root's PATH lacks them.
+    pub hidden_programs: Option<String>,
+    /// Its slurm.conf, if /etc/slurm/slurm.conf is not that file.
+    pub unusual_conf: Option<String>,
+    /// All that lies beside its slurm.conf.
+    pub neighbours: Vec<String>,
+    pub is_member: bool,
+    pub files: Files,
+}
+
+impl Look {
+    /// Of the `wanted` files, it reads those that the host has.
+    pub async fn take(session: &Session, report: &Report, wanted: &[File]) -> Result<Self> {
+        let output = session.get(Command::script(LOOK, [report.conf()])).await?;
+        let (mut look, conf) = Self::parse(&output.text()).with_context(|| output.complaint())?;
+        let cluster = report.get("ClusterName");
+        look.files = session.reading(|seen| observed_files(seen, &conf, cluster, wanted)).await?;
+        Ok(look)
+    }
+
+    /// Also returns the path of the slurm.conf that the host uses.
+    fn parse(output: &str) -> Option<(Self, String)> {
+        let lines = output.lines().collect_vec();
+        let after =
+            |word| lines.iter().filter_map(move |it| it.strip_prefix(word)).map(String::from);
+        let (conf, programs) = (after("conf ").next()?, after("programs ").next());
+        let packaging = Installed::parse(&[], &lines).slurm_packaging;
+        let look = Self {
+            name: after("name ").next()?,
+            daemons: after("daemon ").collect(),
+            units: after("unit ").collect(),
+            spares_jobs: after("KillMode=").all(|mode| matches!(&*mode, "process" | "none")),
+            packaging: programs.is_some().then(|| packaging.unwrap_or(Packaging::Unpackaged)),
+            hidden_programs: programs.filter(|_| !lines.contains(&"on-path")),
+            unusual_conf: lines.contains(&"elsewhere").then(|| conf.clone()),
+            neighbours: after("file ").collect(),
+            is_member: lines.contains(&"member"),
+            files: Files::new(),
+        };
+        Some((look, conf))
+    }
+}
+
+/// The version of a Slurm that is in no package.
+pub async fn program_version(session: &Session) -> Result<Option<Version>> {
+    let output = session.get(Command::script(SCONTROL, ["--version"])).await?;
+    Ok(output.text().split_whitespace().next_back().and_then(Version::of_package))
+}
+
+fn observed_files(seen: &Observed, conf: &str, cluster: &str, wanted: &[File]) -> Result<Files> {
+    let failure = RefCell::new(None);
+    let files = read_files(conf, cluster, wanted, &|path| match seen.content(path) {
+        Ok(content) => content.map(|it| String::from_utf8_lossy(&it).into()),
+        Err(error) => failure.replace(Some(error)).and(None),
+    });
+    failure.into_inner().map_or(Ok(files), Err)
+}
+
+/// Parses the files beside `conf`, following their `Include` lines as Slurm does.
+pub fn read_files(
+    conf: &str,
+    cluster: &str,
+    wanted: &[File],
+    text_of: &dyn Fn(&str) -> Option<String>,
+) -> Files {
+    let source = |path: &Path| Some(Source::new(path, text_of(path.to_str()?)?));
+    let included = |line: &Setting| -> Option<Arc<Source>> {
+        let path = line.place.path().parent()?.join(line.value.replace("%c", cluster));
+        // Slurm skips a pattern.
+        if line.value.contains('*') { Some(Source::new(path, "")) } else { source(&path) }
+    };
+    let files = wanted.iter().filter_map(|&file| {
+        let conf = Path::new(conf);
+        let path = if file == File::Slurm { conf.into() } else { conf.with_file_name(file.name()) };
+        Some((file, Conf::parse_including(file, &source(&path)?, &included)))
+    });
+    let files: Files = files.collect();
+    let settings = files.values().flat_map(Conf::settings);
+    settings.filter(|it| is_secret(&it.key, &it.value)).for_each(|it| secret::conceal(&it.value));
+    files
+}
+
+/// Whether a value is a password, or a URL with one.
+pub fn is_secret(key: &str, value: &str) -> bool {
+    let has_login = value.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
+    has_login || keys::is_secret(key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slurm_that_was_built_from_source_is_told_from_a_packaged_one() {
+        let look = |lines: &str| Look::parse(&format!("name g1\n{lines}")).unwrap().0;
+        let built =
+            look("KillMode=mixed\nprograms /opt/s/bin\nelsewhere\nconf /opt/s/etc/slurm.conf");
+        assert_eq!(built.packaging, Some(Packaging::Unpackaged));
+        assert_eq!(built.hidden_programs.as_deref(), Some("/opt/s/bin"));
+        assert!(built.unusual_conf.is_some() && !built.spares_jobs);
+
+        let packaged = look("on-path\ninstalled 24.11.5-1 slurm-smd\nprograms /usr/bin\nconf /x");
+        assert_eq!(packaged.packaging, Some(Packaging::SchedMd));
+        assert_eq!((packaged.hidden_programs, packaged.unusual_conf), (None, None));
+        assert_eq!(look("conf /x").packaging, None);
+    }
+}
