@@ -34,10 +34,11 @@ struct Settings {
 
     /// The slurmforge to measure
     #[arg(long, env = "SLURMFORGE_BENCH_BINARY", default_value = env!("CARGO_BIN_EXE_slurmforge"))]
+    #[arg(value_parser = absolute)]
     binary: PathBuf,
 
     /// A Python environment with ansible-core and Mitogen
-    #[arg(long, env = "SLURMFORGE_BENCH_VENV")]
+    #[arg(long, env = "SLURMFORGE_BENCH_VENV", value_parser = absolute)]
     venv: PathBuf,
 
     /// How often whatever takes about a second is run
@@ -91,6 +92,11 @@ impl Settings {
     fn wants(&self, rows: &[Row]) -> bool {
         self.rows.is_empty() || rows.iter().any(|row| self.rows.contains(row))
     }
+}
+
+/// Programs run in other folders.
+fn absolute(path: &str) -> std::io::Result<PathBuf> {
+    std::path::absolute(path)
 }
 
 fn main() -> ExitCode {
