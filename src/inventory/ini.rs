@@ -118,7 +118,8 @@ impl Reader<'_, '_> {
     fn host(&mut self, line: &Line) -> Result<()> {
         let mut words = words(line)?.into_iter();
         let Some((entry, span)) = words.next() else { return Ok(()) };
-        if entry == "---" || entry.ends_with(':') && !entry.ends_with("::") {
+        let is_in_range = entry.rfind('[') > entry.rfind(']');
+        if entry == "---" || entry.ends_with(':') && !entry.ends_with("::") && !is_in_range {
             bail!(line.error("this looks like YAML, in a file that is read as INI").with_hint(
                 "a YAML inventory's name ends in .yml; in INI, a host has no colon after it"
             ));
