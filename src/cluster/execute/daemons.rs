@@ -131,6 +131,7 @@ impl Executor<'_> {
         act(backup, &self.script(Daemon::Slurmctld, "step-aside", self.takeover_seconds())).await?;
         let started = act(primary, &command(Action::Start)).await;
         act(backup, &command(Action::StartStandby)).await?;
-        started
+        started?;
+        self.await_nodes_that_answered().await.map(|()| true)
     }
 }

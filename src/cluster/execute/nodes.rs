@@ -152,6 +152,20 @@ impl Executor<'_> {
     /// A resumed node counts as not responding until the controller has heard from it.
     async fn return_to_service(&self, names: &[&str]) -> Result<()> {
         self.update(names, &["State=RESUME"]).await?;
+        self.await_answers(names).await
+    }
+
+    /// A controller that has just taken control knows no idle node's state until it hears from it.
+    pub(super) async fn await_nodes_that_answered(&self) -> Result<()> {
+        let rows = self.seen.queue.as_ref().map(|queue| &queue.nodes);
+        let reached = self.seen.reached(self.cluster.nodes()).map(|(node, _)| &*node.name);
+        let answered = reached.filter(|name| {
+            rows.and_then(|rows| rows.get(*name)).is_some_and(|row| row.state.is_responding())
+        });
+        self.await_answers(&answered.collect_vec()).await
+    }
+
+    async fn await_answers(&self, names: &[&str]) -> Result<()> {
         let answers =
             |rows: &Rows, name: &str| rows.get(name).is_none_or(|it| it.state.is_responding());
         let all_answer = |rows: &Rows| names.iter().all(|name| answers(rows, name));

@@ -43,6 +43,7 @@ fn a_running_job_survives_every_change() {
         refuse_what_would_lose_jobs,
         restore_what_slurm_rejects,
         finish_interrupted_applies,
+        give_control_back_to_the_primary,
         prune_a_busy_node,
         replace_the_primary,
     ];
@@ -170,6 +171,14 @@ fn finish_interrupted_applies(lab: &Lab) {
     lab.sh("gpu2", "touch /run/go");
     assert!(apply.finish().0);
     lab.edit("hosts", " site_roles=slow", "");
+}
+
+/// gpu3 has no job, so the primary learns its state only when it asks.
+fn give_control_back_to_the_primary(lab: &Lab) {
+    lab.sh("ctl1", "systemctl stop slurmctld");
+    lab.wait_for("gpu1", "sinfo -h -n gpu3 -o %T | grep -x idle");
+    lab.apply();
+    assert_has(&lab.forge(&["status"]).success(), "ctl1 active");
 }
 
 fn prune_a_busy_node(lab: &Lab) {
