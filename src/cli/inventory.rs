@@ -24,7 +24,7 @@ use crate::report::Reporter;
 Examples:
   slurmforge inventory --graph
   slurmforge inventory --host gpu01
-  slurmforge inventory --list-hosts 'gpu_nodes:!gpu[01-02]'")]
+  slurmforge inventory --list-hosts 'gpu_nodes:!gpu[01-02]' --hostlists")]
 pub struct Args {
     /// Print all groups and each host's variables, as JSON
     #[arg(long, group = "view")]
@@ -46,7 +46,11 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["list", "host", "list_hosts"])]
     vars: bool,
 
-    /// Only the hosts of this pattern or hostlist, or that @FILE lists
+    /// Take Slurm hostlists in patterns, as the other commands do and ansible-inventory does not
+    #[arg(long, help_heading = "Inventory")]
+    hostlists: bool,
+
+    /// Only the hosts of this pattern, or that @FILE lists
     #[arg(
         short,
         long,
@@ -71,16 +75,17 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     inventory.add_playbook_vars(&args.playbook_dir, &vault)?;
     reporter.warn(&inventory.warnings().iter().skip(shown).cloned().collect());
 
+    let hosts_of = |selection| hosts_of(selection, args.hostlists, &inventory, reporter);
     let mut admitted = None;
     if let Some(limit) = &args.limit {
-        let hosts = hosts_of(inventory.select_limit(limit)?, &inventory, reporter);
+        let hosts = hosts_of(inventory.select_limit(limit)?)?;
         ensure!(!hosts.is_empty(), "--limit {limit} leaves no host");
         admitted = Some(HashSet::<_>::from_iter(hosts));
     }
     let is_admitted = |host: &str| admitted.as_ref().is_none_or(|hosts| hosts.contains(host));
 
     if let Some(pattern) = &args.list_hosts {
-        let mut hosts = hosts_of(inventory.select(pattern)?, &inventory, reporter);
+        let mut hosts = hosts_of(inventory.select(pattern)?)?;
         hosts.retain(|host| is_admitted(host));
         match reporter.is_json() {
             true => reporter.print_json(&serde_json::json!({ "hosts": hosts })),
@@ -111,10 +116,22 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     Ok(0)
 }
 
-fn hosts_of(selection: Selection, inventory: &Inventory, reporter: &Reporter) -> Vec<Arc<str>> {
+/// Scripts take this command's answer for Ansible's, so it gives no other unasked.
+fn hosts_of(
+    selection: Selection,
+    takes_hostlists: bool,
+    inventory: &Inventory,
+    reporter: &Reporter,
+) -> Result<Vec<Arc<str>>> {
+    if let Some(term) = selection.hostlist.filter(|_| !takes_hostlists) {
+        let message =
+            format!("`{term}` is a Slurm hostlist, which ansible-inventory does not read");
+        let hint = "add --hostlists to see the hosts that the other commands would select";
+        bail!(Diagnostic::error(message).with_hint(hint));
+    }
     let warnings = selection.unmatched.iter().map(|term| inventory.unmatched_warning(term));
     reporter.warn(&warnings.take(20).collect());
-    selection.hosts
+    Ok(selection.hosts)
 }
 
 /// Unmasked, because the values are what was asked for.

@@ -19,6 +19,8 @@ pub struct Selection {
     pub hosts: Vec<Arc<str>>,
     /// The parts of the pattern that name neither a host nor a group.
     pub unmatched: Vec<String>,
+    /// A part that was read as a Slurm hostlist, and selects other hosts in Ansible.
+    pub hostlist: Option<String>,
 }
 
 /// What `gpu[1]` is, if there is both a group `gpu` and a host `gpu1`.
@@ -61,10 +63,13 @@ impl Inventory {
 
     /// Unions come first, then intersections and exclusions, whatever their order in the text.
     fn evaluate(&self, terms: &[String], brackets: Brackets) -> Result<Selection> {
-        let mut unmatched = IndexSet::new();
+        let (mut unmatched, mut hostlist) = (IndexSet::new(), None);
         let mut resolve = |term: &str, excludes| -> Result<Vec<&Arc<str>>> {
             let found = self.resolve(term, brackets, excludes)?;
             unmatched.extend(found.is_none().then(|| term.to_owned()));
+            if term.contains('[') && !is_same(&found, &self.subscripted(term).unwrap_or(None)) {
+                hostlist = Some(term.to_owned());
+            }
             Ok(found.unwrap_or_default())
         };
         let (filters, unions): (Vec<_>, Vec<_>) =
@@ -93,7 +98,7 @@ impl Inventory {
             }
         }
         let hosts = hosts.into_iter().filter(|host| !excluded.contains(host)).cloned().collect();
-        Ok(Selection { hosts, unmatched: unmatched.into_iter().collect() })
+        Ok(Selection { hosts, unmatched: unmatched.into_iter().collect(), hostlist })
     }
 
     fn resolve(&self, term: &str, brackets: Brackets, excludes: bool) -> Result<Matches<'_>> {
@@ -170,6 +175,10 @@ impl Inventory {
         let hosts = members.chain(self.hosts.keys().filter(|name| is_match(name))).collect_vec();
         Ok((!groups.is_empty() || !hosts.is_empty()).then_some(hosts))
     }
+}
+
+fn is_same(one: &Matches, other: &Matches) -> bool {
+    one.iter().flatten().sorted().eq(other.iter().flatten().sorted())
 }
 
 fn ambiguous(term: &str, in_slurm: &[&Arc<str>], in_ansible: &[&Arc<str>]) -> Diagnostic {

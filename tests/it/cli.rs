@@ -152,6 +152,15 @@ fn flags_that_name_no_host_are_refused() {
 }
 
 #[test]
+fn inventory_takes_a_hostlist_only_when_asked() {
+    let sandbox = site("");
+    let list = ["inventory", "--list-hosts", "gpu[01-02]"];
+    assert!(sandbox.run(&list).exits(1).stderr.contains("add --hostlists"));
+    let listed = sandbox.run(&[&list[..], &["--hostlists"]].concat()).success();
+    assert_eq!(listed.stdout, "gpu01\ngpu02\n");
+}
+
+#[test]
 fn a_play_and_its_limit_take_hostlists() {
     let sandbox = site("");
     let play = format!("- hosts: gpu[01,02-03]\n  gather_facts: false\n  tasks:\n{FOLDERS}");

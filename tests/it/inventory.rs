@@ -65,10 +65,8 @@ fn recorded_inventories_read_as_in_ansible() {
 fn recorded_patterns_select_as_in_ansible() {
     let case = repository("tests/conformance/patterns");
     let lines = |run: &Run| json!(run.stdout.lines().collect::<Vec<_>>());
-    let departures = recorded(&case.join("departure.json")).unwrap();
     for entry in recorded(&case.join("cases.json")).unwrap().as_array().unwrap() {
         let pattern = entry["pattern"].as_str().unwrap();
-        let entry = departures.get(entry["name"].as_str().unwrap()).unwrap_or(entry);
         let run = run_case(&case, &["--list-hosts", "all", "--limit", pattern]);
         assert_eq!(
             (&json!(run.code), &lines(&run)),
