@@ -115,7 +115,7 @@ fn a_bad_inventory_is_refused_with_its_place() {
         ("[a b]", "1:1: a section needs"),
         ("[a] ; c", "1:1: `;` starts a comment only"),
         ("[a\nh", "1:1: bad host range: `[` has no `]`"),
-        ("gpu[01:", "1:1: bad host range: `[` has no `]`"),
+        ("[a]\ngpu[01:", "2:1: bad host range: `[` has no `]`"),
         ("h x = 1", "1:3: expected `name=value`"),
         ("h x='a", "1:1: a quote"),
         ("h x=1\u{a0}y=2", "1:6: this is not an ordinary space"),
