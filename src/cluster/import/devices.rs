@@ -55,14 +55,18 @@ pub fn of_node(devices: &Devices, node: &str) -> Vec<Settings> {
         let is_listed = !stands_alone && settings.shift_remove("File").is_some();
         (settings, if is_listed { line.files.clone() } else { Vec::new() })
     });
-    let joined = named.coalesce(|(settings, mut files), (other, more)| {
-        if settings != other || files.is_empty() || more.is_empty() {
-            return Err(((settings, files), (other, more)));
+    let mut joined = Vec::<(Settings, Vec<String>)>::new();
+    for (settings, files) in named {
+        match joined.last_mut() {
+            Some((last, listed))
+                if *last == settings && !listed.is_empty() && !files.is_empty() =>
+            {
+                listed.extend(files);
+            }
+            _ => joined.push((settings, files)),
         }
-        files.extend(more);
-        Ok((settings, files))
-    });
-    let lines = joined.map(|(mut settings, files)| {
+    }
+    let lines = joined.into_iter().map(|(mut settings, files)| {
         settings.extend((!files.is_empty()).then(|| ("File".into(), hostlist::fold(files))));
         settings
     });
