@@ -57,7 +57,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Args),
-    Init(init::Args),
+    Init(Box<init::Args>),
     Import(import::Args),
     Validate(validate::Args),
     Render(render::Args),
@@ -80,7 +80,7 @@ impl Command {
     async fn run(self, reporter: &Arc<Reporter>) -> Result<u8> {
         match self {
             Self::Demo(args) => demo::run(args, reporter).await,
-            Self::Init(args) => init::run(args, reporter),
+            Self::Init(args) => init::run(*args, reporter),
             Self::Import(args) => import::run(args, reporter).await,
             Self::Validate(args) => validate::run(args, reporter).await,
             Self::Render(args) => render::run(args, reporter).await,
