@@ -63,8 +63,9 @@ pub fn ssh_keys(variable: &Variable) -> Result<Vec<String>, Diagnostic> {
         let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
         for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
             let key = PublicKey::parse(line).filter(is_complete).ok_or_else(|| {
-                // Its place is not shown, as it may be a private key.
-                Diagnostic::error(format!("`{}` is not a whole SSH public key", item.name))
+                // Its line is named and not shown, as it may hold a private key.
+                let at = item.place.as_ref().map(|it| format!(" at {it}")).unwrap_or_default();
+                Diagnostic::error(format!("`{}`{at} is not a whole SSH public key", item.name))
                     .with_hint("give the one line of a .pub file, such as `ssh-ed25519 AAAA...`")
             })?;
             keys.push(key.to_string());
