@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 use anyhow::{Result, anyhow, bail, ensure};
-use fancy_regex::{Regex, RegexBuilder};
+use fancy_regex::{Captures, Regex, RegexBuilder, RegexInput};
 
 use crate::sync::lock;
 
@@ -20,15 +20,43 @@ const MAX_RESULT_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Pattern {
-    regex: Arc<Regex>,
+    regex: Arc<Compiled>,
     /// Python's `$` also matches before a last newline. That takes the slower engine, and so is
     /// asked for only when the text has one.
-    before_newline: Arc<Regex>,
+    before_newline: Arc<Compiled>,
+}
+
+#[derive(Debug)]
+struct Compiled {
+    any: Regex,
+    /// Made at the first empty match. `None` if the pattern has no other.
+    not_empty: OnceLock<Option<Regex>>,
+}
+
+impl Compiled {
+    /// After an empty match, Python tries for a longer one in the same place before it moves on.
+    fn after_empty<'a>(&self, text: &'a str, at: usize) -> Result<Option<Captures<'a, str>>> {
+        let Some(skipped) = text[at..].chars().next() else { return Ok(None) };
+        let build = || builder(self.any.as_str()).find_not_empty(true).build().ok();
+        if let Some(regex) = self.not_empty.get_or_init(build)
+            && let Some(longer) =
+                regex.captures_input(RegexInput::new(text).from_pos(at).anchored(true))?
+        {
+            return Ok(Some(longer));
+        }
+        Ok(self.any.captures_from_pos(text, at + skipped.len_utf8())?)
+    }
+}
+
+fn builder(translated: &str) -> RegexBuilder {
+    let mut builder = RegexBuilder::new(translated);
+    builder.backtrack_limit(MAX_STEPS);
+    builder
 }
 
 pub struct Match<'a> {
     regex: &'a Regex,
-    groups: fancy_regex::Captures<'a, str>,
+    groups: Captures<'a, str>,
 }
 
 impl Pattern {
@@ -39,7 +67,8 @@ impl Pattern {
             return Ok(known.clone());
         }
         let compile = |translated: &str| {
-            let built = RegexBuilder::new(translated).backtrack_limit(MAX_STEPS).build();
+            let built = builder(translated).build();
+            let built = built.map(|any| Compiled { any, not_empty: OnceLock::new() });
             built.map(Arc::new).map_err(|error| anyhow!("invalid regular expression: {error}"))
         };
         let (plain, lenient) = (translate(source, "$"), translate(source, r"(?:$|(?=\n\z))"));
@@ -61,25 +90,25 @@ impl Pattern {
     }
 
     pub fn is_found_in(&self, text: &str) -> Result<bool> {
-        Ok(self.regex_for(text).is_match(text)?)
+        Ok(self.regex_for(text).any.is_match(text)?)
     }
 
     /// Python's `re.match`.
     pub fn matches_start(&self, text: &str) -> Result<bool> {
-        Ok(self.regex_for(text).find(text)?.is_some_and(|found| found.start() == 0))
+        Ok(self.regex_for(text).any.find(text)?.is_some_and(|found| found.start() == 0))
     }
 
     /// Unlike Rust's, Python's matches include an empty one right after another match.
     pub fn find_all<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Result<Match<'a>>> {
-        let (regex, mut next) = (self.regex_for(text), Some(0));
+        let (compiled, mut next) = (self.regex_for(text), Some((0, false)));
         std::iter::from_fn(move || {
-            let found = regex.captures_from_pos(text, next.take()?).transpose()?;
-            let found = found.map(|groups| Match { regex, groups });
-            next = found.as_ref().ok().and_then(|found| match found.range() {
-                Range { start, end } if start < end => Some(end),
-                Range { end, .. } => text[end..].chars().next().map(|it| end + it.len_utf8()),
-            });
-            Some(found.map_err(Into::into))
+            let found = match next.take()? {
+                (at, true) => compiled.after_empty(text, at),
+                (at, false) => compiled.any.captures_from_pos(text, at).map_err(Into::into),
+            };
+            let found = found.transpose()?.map(|groups| Match { regex: &compiled.any, groups });
+            next = found.as_ref().ok().map(|it| (it.range().end, it.range().is_empty()));
+            Some(found)
         })
     }
 
@@ -95,7 +124,7 @@ impl Pattern {
         Ok((result + &text[copied..], count))
     }
 
-    fn regex_for(&self, text: &str) -> &Regex {
+    fn regex_for(&self, text: &str) -> &Compiled {
         if text.ends_with('\n') { &self.before_newline } else { &self.regex }
     }
 }

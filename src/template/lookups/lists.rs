@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::{each_term_with_options, flag_option, number_option};
 use crate::template::call::{Arguments, Builtin, Call, builtins};
-use crate::template::fault::{Fault, Result, fail};
+use crate::template::fault::{Result, fail};
 use crate::template::filters::random::Random;
 use crate::template::filters::{FILTERS, flatten, subelements};
 use crate::template::limits::check_items;
@@ -63,13 +63,22 @@ fn with_subelements(call: &Call) -> Result<Vec<Obj>> {
     let flags = Call { arguments: &Arguments { positional: Vec::new(), named }, ..*call };
     let pairs = subelements(collection, path, flag_option(&flags, "skip_missing", false)?)?;
     // Unlike the filter, the lookup takes the list out of each element.
-    let name = path.as_str().unwrap_or_default();
-    let without_list = |element: &Obj| {
-        let mut entries = as_dict(element)?.entries();
-        entries.shift_remove(name);
-        Ok::<_, Fault>(entries)
-    };
-    pairs.iter().map(|it| Ok(pair(without_list(&it.items()[0])?, it.get(1)))).collect()
+    let path = path.as_str().unwrap_or_default();
+    pairs.iter().map(|it| Ok(pair(without(&it.items()[0], path)?, it.get(1)))).collect()
+}
+
+/// A mapping without the entry at a dotted path.
+fn without(mapping: &Obj, path: &str) -> Result<Obj> {
+    let mut entries = as_dict(mapping)?.entries();
+    match path.split_once('.') {
+        None => drop(entries.shift_remove(path)),
+        Some((first, rest)) => {
+            if let Some(inner) = entries.get_mut(first) {
+                *inner = without(inner, rest)?;
+            }
+        }
+    }
+    Ok(entries.obj())
 }
 
 /// `short` is `[start-]end[/stride][:format]`, or empty.
