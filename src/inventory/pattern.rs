@@ -67,10 +67,12 @@ impl Inventory {
         let mut resolve = |term: &str, excludes| -> Result<Vec<&Arc<str>>> {
             let found = self.resolve(term, brackets, excludes)?;
             unmatched.extend(found.is_none().then(|| term.to_owned()));
-            if term.contains('[') && !is_same(&found, &self.subscripted(term).unwrap_or(None)) {
+            let found = found.unwrap_or_default();
+            let in_ansible = || self.subscripted(term).unwrap_or_default().unwrap_or_default();
+            if term.contains('[') && !are_same(&found, &in_ansible()) {
                 hostlist = Some(term.to_owned());
             }
-            Ok(found.unwrap_or_default())
+            Ok(found)
         };
         let (filters, unions): (Vec<_>, Vec<_>) =
             terms.iter().partition(|term| term.starts_with(['&', '!']));
@@ -113,7 +115,7 @@ impl Inventory {
         if brackets == Brackets::Hostlist || is_slurms {
             return Ok(Some(listed));
         }
-        let differs = |found: &Vec<_>| found.iter().sorted().ne(listed.iter().sorted());
+        let differs = |found: &Vec<_>| !are_same(found, &listed);
         let found = in_ansible?;
         // Ansible's reading would work on hosts that the admin most likely meant to spare.
         if has_colon && found.as_ref().map_or(excludes, differs) {
@@ -177,8 +179,8 @@ impl Inventory {
     }
 }
 
-fn is_same(one: &Matches, other: &Matches) -> bool {
-    one.iter().flatten().sorted().eq(other.iter().flatten().sorted())
+fn are_same(one: &[&Arc<str>], other: &[&Arc<str>]) -> bool {
+    one.iter().sorted().eq(other.iter().sorted())
 }
 
 fn ambiguous(term: &str, in_slurm: &[&Arc<str>], in_ansible: &[&Arc<str>]) -> Diagnostic {

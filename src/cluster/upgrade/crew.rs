@@ -1,7 +1,7 @@
 //! Runs roles and playbooks on one host at a time, while other hosts are at other tasks.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
 
@@ -13,6 +13,7 @@ use crate::diagnostic::Diagnostic;
 use crate::engine::{Engine, Playbook, RolePlay, RoleUse};
 use crate::event::{Event, Events, Sink, Status};
 use crate::files;
+use crate::sync::lock;
 use crate::value::Map;
 
 /// No version decides these roles. Days into a rollout, they could undo a newer apply.
@@ -34,13 +35,13 @@ struct Listener {
 
 impl Sink for Listener {
     fn emit(&self, event: Event) {
-        let mut task = self.task.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut task = lock(&self.task);
         match event {
             Event::TaskStarted { name, .. } => *task = name,
             Event::Result(result) => match (result.status, result.error, result.message) {
                 (Status::Failed | Status::Unreachable, Some(mut error), _) => {
                     error.message.insert_str(0, &format!("{task}: "));
-                    *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+                    *lock(&self.failure) = Some(error);
                 }
                 (.., Some(message)) => {
                     self.events.emit(Event::Note { message: format!("{}: {message}", self.host) });
@@ -106,7 +107,7 @@ impl Crew {
         engine.fleet().next_task();
         engine.run(&playbook).await?;
         if engine.exit_code() != 0 {
-            let failure = listener.failure.lock().unwrap_or_else(PoisonError::into_inner).take();
+            let failure = lock(&listener.failure).take();
             bail!(failure.unwrap_or_else(|| Diagnostic::error("a task failed")));
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::fs;
 use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
@@ -16,6 +16,7 @@ use super::write::MAX_DIFF_BYTES;
 use crate::diagnostic::Diagnostic;
 use crate::host::{Body, Unknowable};
 use crate::modules::Laptop;
+use crate::sync::lock;
 use crate::{files, template, vault};
 
 /// Finds a file or folder where Ansible would: `folder` is `files` or `templates`.
@@ -48,7 +49,7 @@ impl Source {
         static KNOWN: Mutex<BTreeMap<Version, Source>> = Mutex::new(BTreeMap::new());
         let file = fs::metadata(path).ok();
         let state = file.and_then(|file| Some((file.modified().ok()?, file.len(), file.mode())));
-        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&KNOWN);
         Ok(match known.entry((path.to_owned(), state, decrypt)) {
             Entry::Occupied(entry) => entry.get().clone(),
             Entry::Vacant(entry) => {
