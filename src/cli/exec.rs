@@ -90,8 +90,7 @@ impl Args {
 fn select(engine: &Engine, pattern: &str) -> Result<Vec<Arc<str>>> {
     let inventory = engine.inventory();
     let selection = inventory.select_nodes(pattern)?;
-    let unmatched =
-        selection.unmatched.iter().take(20).map(|term| inventory.unmatched_warning(term));
+    let unmatched = inventory.unmatched_warnings(&selection);
     unmatched.map(|found| found.with_kind(Kind::Error)).collect::<Diagnostics>().into_result()?;
     ensure!(!selection.hosts.is_empty(), "`{pattern}` matches no host");
     Ok(selection.hosts)

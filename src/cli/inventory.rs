@@ -123,14 +123,13 @@ fn hosts_of(
     inventory: &Inventory,
     reporter: &Reporter,
 ) -> Result<Vec<Arc<str>>> {
-    if let Some(term) = selection.hostlist.filter(|_| !takes_hostlists) {
+    if let Some(term) = selection.hostlist.as_ref().filter(|_| !takes_hostlists) {
         let message =
             format!("`{term}` is a Slurm hostlist, which ansible-inventory does not read");
         let hint = "add --hostlists to see the hosts that the other commands would select";
         bail!(Diagnostic::error(message).with_hint(hint));
     }
-    let warnings = selection.unmatched.iter().map(|term| inventory.unmatched_warning(term));
-    reporter.warn(&warnings.take(20).collect());
+    reporter.warn(&inventory.unmatched_warnings(&selection).collect());
     Ok(selection.hosts)
 }
 

@@ -14,6 +14,9 @@ use crate::vault::Vault;
 
 const HOSTLIST_HINT: &str = "in a pattern, write a range of names with a dash: `gpu[01-04]`";
 
+/// A file of thousands of wrong names has one cause, which its first few show.
+const MAX_WARNINGS: usize = 20;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selection {
     pub hosts: Vec<Arc<str>>,
@@ -34,6 +37,13 @@ enum Brackets {
 
 /// `None` if a term names nothing, which is not the same as naming an empty group.
 type Matches<'a> = Option<Vec<&'a Arc<str>>>;
+
+/// How one term was read.
+struct Resolved<'a> {
+    matches: Matches<'a>,
+    /// Whether Ansible would select other hosts.
+    is_slurms_alone: bool,
+}
 
 impl Inventory {
     /// The hosts of a pattern, in a play's order. Brackets that mean nothing to Ansible are Slurm's.
@@ -61,18 +71,21 @@ impl Inventory {
         }
     }
 
+    /// An [`Self::unmatched_warning`] for each of the selection's first unmatched parts.
+    pub fn unmatched_warnings(&self, selection: &Selection) -> impl Iterator<Item = Diagnostic> {
+        selection.unmatched.iter().take(MAX_WARNINGS).map(|term| self.unmatched_warning(term))
+    }
+
     /// Unions come first, then intersections and exclusions, whatever their order in the text.
     fn evaluate(&self, terms: &[String], brackets: Brackets) -> Result<Selection> {
         let (mut unmatched, mut hostlist) = (IndexSet::new(), None);
         let mut resolve = |term: &str, excludes| -> Result<Vec<&Arc<str>>> {
-            let found = self.resolve(term, brackets, excludes)?;
-            unmatched.extend(found.is_none().then(|| term.to_owned()));
-            let found = found.unwrap_or_default();
-            let in_ansible = || self.subscripted(term).unwrap_or_default().unwrap_or_default();
-            if term.contains('[') && !are_same(&found, &in_ansible()) {
+            let Resolved { matches, is_slurms_alone } = self.resolve(term, brackets, excludes)?;
+            unmatched.extend(matches.is_none().then(|| term.to_owned()));
+            if is_slurms_alone {
                 hostlist = Some(term.to_owned());
             }
-            Ok(found)
+            Ok(matches.unwrap_or_default())
         };
         let (filters, unions): (Vec<_>, Vec<_>) =
             terms.iter().partition(|term| term.starts_with(['&', '!']));
@@ -103,30 +116,32 @@ impl Inventory {
         Ok(Selection { hosts, unmatched: unmatched.into_iter().collect(), hostlist })
     }
 
-    fn resolve(&self, term: &str, brackets: Brackets, excludes: bool) -> Result<Matches<'_>> {
-        let Some(listed) = self.hostlist(term) else { return self.subscripted(term) };
+    fn resolve(&self, term: &str, brackets: Brackets, excludes: bool) -> Result<Resolved<'_>> {
+        let as_in_ansible = |matches| Resolved { matches, is_slurms_alone: false };
         let in_ansible = self.subscripted(term);
+        let Some(listed) = self.hostlist(term) else { return in_ansible.map(as_in_ansible) };
         // `gpu[0:1]` is Ansible's own notation, so a group `gpu` has the first claim to it.
         let has_colon = term.contains(':');
         if has_colon && !is_padded(term) && !matches!(in_ansible, Ok(None)) {
-            return in_ansible;
+            return in_ansible.map(as_in_ansible);
         }
+        let differs = !matches!(&in_ansible, Ok(Some(found)) if are_same(found, &listed));
+        let as_in_slurm = |listed| Resolved { matches: Some(listed), is_slurms_alone: differs };
         let is_slurms = !has_colon && (is_padded(term) || term.contains(','));
         if brackets == Brackets::Hostlist || is_slurms {
-            return Ok(Some(listed));
+            return Ok(as_in_slurm(listed));
         }
-        let differs = |found: &Vec<_>| !are_same(found, &listed);
         let found = in_ansible?;
         // Ansible's reading would work on hosts that the admin most likely meant to spare.
-        if has_colon && found.as_ref().map_or(excludes, differs) {
+        if has_colon && differs && (found.is_some() || excludes) {
             let message = format!("to Ansible, `{term}` does not mean the hosts of that range");
             bail!(Diagnostic::error(message).with_hint(HOSTLIST_HINT));
         }
         let has_dash = term.split(['[', ']']).skip(1).step_by(2).any(|it| it.contains('-'));
         match found {
-            Some(found) if has_dash && differs(&found) => bail!(ambiguous(term, &listed, &found)),
-            None if !has_colon => Ok(Some(listed)),
-            found => Ok(found),
+            Some(found) if has_dash && differs => bail!(ambiguous(term, &listed, &found)),
+            None if !has_colon => Ok(as_in_slurm(listed)),
+            found => Ok(as_in_ansible(found)),
         }
     }
 

@@ -273,6 +273,23 @@ fn a_playbook_takes_hostlists_and_keeps_its_subscripts() {
 }
 
 #[test]
+fn a_selection_names_the_part_that_ansible_reads_otherwise() {
+    let inventory = ini("[gpu]\ngpu[1:4]\n[cpu]\ncpu[01:03]\n[other]\nh[1:2]");
+    for (pattern, hostlist) in [
+        ("gpu:cpu[01-02]", Some("cpu[01-02]")),
+        ("all:!cpu[01,03]", Some("cpu[01,03]")),
+        ("gpu[1,3]", None),
+        ("h[1-2]", Some("h[1-2]")),
+        ("h[1-2]*", None),
+        ("gpu[0:1]", None),
+        ("gpu[1]", None),
+        ("absent[1-2]", None),
+    ] {
+        assert_eq!(inventory.select(pattern).unwrap().hostlist.as_deref(), hostlist, "{pattern}");
+    }
+}
+
+#[test]
 fn the_first_host_of_an_empty_group_is_no_host() {
     assert_eq!(ini("h\n[spare]").select("spare[0]").unwrap(), Selection::default());
 }
