@@ -1,5 +1,6 @@
 //! One file per command: flags in, a call, output.
 
+mod ansible_flags;
 mod apply;
 mod completions;
 mod demo;
@@ -111,7 +112,7 @@ impl Command {
 pub fn main() -> u8 {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return report::usage(&error),
+        Err(error) => return report::usage(&ansible_flags::explain(error)),
     };
     let reporter = Reporter::new(report::Options { json: cli.json, verbosity: cli.verbose });
     let code = supervise(cli.command, &reporter).unwrap_or_else(|error| reporter.fail(&error));

@@ -71,6 +71,32 @@ fn a_usage_error_is_not_taken_for_a_failed_host() {
 }
 
 #[test]
+fn a_flag_of_ansibles_that_is_missing_points_to_what_does_its_job() {
+    let sandbox = Sandbox::new();
+    assert_snapshot!(sandbox.run(&["apply", "site.yml", "--syntax-check"]), @r"
+    --- stderr
+    error: unexpected argument '--syntax-check' found
+
+      tip: `slurmforge validate PLAYBOOK` checks it, with no connection
+
+    For more information, try '--help'.
+    --- exit 1
+    ");
+    for (line, tip) in [
+        ("apply site.yml --list-hosts", "inventory --list-hosts"),
+        ("-v apply --start-at-task=Install site.yml", "--skip-tags"),
+        ("plan -CD", "always shows diffs"),
+        ("exec all -m ping", "after `--`"),
+        ("status -T 30", "ansible_timeout"),
+        ("apply --chekc", "'--check'"),
+    ] {
+        let run = sandbox.run(&line.split(' ').collect::<Vec<_>>()).exits(1);
+        assert!(run.stderr.contains(tip), "{line}: {run}");
+    }
+    assert!(!sandbox.run(&["status", "--check"]).exits(1).stderr.contains("a plan"));
+}
+
+#[test]
 fn apply_ends_in_the_recap_that_scripts_search_for() {
     let sandbox =
         site(&format!("{FOLDERS}  - fail: msg=no\n    when: inventory_hostname > 'gpu01'\n"));
