@@ -18,6 +18,7 @@ mod rotate_key;
 mod schema;
 pub mod setup;
 mod status;
+mod terminal;
 mod testbed;
 mod upgrade;
 mod validate;

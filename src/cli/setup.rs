@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::flags::{InventoryFlags, RunFlags, VaultFlags};
+use super::terminal::{Terminal, confirm_keys};
 use crate::cluster::{self, Site, variables};
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -16,9 +17,8 @@ use crate::event::{Event, Sink};
 use crate::host::{Fleet, FleetOptions, Route};
 use crate::inventory::Inventory;
 use crate::report::{Reporter, Style, prompt};
-use crate::secret::Secret;
 use crate::slurm::hostlist;
-use crate::ssh::{self, OfferedKey};
+use crate::ssh;
 use crate::testbed::{Running, Testbed};
 use crate::value::Node;
 use crate::vault::Vault;
@@ -232,33 +232,4 @@ fn refuse_local_hosts(engine: &Engine) -> Result<(), Diagnostic> {
     Err(Diagnostic::error(format!("{hosts} would be this machine itself, not a container"))
         .at(inventory.var(first, "ansible_connection").map(Node::place))
         .with_hint("with --testbed, add `-e ansible_connection=ssh`"))
-}
-
-fn confirm_keys(keys: &[OfferedKey]) -> bool {
-    let width = keys.iter().map(|key| key.host.len()).max().unwrap_or(0);
-    let list = (keys.iter().sorted_by(|a, b| hostlist::natural_order(&a.host, &b.host)))
-        .map(|key| format!("  {:width$}  {} {}", key.host, key.algorithm, key.fingerprint))
-        .join("\n");
-    let question =
-        format!("These host keys are not in known_hosts:\n{list}\nTrust and record them?");
-    prompt::confirm(&question).unwrap_or(false)
-}
-
-/// Puts the lower layers' questions to the user.
-struct Terminal;
-
-impl ssh::Prompts for Terminal {
-    fn secret(&self, question: &str) -> Result<Secret> {
-        prompt::secret(question)
-    }
-}
-
-impl engine::Questions for Terminal {
-    fn line(&self, question: &str) -> Result<String> {
-        prompt::line(question)
-    }
-
-    fn secret(&self, question: &str) -> Result<Secret> {
-        prompt::secret(question)
-    }
 }
