@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::flags::RunFlags;
-use super::setup::{Inputs, Setup};
+use super::setup::Setup;
 use crate::cluster::import;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::engine::Options;
@@ -97,6 +97,5 @@ fn check_is_vacant(folder: &Path) -> Result<(), Diagnostic> {
 async fn validate(folder: &Path, reporter: &Arc<Reporter>) -> Result<Diagnostics> {
     let mut flags = RunFlags::default();
     flags.inventory.inventory = vec![folder.into()];
-    let inputs = Inputs::load(&flags.inventory, reporter)?;
-    Setup::from_inputs(inputs, &flags, reading(), reporter).await?.into_site(reporter)?.validate()
+    Setup::offline(flags, reading(), reporter).await?.into_site(reporter)?.validate()
 }

@@ -81,6 +81,19 @@ impl Setup {
         Self::from_inputs(Inputs::load(&flags.inventory, reporter)?, flags, options, reporter).await
     }
 
+    /// For a command that connects to nothing. It asks for no SSH or sudo password, whatever the
+    /// flags or ansible.cfg say, so that it also runs where there is no terminal.
+    pub async fn offline(
+        mut flags: RunFlags,
+        options: Options,
+        reporter: &Arc<Reporter>,
+    ) -> Result<Self> {
+        let mut inputs = Inputs::load(&flags.inventory, reporter)?;
+        (flags.connection.ask_pass, flags.connection.ask_become_pass) = (false, false);
+        (inputs.config.ask_pass, inputs.config.become_ask_pass) = (false, false);
+        Self::from_inputs(inputs, &flags, options, reporter).await
+    }
+
     pub async fn from_inputs(
         mut inputs: Inputs,
         flags: &RunFlags,

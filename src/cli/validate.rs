@@ -19,8 +19,9 @@ Examples:
   slurmforge validate -i inventory
   slurmforge validate site.yml -i inventory")]
 pub struct Args {
-    /// Your own playbook, to check in place of the built-in cluster
-    playbook: Option<PathBuf>,
+    /// Your own playbooks, to check in place of the built-in cluster
+    #[arg(value_name = "PLAYBOOK")]
+    playbooks: Vec<PathBuf>,
 
     #[command(flatten)]
     tasks: TaskFlags,
@@ -30,18 +31,15 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
-    let mut setup = Setup::new(&args.run, args.tasks.options(Mode::Plan), reporter).await?;
-    let message = match args.playbook {
-        Some(playbook) => {
-            setup.load_playbooks(std::slice::from_ref(&playbook), reporter)?;
-            format!("{} is valid.", playbook.display())
+    let mut setup = Setup::offline(args.run, args.tasks.options(Mode::Plan), reporter).await?;
+    if args.playbooks.is_empty() {
+        reporter.warn(&setup.into_site(reporter)?.validate()?);
+        reporter.note("The inventory is valid.");
+    } else {
+        setup.load_playbooks(&args.playbooks, reporter)?;
+        for playbook in &args.playbooks {
+            reporter.note(format!("{} is valid.", playbook.display()));
         }
-        None => {
-            let site = setup.into_site(reporter)?;
-            reporter.warn(&site.validate()?);
-            "The inventory is valid.".into()
-        }
-    };
-    reporter.note(message);
+    }
     Ok(0)
 }

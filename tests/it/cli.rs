@@ -164,6 +164,17 @@ fn a_mistake_in_the_last_playbook_stops_the_first() {
 }
 
 #[test]
+fn validate_takes_applys_playbooks_and_asks_for_no_login_password() {
+    let sandbox = site(FOLDERS);
+    sandbox.write("more.yml", sandbox.read("site.yml"));
+    let config = "[defaults]\nask_pass = yes\n[privilege_escalation]\nbecome_ask_pass = yes\n";
+    sandbox.write("ansible.cfg", config);
+    let args = ["-w", BINARY, "validate", "site.yml", "more.yml", "-kK"];
+    let run = sandbox.finish(sandbox.program("setsid").args(args));
+    assert_eq!(run.to_string(), "site.yml is valid.\nmore.yml is valid.\n");
+}
+
+#[test]
 fn flags_that_name_no_host_are_refused() {
     let sandbox = site(FOLDERS);
     for args in [
