@@ -7,9 +7,9 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::flags::{InventoryFlags, RunFlags};
+use super::new_folder::{quoted, refuse_occupied};
 use super::setup::{Inputs, Setup};
 use crate::cluster::ApplyOptions;
-use crate::diagnostic::Diagnostic;
 use crate::engine::Options;
 use crate::event::Events;
 use crate::files;
@@ -35,10 +35,7 @@ pub struct Args {
 pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     let folder = &args.folder;
     if !folder.join("hosts").exists() {
-        if fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some()) {
-            let message = format!("{} is not empty", folder.display());
-            bail!(Diagnostic::error(message).with_hint("name another folder for the example"));
-        }
+        refuse_occupied(folder)?;
         copy(&files::built_in("inventory/lab"), folder)?;
     }
     let inventory = InventoryFlags { inventory: vec![folder.clone()], ..Default::default() };
@@ -85,9 +82,8 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
 }
 
 fn what_next(folder: &Path) -> Result<String> {
-    let program = std::env::args().next().unwrap_or_default();
-    let folder = folder.to_string_lossy();
-    let [program, folder] = [shlex::try_quote(&program)?, shlex::try_quote(&folder)?];
+    let program = std::env::args_os().next().unwrap_or_default();
+    let [program, folder] = [quoted(program.as_ref())?, quoted(folder)?];
     Ok(format!(
         "
 The cluster is up. Next, change a MaxTime in {folder}/group_vars/all.yml, and try:

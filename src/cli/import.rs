@@ -7,11 +7,11 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::flags::RunFlags;
+use super::new_folder::{quoted, refuse_occupied};
 use super::setup::Setup;
 use crate::cluster::import;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::engine::Options;
-use crate::event::{Event, Sink};
 use crate::host::Mode;
 use crate::report::Reporter;
 use crate::slurm::hostlist;
@@ -44,7 +44,7 @@ pub struct Args {
 
 pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     let Args { host, out, login, run: mut flags } = args;
-    check_is_vacant(&out)?;
+    refuse_occupied(&out)?;
     if flags.limit.is_some() {
         bail!(Diagnostic::error("an import reads the whole cluster, so it cannot go with --limit"));
     }
@@ -66,32 +66,21 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     import.notes.extend(invalid);
     let (errors, warnings): (Vec<_>, _) = import.notes.into_iter().partition(Diagnostic::is_error);
     let next = match errors.is_empty() {
-        true => format!("Next: slurmforge plan -i {}", out.display()),
+        true => format!("Next: slurmforge plan -i {}", quoted(&out)?),
         false => "Mend the errors before the first apply.".into(),
     };
     let code = u8::from(!errors.is_empty());
-    warnings.into_iter().chain(errors).for_each(|it| reporter.emit(Event::Diagnostic(it)));
+    reporter.warn(&warnings.into_iter().chain(errors).collect());
     let files =
         import.files.iter().map(|(name, _)| format!("  {}\n", out.join(name).display())).join("");
-    let message =
-        format!("Imported {}.\n{files}Nothing on the cluster was changed. {next}", import.summary);
-    reporter.emit(Event::Note { message });
+    let summary = import.summary;
+    reporter
+        .note(format!("Imported {summary}.\n{files}Nothing on the cluster was changed. {next}"));
     Ok(code)
 }
 
 fn reading() -> Options {
     Options { mode: Mode::Plan, ..Options::default() }
-}
-
-/// Any other file in the folder would be read as a part of the inventory.
-fn check_is_vacant(folder: &Path) -> Result<(), Diagnostic> {
-    let is_hidden =
-        |entry: std::fs::DirEntry| entry.file_name().as_encoded_bytes().starts_with(b".");
-    if !folder.exists() || folder.read_dir().is_ok_and(|entries| entries.flatten().all(is_hidden)) {
-        return Ok(());
-    }
-    let found = Diagnostic::error(format!("{} is not an empty folder", folder.display()));
-    Err(found.with_hint("import replaces no file. Name a new folder."))
 }
 
 async fn validate(folder: &Path, reporter: &Arc<Reporter>) -> Result<Diagnostics> {

@@ -1,10 +1,10 @@
 //! `slurmforge init`
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
+use super::new_folder::{quoted, refuse_occupied};
 use crate::cluster::starter::{Hosts, Starter};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::report::{Reporter, prompt};
@@ -111,16 +111,6 @@ impl Args {
     }
 }
 
-/// Any file that is not hidden would be read as a part of the inventory.
-fn refuse_occupied(folder: &Path) -> Result<()> {
-    let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    if folder.is_file() || entries.any(|it| !it.file_name().as_encoded_bytes().starts_with(b".")) {
-        let found = Diagnostic::error(format!("{} is not an empty folder", folder.display()));
-        bail!(found.with_hint("init replaces nothing, so name a new one"));
-    }
-    Ok(())
-}
-
 /// Asks for what the flags have left open.
 struct Interview<'a> {
     starter: &'a mut Starter,
@@ -201,8 +191,7 @@ impl Interview<'_> {
 
 /// Always with `-i`, since an ansible.cfg may name another inventory.
 fn what_next(folder: &Path) -> Result<String> {
-    let folder = folder.to_string_lossy();
-    let folder = shlex::try_quote(&folder)?;
+    let folder = quoted(folder)?;
     Ok(format!(
         "Wrote the inventory. Look through {folder}/hosts and {folder}/group_vars/all.yml.
 To try it in containers:

@@ -11,6 +11,7 @@ mod init;
 mod interrupt;
 mod inventory;
 mod man;
+mod new_folder;
 mod plan;
 mod render;
 mod rollback;

@@ -94,6 +94,20 @@ fn no_file_is_replaced() {
 }
 
 #[test]
+fn import_and_demo_refuse_an_occupied_folder_as_init_does() {
+    let sandbox = Sandbox::new();
+    sandbox.write("taken/notes", "mine");
+    for args in [
+        &["init", "taken"][..],
+        &["demo", "taken"],
+        &["import", "localhost", "-c", "local", "-o", "taken"],
+    ] {
+        let run = sandbox.run(args).exits(1);
+        assert!(run.stderr.contains("taken is not an empty folder"), "{run}");
+    }
+}
+
+#[test]
 fn a_terminal_is_asked_until_the_answer_is_right() {
     let sandbox = Sandbox::new();
     let mut terminal = Terminal::run(&sandbox, "$SLURMFORGE init --nvidia-driver 580");
