@@ -48,7 +48,7 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     if flags.limit.is_some() {
         bail!(Diagnostic::error("an import reads the whole cluster, so it cannot go with --limit"));
     }
-    if !hostlist::expand(&host).is_ok_and(|names| names == [&*host]) || host.contains('@') {
+    if !is_one_host(&host) {
         let found = Diagnostic::error(format!("`{host}` is not the name of one host"));
         bail!(found.with_hint("give the user with -u, and the port with `-e ansible_port=PORT`"));
     }
@@ -77,6 +77,13 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     reporter
         .note(format!("Imported {summary}.\n{files}Nothing on the cluster was changed. {next}"));
     Ok(code)
+}
+
+/// Not a list, `USER@HOST` or `HOST:PORT`. An IPv6 address has more than one colon.
+fn is_one_host(text: &str) -> bool {
+    hostlist::expand(text).is_ok_and(|names| names == [text])
+        && !text.contains('@')
+        && text.matches(':').count() != 1
 }
 
 fn reading() -> Options {

@@ -189,6 +189,14 @@ fn flags_that_name_no_host_are_refused() {
 }
 
 #[test]
+fn import_takes_a_bare_host() {
+    for host in ["admin@localhost", "localhost:2222", "localhost,localhost"] {
+        let run = Sandbox::new().run(&["import", host, "-c", "local", "--out", "new"]).exits(1);
+        assert!(run.stderr.contains("is not the name of one host"), "{run}");
+    }
+}
+
+#[test]
 fn inventory_takes_a_hostlist_only_when_asked() {
     let sandbox = site("");
     let list = ["inventory", "--list-hosts", "gpu[01-02]"];
