@@ -199,6 +199,16 @@ fn a_variable_that_the_site_uses_is_its_own() {
 }
 
 #[test]
+fn a_role_that_links_back_to_itself_is_searched_once() {
+    let sandbox = site(HOSTS, "slurm_roles: [exec]\n");
+    sandbox.write("roles/own/tests/site.yml", "");
+    for link in ["roles/own/tests/own", "roles/own/tests/again"] {
+        std::os::unix::fs::symlink("..", sandbox.path(link)).unwrap();
+    }
+    assert!(sandbox.run(&["validate"]).success().stderr.contains("slurm_roles"));
+}
+
+#[test]
 fn a_limit_may_be_a_hostlist() {
     let sandbox = site(HOSTS, HARDWARE);
     let run = sandbox.run(&["render", "--out", "out", "--limit", "gpu[1,3-4]"]);

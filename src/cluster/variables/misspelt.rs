@@ -17,8 +17,8 @@ use crate::files;
 use crate::inventory::Inventory;
 use crate::value::Node;
 
-/// Where, beside its inventory, a site's files may use a variable.
-const SITE_FILES: [&str; 5] = ["*.yml", "*.yaml", "roles/**/*", "templates/**/*", "playbooks/**/*"];
+/// The folders beside its inventory in which a site's files may use a variable.
+const SITE_FOLDERS: [&str; 3] = ["roles", "templates", "playbooks"];
 const LARGEST_SEARCHED_FILE: u64 = 1 << 20;
 
 /// A warning for each. A variable that the site itself uses is its own, whatever it looks like.
@@ -125,18 +125,34 @@ fn uses(text: &str, name: &str) -> bool {
 fn site_texts<'a>(engine: &Engine, nodes: impl Iterator<Item = &'a Node>) -> Vec<String> {
     let sources = nodes.map(|node| node.place().source()).unique_by(|source| source.path());
     let beside = engine.inventory().sources().iter().flat_map(|source| folders_beside(source));
-    let of_site = beside.cartesian_product(SITE_FILES);
-    let of_roles = engine.config().roles_path.iter().map(|folder| (folder.clone(), "**/*"));
-    let paths = of_site.chain(of_roles).flat_map(|(folder, pattern)| matching(&folder, pattern));
-    let is_small = |path: &PathBuf| {
+    let beside = beside.collect_vec();
+    let is_yaml = |path: &PathBuf| path.extension().is_some_and(|it| it == "yml" || it == "yaml");
+    let playbooks = beside.iter().flat_map(|folder| entries(folder)).filter(is_yaml);
+    let folders = beside.iter().flat_map(|folder| SITE_FOLDERS.map(|name| folder.join(name)));
+    let paths = all_under(playbooks.chain(folders).chain(engine.config().roles_path.clone()));
+    let is_small = |path: &&PathBuf| {
         path.metadata().is_ok_and(|it| it.is_file() && it.len() <= LARGEST_SEARCHED_FILE)
     };
-    let paths: BTreeSet<_> = paths.filter(is_small).collect();
-    let texts = paths.iter().filter_map(|path| String::from_utf8(files::read(path).ok()?).ok());
+    let paths = paths.iter().filter(is_small);
+    let texts = paths.filter_map(|path| String::from_utf8(files::read(path).ok()?).ok());
     sources.map(|source| source.text().to_owned()).chain(texts).collect()
 }
 
-fn matching(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
-    let folder = glob::Pattern::escape(&folder.to_string_lossy());
-    glob::glob(&format!("{folder}/{pattern}")).into_iter().flatten().flatten()
+/// The paths and all below them, each once: a role's tests often link back to the role.
+fn all_under(paths: impl Iterator<Item = PathBuf>) -> BTreeSet<PathBuf> {
+    let (mut waiting, mut found) = (paths.collect_vec(), BTreeSet::new());
+    while let Some(path) = waiting.pop() {
+        if let Ok(real) = path.canonicalize()
+            && !found.contains(&real)
+        {
+            waiting.extend(entries(&real));
+            found.insert(real);
+        }
+    }
+    found
+}
+
+/// A file has none, and a folder that cannot be read is no reason to stop a run.
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    files::list(folder).unwrap_or_default()
 }
