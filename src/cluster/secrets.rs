@@ -65,6 +65,15 @@ impl Secrets {
         }
     }
 
+    /// The cluster's own, whatever the inventory says. One that it lacks is random.
+    pub fn live(cluster: &Cluster, seen: &Observation) -> Self {
+        let Self { munge_key, db_password } = Self::random();
+        Self {
+            munge_key: live_key(cluster, seen).unwrap_or(munge_key),
+            db_password: live_password(cluster, seen).unwrap_or(db_password),
+        }
+    }
+
     /// `self` stands in for what neither the inventory nor the cluster has.
     pub fn resolve(&self, cluster: &Cluster, seen: &Observation) -> Result<Self, Diagnostic> {
         let munge_key = match (&cluster.munge_key, live_key(cluster, seen)) {

@@ -5,4 +5,5 @@ mod guards;
 mod properties;
 mod scenarios;
 mod sim;
+mod status;
 mod takeover;
