@@ -397,6 +397,17 @@ fn unknown_host_keys_take_one_confirmation_or_ansibles_opt_out() {
 }
 
 #[test]
+fn hosts_that_a_bundle_lacks_for_one_cause_are_one_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("inventory", "[slurm_controllers]\nctl\n[cpu_nodes]\ncpu[01:30]\n");
+    sandbox.write("ssh_config", "ProxyCommand sh -c 'echo no route >&2'\n");
+    let options = "ansible_ssh_common_args='-F ssh_config'";
+    let run = sandbox.run(&["status", "--bundle", "out.tar.gz", "-e", options]).success();
+    let warning = "not in the bundle: cpu[01-30],ctl: the proxy command failed: no route";
+    assert!(run.stderr.contains(warning), "{run}");
+}
+
+#[test]
 fn the_testbed_flag_reaches_only_the_sampled_containers() {
     let sandbox = Sandbox::new();
     sandbox.write("inventory", "[web]\nweb[1:3] ansible_host=127.0.0.1 ansible_port=1\n");

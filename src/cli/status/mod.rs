@@ -16,6 +16,9 @@ use crate::engine::Options;
 use crate::host::Mode;
 use crate::report::{Bundle, Reporter};
 
+/// The bundle's about.txt has them all.
+const MAX_GAPS_SHOWN: usize = 20;
+
 /// Show the cluster's health, versions and drift, and how far a rollout is
 ///
 /// Exits with 1 if a host, daemon or node is out of service, a host is not on the cluster's files, or
@@ -104,7 +107,7 @@ fn write(
 
     status.iter().for_each(|status| show(status, reporter));
     let warnings = gaps.iter().map(|gap| Diagnostic::warning(format!("not in the bundle: {gap}")));
-    reporter.warn(&warnings.take(20).collect());
+    reporter.warn(&warnings.take(MAX_GAPS_SHOWN).collect());
     reporter.note(format!(
         "Wrote {} files into {} ({kib} KiB). Secrets are masked; names of hosts and users are not.",
         files.len(),

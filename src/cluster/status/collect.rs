@@ -10,6 +10,7 @@ use futures::future::join_all;
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 
+use super::health::by_text;
 use crate::cluster::model::{Duty, Member};
 use crate::cluster::observe::{Observation, Sessions};
 use crate::cluster::site::{Absent, Site};
@@ -77,7 +78,8 @@ impl Site {
         self.progress("Collecting files and logs".into());
         let mut all = Collection::default();
         let unreached = absent.iter().filter(|(host, _)| !sessions.contains_key(host));
-        all.gaps.extend(unreached.map(|(host, error)| format!("{host}: {}", error.message)));
+        let causes = unreached.map(|(host, error)| (host.clone(), error.message.clone()));
+        all.gaps.extend(by_text(causes).iter().map(ToString::to_string));
         let mut members = self.by_interest(seen);
         members.retain(|member| sessions.contains_key(&member.host));
         let left_out = members.split_off(members.len().min(MAX_HOSTS));
