@@ -32,7 +32,6 @@ impl Site {
         sessions: &Sessions,
     ) -> Result<Vec<Test>> {
         let queue = Queue::read(submitter.session).await?;
-        let free = free_nodes(&queue);
         // NCCL does not run on MIG instances.
         let members = self.cluster.nodes().filter(|it| it.software.mig.is_empty());
         let nodes = members.filter(|it| self.limit.admits(it)).filter_map(|member| {
@@ -50,6 +49,9 @@ impl Site {
             });
             let mut equipped = join_all(looks).await.into_iter().flatten().collect_vec();
             let is_installed = equipped.len() > 1;
+            // The last kind's test took minutes, and a job that started since must not be preempted.
+            let current = Queue::read(submitter.session).await?;
+            let free = free_nodes(&current);
             equipped.retain(|(row, _)| free.contains(&*row.name));
             let result = match (pair(&equipped, partitions), &options.nccl_program) {
                 (Some((partition, nodes)), _) => {
