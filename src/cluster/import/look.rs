@@ -19,7 +19,8 @@ use crate::slurm::output::{self, Fields};
 use crate::slurm::{Conf, File, Setting, keys};
 
 const LOOK: &str = concat!(include_str!("programs.sh"), include_str!("look.sh"));
-const SCONTROL: &str = concat!(include_str!("programs.sh"), r#"timeout 90 scontrol "$@""#);
+/// Runs one of Slurm's commands, wherever that is installed.
+const RUN: &str = concat!(include_str!("programs.sh"), r#"timeout 90 "$@""#);
 
 /// A host's files, each with those that it includes.
 pub type Files = BTreeMap<File, Conf>;
@@ -34,16 +35,16 @@ pub struct Report {
 
 impl Report {
     pub async fn read(session: &Session) -> Result<Self> {
-        let commands = ["config", "partition", "node"]
-            .map(|what| Command::script(SCONTROL, ["--all", "--oneliner", "show", what]));
+        let commands =
+            [output::CONFIG_COMMAND, output::PARTITIONS_COMMAND, output::NODE_FIELDS_COMMAND]
+                .map(|words| Command::script(RUN, words.iter().copied()));
         let seen = session.observe(&commands.clone().map(Probe::query)).await?;
         let [config, partitions, nodes] = commands.map(|it| seen.query(&it));
-        // It fails if a backup is down, and prints the configuration all the same.
         let config = config?;
         Ok(Self {
             config: output::parse_config(&config.text()).with_context(|| config.complaint())?,
-            partitions: output::parse_oneliners(&partitions?.check()?.text(), "PartitionName")?,
-            nodes: output::parse_oneliners(&nodes?.check()?.text(), "NodeName")?,
+            partitions: output::parse_partitions(&partitions?.check()?.text())?,
+            nodes: output::parse_node_fields(&nodes?.check()?.text())?,
         })
     }
 
@@ -129,7 +130,7 @@ impl Look {
 
 /// The version of a Slurm that is in no package.
 pub async fn program_version(session: &Session) -> Result<Option<Version>> {
-    let output = session.get(Command::script(SCONTROL, ["--version"])).await?;
+    let output = session.get(Command::script(RUN, ["scontrol", "--version"])).await?;
     Ok(output.text().split_whitespace().next_back().and_then(Version::of_package))
 }
 

@@ -15,7 +15,7 @@ use super::survey::Survey;
 use super::testing::{look, report};
 use crate::cluster::layout::Kept;
 use crate::diagnostic::Diagnostics;
-use crate::slurm::output::parse_oneliners;
+use crate::slurm::output::{parse_node_fields, parse_partitions};
 use crate::slurm::{self, ConfSet, File, Release, hostlist};
 
 const OLD_CAMPUS: &str = include_str!("tests/old-campus.txt");
@@ -115,10 +115,10 @@ fn what_was_changed_at_run_time_is_kept() {
     };
     let lines = line("course", "Nodes=n[3-4] JobDefaults=DefCpuPerGPU=2 DefMemPerCPU=100")
         + &line("main", "Nodes=n[1-3] Default=YES MaxTime=01:00:00 State=DRAIN");
-    survey.report.partitions = parse_oneliners(&lines, "PartitionName").unwrap();
+    survey.report.partitions = parse_partitions(&lines).unwrap();
     let node =
         "NodeName=n4 AvailableFeatures=ssd OS=Linux 6.1 #1 Weight=1 Reason=Weight=9 [root@0]";
-    survey.report.nodes = parse_oneliners(node, "NodeName").unwrap();
+    survey.report.nodes = parse_node_fields(node).unwrap();
     let central = [("DisableRootJobs", "No"), ("PreemptMode", "OFF")];
     survey.report.config.extend(central.map(|(key, value)| (key.into(), value.into())));
 

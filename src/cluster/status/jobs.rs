@@ -7,12 +7,12 @@ use futures::future::join_all;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::srun::{self, Partition};
+use super::srun::Partition;
 use super::submit::{Job, Ran, Submitter};
 use crate::cluster::observe::{Observation, Queue, Sessions, queue};
 use crate::cluster::site::Site;
 use crate::slurm::hostlist;
-use crate::slurm::output::{JobState, NodeRow};
+use crate::slurm::output::{self, JobState, NodeRow};
 
 const JOB: &str = r#"
 if [ "$1" != 0 ]; then
@@ -69,15 +69,16 @@ impl Site {
     ) -> Result<Vec<Test>> {
         let queue = seen.queue.as_ref().context("no controller answers")?;
         let submitter = Submitter::new(&self.cluster, options.user.as_deref(), seen, sessions)?;
-        let ask = async |words| -> Result<String> {
-            Ok(submitter.session.query(&queue::command(words)).await?.check()?.text().into())
-        };
-        let partitions = srun::parse_partitions(&ask(srun::PARTITIONS_COMMAND).await?);
-        let config = ask(srun::CONFIG_COMMAND).await?;
+        let ask = async |words| submitter.session.query(&queue::command(words)).await;
+        let partitions = ask(output::PARTITIONS_COMMAND).await?;
+        let partitions = output::parse_partitions(&partitions.check()?.text())?;
+        let partitions = partitions.iter().map(|(name, it)| Partition::of(name, it)).collect_vec();
+        let config = ask(output::CONFIG_COMMAND).await?;
+        let config = output::parse_config(&config.text()).with_context(|| config.complaint())?;
 
         self.progress("Running a job on each partition".into());
         let (admitted, free) = (&self.admitted_nodes(), &free_nodes(queue));
-        let may_preempt = srun::may_preempt(&config);
+        let may_preempt = output::may_preempt(&config);
         let tests = partitions.iter().map(async |partition| {
             let nodes = queue.nodes.values().filter(|it| it.partitions.contains(&partition.name));
             let (own, others): (Vec<_>, Vec<_>) =

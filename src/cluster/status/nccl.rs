@@ -7,13 +7,13 @@ use futures::future::join_all;
 use itertools::Itertools;
 
 use super::jobs::{Outcome, Setback, Test, TestOptions, free_nodes, gpus_of};
-use super::srun::{self, Partition};
+use super::srun::Partition;
 use super::submit::{Job, Submitter};
 use crate::cluster::observe::{Queue, Sessions, queue};
 use crate::cluster::site::Site;
 use crate::host::Command;
 use crate::slurm::hostlist;
-use crate::slurm::output::NodeRow;
+use crate::slurm::output::{self, Fields, NodeRow};
 
 const MINUTES: u64 = 5;
 /// Large enough to be bound by the fabric, and small enough for any GPU.
@@ -28,7 +28,7 @@ impl Site {
         options: &TestOptions,
         submitter: &Submitter<'_>,
         partitions: &[Partition],
-        config: &str,
+        config: &Fields,
         sessions: &Sessions,
     ) -> Result<Vec<Test>> {
         let queue = Queue::read(submitter.session).await?;
@@ -95,7 +95,7 @@ async fn all_reduce(
     submitter: &Submitter<'_>,
     partition: &Partition,
     [(first, program), (second, _)]: [&Equipped<'_>; 2],
-    config: &str,
+    config: &Fields,
 ) -> Result<(f64, String), Setback> {
     let (nodes, gpus) = (hostlist::fold([&first.name, &second.name]), gpus_of(first));
     let mut arguments = vec![
@@ -105,7 +105,7 @@ async fn all_reduce(
     ];
     let whole_nodes = ["--nodes=2", "--ntasks-per-node=1", "--exclusive", "--mem=0"];
     arguments.extend(whole_nodes.map(String::from));
-    if srun::setting(config, "MpiDefault").is_none() {
+    if output::configured(config, "MpiDefault").is_none() {
         arguments.push(format!("--mpi={}", mpi_plugin(submitter).await));
     }
     let sizes = [program, "-b", MESSAGE_SIZE, "-e", MESSAGE_SIZE, "-g", &gpus.to_string()];

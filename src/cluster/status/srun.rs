@@ -2,8 +2,7 @@
 
 use itertools::Itertools;
 
-pub const PARTITIONS_COMMAND: &[&str] = &["scontrol", "--all", "--oneliner", "show", "partition"];
-pub const CONFIG_COMMAND: &[&str] = &["scontrol", "show", "config"];
+use crate::slurm::output::Fields;
 
 const NO_ALLOCATION: &str = "Unable to allocate resources: ";
 const BUSY: [&str; 2] = ["nodes are busy", "Immediate execution impossible"];
@@ -25,36 +24,19 @@ pub struct Partition {
 }
 
 impl Partition {
+    pub fn of(name: &str, fields: &Fields) -> Self {
+        let count = |key: &str| fields.get(key)?.parse::<usize>().ok();
+        Self {
+            name: name.into(),
+            state: fields.get("State").cloned().unwrap_or_default(),
+            min_nodes: count("MinNodes").unwrap_or(0).max(1),
+            max_nodes: count("MaxNodes"),
+        }
+    }
+
     pub fn is_up(&self) -> bool {
         self.state == "UP"
     }
-}
-
-pub fn parse_partitions(output: &str) -> Vec<Partition> {
-    let partition = |line: &str| {
-        let field = |key: &str| line.split_whitespace().find_map(|word| word.strip_prefix(key));
-        let count = |key| field(key)?.parse::<usize>().ok();
-        Some(Partition {
-            name: field("PartitionName=")?.into(),
-            state: field("State=")?.into(),
-            min_nodes: count("MinNodes=").unwrap_or(0).max(1),
-            max_nodes: count("MaxNodes="),
-        })
-    };
-    output.lines().filter_map(partition).collect()
-}
-
-/// A plugin that `scontrol show config` names. Releases differ in how they say that there is none.
-pub fn setting<'a>(config: &'a str, key: &str) -> Option<&'a str> {
-    let mut pairs = config.lines().filter_map(|line| line.split_once('='));
-    let value = pairs.find(|(name, _)| name.trim() == key)?.1.trim();
-    (value != "(null)" && !value.ends_with("none")).then_some(value)
-}
-
-/// Whether a new job can end or suspend a running one.
-pub fn may_preempt(config: &str) -> bool {
-    setting(config, "PreemptType").is_some()
-        || setting(config, "PreemptMode").is_some_and(|mode| mode.contains("GANG"))
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -113,13 +95,5 @@ mod tests {
             let stderr = format!("srun: error: Unable to allocate resources: {said}\n");
             assert_eq!(refusal("user1", &stderr, held_by), expected, "{said}, {held_by}");
         }
-    }
-
-    #[test]
-    fn no_plugin_has_two_spellings() {
-        let config =
-            "MpiDefault   = (null)\nPreemptType  = preempt/none\nSelectType = select/linear";
-        let found = ["MpiDefault", "PreemptType", "SelectType"].map(|key| setting(config, key));
-        assert_eq!(found, [None, None, Some("select/linear")]);
     }
 }

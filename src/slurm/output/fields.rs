@@ -5,6 +5,11 @@ use indexmap::IndexMap;
 
 use super::unexpected;
 
+/// Exits 1 while a backup controller is down, and prints the configuration all the same.
+pub const CONFIG_COMMAND: &[&str] = &["scontrol", "show", "config"];
+pub const PARTITIONS_COMMAND: &[&str] = &["scontrol", "--all", "--oneliner", "show", "partition"];
+pub const NODE_FIELDS_COMMAND: &[&str] = &["scontrol", "--all", "--oneliner", "show", "node"];
+
 /// Keys and values, as scontrol spells them.
 pub type Fields = IndexMap<String, String>;
 
@@ -26,8 +31,30 @@ pub fn parse_config(output: &str) -> Result<Fields> {
     }
 }
 
+/// The plugin or mode that a key of `scontrol show config` names. Releases differ in how they say
+/// that there is none.
+pub fn configured<'a>(config: &'a Fields, key: &str) -> Option<&'a str> {
+    config.get(key).map(String::as_str).filter(|it| *it != "(null)" && !it.ends_with("none"))
+}
+
+/// Whether a new job can end or suspend a running one.
+pub fn may_preempt(config: &Fields) -> bool {
+    configured(config, "PreemptType").is_some()
+        || configured(config, "PreemptMode").is_some_and(|mode| mode.contains("GANG"))
+}
+
+/// By the partition's name.
+pub fn parse_partitions(output: &str) -> Result<IndexMap<String, Fields>> {
+    parse_oneliners(output, "PartitionName")
+}
+
+/// By the node's name. Unlike [`super::parse_nodes`], it has every field, and no whole reason.
+pub fn parse_node_fields(output: &str) -> Result<IndexMap<String, Fields>> {
+    parse_oneliners(output, "NodeName")
+}
+
 /// Reads `scontrol --oneliner show`, by the value of `head`, the key that starts each line.
-pub fn parse_oneliners(output: &str, head: &str) -> Result<IndexMap<String, Fields>> {
+fn parse_oneliners(output: &str, head: &str) -> Result<IndexMap<String, Fields>> {
     let is_none = output.starts_with("No ") && output.trim_end().ends_with(" in the system");
     let lines = output.lines().filter(|line| line.starts_with(head));
     let described = lines.filter_map(|line| {

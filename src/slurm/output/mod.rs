@@ -13,7 +13,10 @@ mod tests;
 
 use jiff::Timestamp;
 
-pub use self::fields::{Fields, parse_config, parse_oneliners};
+pub use self::fields::{
+    CONFIG_COMMAND, Fields, NODE_FIELDS_COMMAND, PARTITIONS_COMMAND, configured, may_preempt,
+    parse_config, parse_node_fields, parse_partitions,
+};
 pub use self::jobs::{JOBS_COMMAND, Job, JobState, parse_jobs};
 pub use self::nodes::{BaseState, NODES_COMMAND, NodeRow, NodeState, parse_nodes};
 pub use self::ping::{PING_COMMAND, Ping, parse_ping};

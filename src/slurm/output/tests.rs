@@ -75,9 +75,24 @@ fn the_banner_of_a_ping_is_skipped() {
 }
 
 #[test]
+fn no_plugin_has_two_spellings_and_a_backup_may_be_down() {
+    let config = parse_config(
+        "MpiDefault = (null)\nPreemptType = preempt/none\nSelectType = select/linear\n\
+         SLURM_CONF = /etc/slurm/slurm.conf\n\nSlurmctld(backup) at b is DOWN\n",
+    )
+    .unwrap();
+    let found = ["MpiDefault", "PreemptType", "SelectType"].map(|key| configured(&config, key));
+    assert_eq!(found, [None, None, Some("select/linear")]);
+    assert!(!may_preempt(&config));
+    assert!(may_preempt(&parse_config("PreemptMode = GANG,SUSPEND\nSLURM_CONF = /a").unwrap()));
+}
+
+#[test]
 fn an_error_is_not_an_empty_cluster() {
     let error = "slurm_load_jobs error: Unable to contact slurm controller";
     assert!(
         parse_jobs(error).is_err() && parse_nodes(error).is_err() && parse_ping(error).is_err()
     );
+    assert!(parse_config(error).is_err() && parse_partitions(error).is_err());
+    assert!(parse_partitions("No partitions in the system\n").unwrap().is_empty());
 }
