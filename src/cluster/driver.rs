@@ -1,4 +1,4 @@
-//! The packages of NVIDIA's driver that a node is to have.
+//! NVIDIA's driver: whether a node is due for another, and the packages that it is to have.
 
 use super::model::{Dotted, Member};
 use super::observe::HostState;
@@ -8,6 +8,22 @@ const FIRST_OPEN_BRANCH: u32 = 560;
 
 /// Before this branch, the names of Fabric Manager's packages end in the branch.
 const FIRST_PLAIN_BRANCH: u32 = 580;
+
+/// How the node's driver differs from the inventory's, if it does. Only an empty node may change.
+pub fn change(member: &Member, host: &HostState) -> Option<String> {
+    let (wanted, has) = (&member.software.driver.as_ref()?.value, &host.installed);
+    let Some(own) = &has.driver else { return Some(format!("NVIDIA driver none -> {wanted}")) };
+    if !wanted.admits(own) {
+        Some(format!("NVIDIA driver {own} -> {wanted}"))
+    } else if has.loaded_driver != has.driver {
+        Some(format!("a reboot into NVIDIA driver {own}"))
+    } else if member.software.has_open_modules.is_some_and(|open| open != has.has_open_modules) {
+        Some("the other kind of NVIDIA's kernel modules".into())
+    } else {
+        (needs_fabric_manager(member, host) && !has.has_fabric_manager())
+            .then(|| "NVIDIA's Fabric Manager".into())
+    }
+}
 
 pub fn needs_fabric_manager(member: &Member, host: &HostState) -> bool {
     member.software.has_fabric_manager.unwrap_or(host.installed.has_nvswitch)

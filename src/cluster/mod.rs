@@ -33,7 +33,6 @@ mod rotate;
 mod run;
 mod secrets;
 mod site;
-mod software;
 mod stand_ins;
 pub mod starter;
 pub mod status;

@@ -11,7 +11,6 @@ use super::goal::Goal;
 use super::model::{Cluster, Duty, Member, short_name};
 use super::observe::{HostState, Observation};
 use super::secrets::Secrets;
-use super::software;
 use super::version::Version;
 use super::{parts, paths};
 use crate::engine::{RolePlay, RoleUse};
@@ -145,7 +144,7 @@ impl<'a> Variables<'a> {
         // Only an upgrade changes the version of a host that has one.
         let own = host.slurm_version.filter(|own| !goal.version.admits(*own));
         let version = own.map_or(goal.version, |own| Version::any_of(own.release));
-        let slurm = parts::Setting { cluster, goal, member, host }
+        let all = parts::HostView { cluster, goal, member, host, is_testbed: self.is_testbed }
             .variables()
             .with("testbed", self.is_testbed)
             .with("node_name", &member.name)
@@ -167,9 +166,7 @@ impl<'a> Variables<'a> {
                 "spool_dir",
                 goal.config.files.slurm.get("SlurmdSpoolDir").unwrap_or(paths::SPOOL),
             );
-        let is_testbed = self.is_testbed;
-        let software = software::Setting { cluster, goal, member, host, is_testbed };
-        Map::new().with("slurmforge", software.add_to(slurm))
+        Map::new().with("slurmforge", all)
     }
 
     /// On an imported cluster, a host that is in service keeps its name, folders and database server.

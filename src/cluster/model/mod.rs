@@ -181,6 +181,16 @@ impl Cluster {
         member.is_node() || self.is_entrance(member)
     }
 
+    /// srun needs pyxis wherever users run it.
+    pub fn has_containers_on(&self, member: &Member) -> bool {
+        self.containers.is_some() && self.is_for_users(member)
+    }
+
+    pub fn has_pyxis_on(&self, member: &Member) -> bool {
+        self.containers.as_ref().is_some_and(|it| it.pyxis.is_some())
+            && self.has_containers_on(member)
+    }
+
     pub fn adopts_on(&self, member: &Member) -> bool {
         self.people.adopts && member.is_node() && !self.is_entrance(member)
     }

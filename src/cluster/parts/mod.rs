@@ -1,7 +1,8 @@
-//! What the roles of the optional parts read from the `slurmforge` variable.
+//! What the roles for software, people, storage and monitoring read from the `slurmforge` variable.
 
 mod monitoring;
 mod people;
+mod software;
 mod storage;
 
 use super::goal::Goal;
@@ -10,16 +11,17 @@ use super::observe::HostState;
 use crate::value::Map;
 
 /// One host, as the parts see it.
-pub struct Setting<'a> {
+pub struct HostView<'a> {
     pub cluster: &'a Cluster,
     pub goal: &'a Goal,
     pub member: &'a Member,
     pub host: &'a HostState,
+    pub is_testbed: bool,
 }
 
-impl Setting<'_> {
+impl HostView<'_> {
     pub fn variables(&self) -> Map {
-        Map::new()
+        self.software()
             .with("people", self.people())
             .with("storage", self.storage())
             .with("monitoring", self.monitoring())

@@ -2,15 +2,14 @@
 
 use std::net::SocketAddr;
 
-use super::Setting;
+use super::{HostView, software};
 use crate::cluster::model::{Duty, Member};
-use crate::cluster::software;
 use crate::value::{Map, Value};
 
 const NODE_EXPORTER_PORT: u16 = 9100;
 const DCGM_EXPORTER_PORT: u16 = 9400;
 
-impl Setting<'_> {
+impl HostView<'_> {
     pub(super) fn monitoring(&self) -> Option<Map> {
         let Self { cluster, member, .. } = self;
         cluster.is_monitored().then(|| {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::Setting;
+use super::HostView;
 use super::storage::DUMP_ACCOUNT;
 use crate::cluster::model::{Directory, Duty, People};
 use crate::cluster::paths;
@@ -10,7 +10,7 @@ use crate::value::{Map, Value};
 
 const CA_FILE: &str = "/etc/ssl/slurmforge-ldap-ca.pem";
 
-impl Setting<'_> {
+impl HostView<'_> {
     pub(super) fn people(&self) -> Map {
         let People { groups, directory, .. } = &self.cluster.people;
         let groups = groups.iter().map(|it| Map::new().with("name", &it.name).with("gid", it.gid));

@@ -2,14 +2,14 @@
 
 use itertools::Itertools;
 
-use super::Setting;
+use super::HostView;
 use crate::cluster::model::{Dumps, Duty, HOMES, Member, Origin, Share};
 use crate::value::{Map, Value};
 
 /// Owns the copies of the dumps, and can do nothing but receive them.
 pub const DUMP_ACCOUNT: &str = "slurm-dumps";
 
-impl Setting<'_> {
+impl HostView<'_> {
     pub(super) fn storage(&self) -> Map {
         let Self { cluster, member, .. } = self;
         let storage = &cluster.storage;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::settings::Setting;
+use crate::cluster::driver;
 use crate::cluster::goal::Goal;
 use crate::cluster::model::{Cluster, Member};
 use crate::cluster::observe::{HostState, Observation};
-use crate::cluster::software;
 use crate::slurm::{What, hostlist};
 
 #[derive(Clone, Debug, Default)]
@@ -37,7 +37,7 @@ pub fn need(member: &Member, host: &HostState, seen: &Observation, goal: &Goal) 
     if !member.is_node() {
         return need;
     }
-    need.changes.extend(software::driver_change(member, host));
+    need.changes.extend(driver::change(member, host));
     let ahead = seen.journal.ahead_of(&member.name, &goal.config.files).collect_vec();
     let left = goal.left.iter().filter(|it| match &it.what {
         What::NodesChanged { names, .. } => names.contains(&member.name),

@@ -9,12 +9,12 @@ use itertools::Itertools;
 use super::remote::{self, Backups};
 use crate::cluster::checks::{self, fold};
 use crate::cluster::daemon::Daemon;
+use crate::cluster::driver;
 use crate::cluster::execute::failure;
 use crate::cluster::model::{Dotted, Duty, Member, own_packages};
 use crate::cluster::observe::HostState;
 use crate::cluster::run::{Run, Survey};
 use crate::cluster::version::Version;
-use crate::cluster::{driver, software};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 use crate::host::Command;
 use crate::slurm::{Release, hostlist, plugin_files};
@@ -117,7 +117,7 @@ impl Run<'_> {
             // A node in mid-update is out of service already.
             let is_due = self.site.limit.admits(member)
                 && !seen.is_held(&member.host)
-                && software::driver_change(member, host).is_some();
+                && driver::change(member, host).is_some();
             if let Some(wanted) = member.software.driver.as_ref().filter(|_| is_due) {
                 let query = found.keep(self.driver_query(member, host, &wanted.value));
                 queries.extend(query.map(|it| (member, it)));

@@ -1,58 +1,20 @@
 //! What the roles for Slurm's packages, NVIDIA and containers are to do on a host.
 //!
-//! The driver and MIG change only on a host that [is vacant](HostState::is_vacant). An upgrade runs
-//! the same roles, on a node that it has emptied and so marked.
+//! The driver and MIG change only on a host that is vacant. An upgrade runs the same roles, on a
+//! node that it has emptied and so marked.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::driver::{self, needs_fabric_manager};
-use super::goal::Goal;
-use super::layout;
-use super::model::{Checksums, Cluster, Containers, Duty, Member, Repository, Source};
-use super::observe::HostState;
+use super::HostView;
+use crate::cluster::driver::{self, needs_fabric_manager};
+use crate::cluster::layout;
+use crate::cluster::model::{Checksums, Containers, Duty, Repository, Source};
 use crate::value::{Map, Value};
 
-impl Cluster {
-    /// srun needs pyxis wherever users run it.
-    pub fn has_containers_on(&self, member: &Member) -> bool {
-        self.containers.is_some() && self.is_for_users(member)
-    }
-
-    pub fn has_pyxis_on(&self, member: &Member) -> bool {
-        self.containers.as_ref().is_some_and(|it| it.pyxis.is_some())
-            && self.has_containers_on(member)
-    }
-}
-
-/// How the node's driver differs from the inventory's, if it does. Only an empty node may change.
-pub fn driver_change(member: &Member, host: &HostState) -> Option<String> {
-    let (wanted, has) = (&member.software.driver.as_ref()?.value, &host.installed);
-    let Some(own) = &has.driver else { return Some(format!("NVIDIA driver none -> {wanted}")) };
-    if !wanted.admits(own) {
-        Some(format!("NVIDIA driver {own} -> {wanted}"))
-    } else if has.loaded_driver != has.driver {
-        Some(format!("a reboot into NVIDIA driver {own}"))
-    } else if member.software.has_open_modules.is_some_and(|open| open != has.has_open_modules) {
-        Some("the other kind of NVIDIA's kernel modules".into())
-    } else {
-        (needs_fabric_manager(member, host) && !has.has_fabric_manager())
-            .then(|| "NVIDIA's Fabric Manager".into())
-    }
-}
-
-pub struct Setting<'a> {
-    pub cluster: &'a Cluster,
-    pub goal: &'a Goal,
-    pub member: &'a Member,
-    pub host: &'a HostState,
-    pub is_testbed: bool,
-}
-
-impl Setting<'_> {
-    /// Adds to the roles' variable `slurmforge`.
-    pub fn add_to(&self, variables: Map) -> Map {
+impl HostView<'_> {
+    pub(super) fn software(&self) -> Map {
         let Self { cluster, member, host, .. } = *self;
         let (software, installed) = (&member.software, &host.installed);
         let declared = software.slurm_packaging.as_ref().map(|it| it.value);
@@ -60,7 +22,7 @@ impl Setting<'_> {
         let packaging = installed.slurm_packaging.or(declared).unwrap_or_default();
         let own = software.slurm_repositories.iter().filter(|_| member.runs_slurm());
         let numbered = own.zip(1..).map(|(it, number)| repository(it, &format!("slurm-{number}")));
-        variables
+        Map::new()
             .with("slurm_packaging", packaging.to_string())
             .with("slurm_installed", host.slurm_version.map(|it| it.to_string()))
             .with("slurm_repositories", numbered.collect::<Value>())
@@ -77,7 +39,7 @@ impl Setting<'_> {
         let Self { goal, member, host, .. } = *self;
         let (software, installed) = (&member.software, &host.installed);
         let wanted = software.driver.as_ref().map(|it| &it.value);
-        let installs = host.is_vacant && driver_change(member, host).is_some();
+        let installs = host.is_vacant && driver::change(member, host).is_some();
         let version = if installs { wanted } else { wanted.and(installed.driver.as_ref()) };
         let driver = version.map(|version| {
             let can_run_it = installs || installed.has_fabric_manager();
@@ -137,7 +99,7 @@ impl Setting<'_> {
 }
 
 /// The repositories to add. `None` stands for the vendor's own, which follows from the host's facts.
-pub fn source(source: &Source, name: &str) -> Option<Value> {
+pub(super) fn source(source: &Source, name: &str) -> Option<Value> {
     match source {
         Source::Vendor => None,
         Source::Mirror(mirror) => Some([repository(mirror, name)].into_iter().collect()),
