@@ -215,12 +215,13 @@ impl Run<'_> {
         if let Some(rollout) = &seen.journal.rollout {
             order.check_continues(rollout)?;
         }
+        let behind = due::behind(&self.site.cluster, seen, goal);
+        let behind = behind.filter(|it| self.site.limit.admits(it)).collect_vec();
+        let wanted = goal.left_version.map_or(goal.version, |(_, to)| to);
+        preflight::unpackaged(behind.iter().copied(), wanted).into_result()?;
         let mut found = match goal.left_version {
             Some((from, to)) => self.check_move(survey, from, to).await,
-            None => {
-                let behind = due::behind(&self.site.cluster, seen, goal);
-                self.check_packages(survey, behind, goal.version).await
-            }
+            None => self.check_packages(survey, behind.into_iter(), goal.version).await,
         };
         if seen.queue.is_some() {
             found.keep(self.scope(survey, order));
@@ -246,7 +247,8 @@ impl Run<'_> {
             session: self.site.engine.fleet().unopened(&self.site.engine.login(host, true)?)?,
             entry: Entry::default(),
             version: goal.version,
-            moves_slurm: need.slurm || state.slurm_version.is_none(),
+            moves_slurm: (need.slurm || state.slurm_version.is_none())
+                && !member.software.is_unpackaged(),
             variables: variables.of(member, &updated),
             playbook: None,
             reboots: false,

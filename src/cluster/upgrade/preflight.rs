@@ -35,6 +35,17 @@ fn jump(from: Release, to: Release) -> Option<Diagnostic> {
     })
 }
 
+/// Refuses those of `hosts` whose Slurm is the site's own. A package would land beside that one.
+pub(super) fn unpackaged<'a>(hosts: impl Iterator<Item = &'a Member>, to: Version) -> Diagnostics {
+    fold(hosts.filter(|it| it.software.is_unpackaged()).map(|member| {
+        let place = member.software.slurm_packaging.as_ref().and_then(|it| it.place.as_ref());
+        let message = format!("cannot be given Slurm {to}, since `slurm_packages` is `none`");
+        let hint = "install it the way the site installed the last one: slurmdbd first, then the \
+                    controllers, then the rest. Or set `slurm_version` to what the cluster runs.";
+        (member, Diagnostic::error(message).at(place).with_hint(hint))
+    }))
+}
+
 impl Run<'_> {
     /// For the control plane's move from one version to the other.
     pub(super) async fn check_move(
@@ -87,6 +98,7 @@ impl Run<'_> {
         version: Version,
     ) -> Diagnostics {
         let plugins = plugin_files(&survey.goal.config.files, version.release);
+        let hosts = hosts.filter(|it| !it.software.is_unpackaged());
         let mut hosts = hosts.filter(|it| self.site.limit.admits(it)).peekable();
         if hosts.peek().is_some() {
             self.site.progress(format!("Checking the packages of Slurm {version}"));
@@ -222,6 +234,7 @@ impl Run<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cluster::model::testing::cluster_with;
 
     #[test]
     fn a_jump_that_slurm_does_not_support_names_its_hops() {
@@ -230,5 +243,16 @@ mod tests {
         let hint = jump(Release::V22_05, Release::V26_05).unwrap().hint.clone().unwrap();
         assert!(hint.starts_with("upgrade to 23.11, then to 25.05, then to 26.05"), "{hint}");
         assert!(jump(Release::V26_05, Release::V24_11).unwrap().message.contains("cannot go back"));
+    }
+
+    #[test]
+    fn a_slurm_that_is_in_no_package_is_not_upgraded() {
+        let cluster = cluster_with("[cpu_nodes]\nc[1:2] slurm_packages=none\n", "").unwrap();
+        let to = Version::any_of(Release::V25_05);
+        let found = Vec::from_iter(unpackaged(cluster.members.iter(), to));
+        let [one] = &found[..] else { panic!("{found:?}") };
+        assert!(one.message.starts_with("c[1-2]: cannot be given Slurm 25.05"), "{one}");
+        assert!(one.is_error() && one.place.is_some());
+        assert!(unpackaged(cluster.controllers(), to).is_empty());
     }
 }
