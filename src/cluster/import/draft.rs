@@ -11,7 +11,9 @@ use super::machines::Machine;
 use super::survey::Survey;
 use super::yaml::Yaml;
 use crate::cluster::layout::{self, Partition, Settings};
-use crate::cluster::model::{Duty, Fabric, OTHER_SWITCH, Packaging, TOP_SWITCH, short_name};
+use crate::cluster::model::{
+    Duty, Fabric, OTHER_SWITCH, Packaging, TOP_SWITCH, is_switch, short_name,
+};
 use crate::cluster::texts::Texts;
 use crate::slurm::keys::{POSITIONAL, Section};
 use crate::slurm::{File, hostlist};
@@ -200,6 +202,7 @@ fn fabric(found: &Found) -> Option<Fabric> {
         tree.insert(name.clone(), Settings::from([(key.clone(), hostlist::fold(&members))]));
         match &**key {
             _ if [TOP_SWITCH, OTHER_SWITCH].contains(&&**name) => {}
+            _ if !is_switch(name) => return None,
             "Nodes" => fabric.switches.extend(members.into_iter().map(|node| (node, name.clone()))),
             _ => waiting.push((name.clone(), members)),
         }

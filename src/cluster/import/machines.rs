@@ -5,8 +5,9 @@ use std::net::IpAddr;
 use indexmap::IndexMap;
 
 use super::look::Look;
-use crate::cluster::model::short_name;
-use crate::slurm::{Conf, Controller};
+use crate::cluster::model::{is_word, short_name};
+use crate::diagnostic::{Diagnostic, Place};
+use crate::slurm::{Conf, Controller, keys};
 
 #[derive(Clone, Default)]
 pub struct Machine {
@@ -37,24 +38,50 @@ pub fn is_local(name: &str) -> bool {
     name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
+/// Whether it can stand in an inventory's hosts file, which would evaluate a template.
+pub fn is_plain(name: &str) -> bool {
+    is_word(name, "_-.:%+")
+}
+
+fn check_plain(name: &str, place: &Place) -> Result<(), Diagnostic> {
+    if is_plain(name) {
+        return Ok(());
+    }
+    let found = Diagnostic::error(format!("`{name}` is no host's name or address")).at(place);
+    Err(found.with_hint("correct it on the cluster, and import again"))
+}
+
 impl Machines {
-    pub fn of(conf: &Conf, local: &str) -> Self {
+    pub fn of(conf: &Conf, local: &str) -> Result<Self, Diagnostic> {
         let mut machines = Self { all: IndexMap::new(), local: local.into() };
         for (name, node) in conf.nodes() {
+            check_plain(name, node.place())?;
+            for setting in keys::POSITIONAL.iter().filter_map(|key| node.setting(key)) {
+                check_plain(&setting.value, &setting.place)?;
+            }
             let host_name = node.get("NodeHostname").unwrap_or(name);
             // Nodes that share a host differ in their port.
             let is_taken = machines.find(host_name).is_some();
             let machine = machines.entry(if is_taken { name } else { host_name });
+            if let Some(other) = &machine.node {
+                let message = format!("the nodes {other} and {name} would be one host");
+                return Err(Diagnostic::error(message).at(node.place()).with_hint(
+                    "an inventory knows a host by the part before the first dot. Rename one of them.",
+                ));
+            }
             (machine.name, machine.node) = (name.clone(), Some(name.clone()));
             machine.addresses.insert(0, name.clone());
             machine.addresses.extend(node.get("NodeAddr").map(Into::into));
         }
         for (rank, controller) in conf.controllers().into_iter().enumerate() {
+            for name in [&controller.name].into_iter().chain(&controller.address) {
+                check_plain(name, &controller.place)?;
+            }
             let machine = machines.entry(&controller.name);
             machine.addresses.extend(controller.address.clone());
             machine.controller = Some((rank, controller));
         }
-        machines
+        Ok(machines)
     }
 
     pub fn key(&self, name: &str) -> String {

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::look::{Files, Look, Report};
-use super::machines::{Machine, Machines, is_local};
+use super::machines::{Machine, Machines, is_local, is_plain};
 use super::takeover::unread_files;
 use crate::cluster::execute::failure;
 use crate::cluster::model::short_name;
@@ -60,7 +60,7 @@ impl Survey {
         if report.has_unread_files() {
             bail!(unread_files());
         }
-        let mut machines = Machines::of(conf, &controller.name);
+        let mut machines = Machines::of(conf, &controller.name)?;
         logins.iter().for_each(|name| machines.entry(name).is_login = true);
         let local = machines.all.get_mut(&controller.name.to_lowercase());
         let local =
@@ -198,6 +198,9 @@ impl<'a> Surveyor<'a> {
         let reason = match self.look_at(&[&host], &File::ALL).await?.remove(0) {
             Err(error) => error.message.clone(),
             Ok((_, look)) if !look.daemons.contains("slurmdbd") => "it does not run there".into(),
+            Ok((_, look)) if !is_plain(&look.name) => {
+                "an inventory cannot hold its host's name".into()
+            }
             Ok((_, look)) if self.is_of_another_cluster(&look.files) => {
                 "its host is in another cluster".into()
             }

@@ -14,7 +14,7 @@ use super::machines::Machines;
 use super::survey::Survey;
 use super::testing::{look, report};
 use crate::cluster::layout::Kept;
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::{Diagnostics, Source};
 use crate::slurm::output::{parse_node_fields, parse_partitions};
 use crate::slurm::{self, ConfSet, File, Release, hostlist};
 
@@ -48,7 +48,7 @@ fn survey(site: &str, release: Release) -> Survey {
         Some(look)
     };
     let controller = look_at(site.split(' ').nth(1).unwrap()).unwrap();
-    let mut machines = Machines::of(&controller.files[&File::Slurm], &controller.name);
+    let mut machines = Machines::of(&controller.files[&File::Slurm], &controller.name).unwrap();
     let slurmdbd = controller.files.get(&File::Slurmdbd).cloned();
     machines.entry(&controller.name).is_dbd = slurmdbd.is_some();
     machines.entry(&controller.name).is_login = true;
@@ -159,6 +159,20 @@ fn what_an_inventory_cannot_say_is_an_error_with_its_line() {
 }
 
 #[test]
+fn names_that_a_hosts_file_would_misread_are_refused_with_their_line() {
+    for (line, expected) in [
+        ("NodeName=a.rack1,a.rack2", "the nodes a.rack1 and a.rack2 would be one host"),
+        ("NodeName=a NodeAddr={{6*7}}", "`{{6*7}}` is no host's name"),
+        ("NodeName={{6*7}}", "`{{6*7}}` is no host's name"),
+        ("SlurmctldHost=b({{6*7}})", "`{{6*7}}` is no host's name"),
+    ] {
+        let conf = slurm::Conf::parse(File::Slurm, &Source::new("slurm.conf", line));
+        let found = Machines::of(&conf, "ctl").err().unwrap();
+        assert!(found.message.contains(expected) && found.place.is_some(), "{found}");
+    }
+}
+
+#[test]
 fn a_single_server_that_calls_itself_localhost_is_one_host() {
     let site = "== box slurm.conf\nClusterName=one\nSlurmctldHost=localhost\nNodeName=localhost\n\
                 PartitionName=debug Nodes=ALL Default=YES\n";
@@ -176,6 +190,8 @@ fn a_topology_that_variables_cannot_describe_is_kept_as_lines() {
         "BlockName=b1 Nodes=n[1-2]\nBlockName=b2 Nodes=n[3-4]\nBlockSizes=2\n",
         "SwitchName=s1 Nodes=n[1-2]\nSwitchName=s2 Nodes=n[3-4]\n",
         "SwitchName=s1 Nodes=n[1-4] LinkSpeed=400\n",
+        "SwitchName=rack:1 Nodes=n[1-4]\n",
+        "SwitchName={{6*7}} Nodes=n[1-4]\n",
     ] {
         let import = imported(&format!("{SMALL}== ctl topology.conf\n{lines}"), Release::V24_11);
         assert!(rendered(&import).topology.unwrap().source().text().ends_with(lines));

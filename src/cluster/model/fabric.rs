@@ -53,7 +53,8 @@ impl Fabric {
 
 const NAMES: &str = "of letters, digits, `_`, `-` and `.`, other than `top` and `other`";
 
-fn is_switch(text: &str) -> bool {
+/// Whether an inventory may give a switch this name.
+pub fn is_switch(text: &str) -> bool {
     is_word(text, "_-.") && !matches!(text, TOP_SWITCH | OTHER_SWITCH)
 }
 

@@ -25,7 +25,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use itertools::Itertools;
 
-pub use self::fabric::{Fabric, OTHER_SWITCH, TOP_SWITCH};
+pub use self::fabric::{Fabric, OTHER_SWITCH, TOP_SWITCH, is_switch};
+pub use self::fields::is_word;
 pub use self::members::{DeclaredHardware, Duty, Member, short_name};
 pub use self::mig::MigLayout;
 pub use self::monitoring::Monitoring;
@@ -302,7 +303,7 @@ fn name(variable: &Variable) -> Result<String, Diagnostic> {
 }
 
 fn account(variable: &Variable) -> Result<String, Diagnostic> {
-    variable.text_that("the name of an account", |text| fields::is_word(text, "_-."))
+    variable.text_that("the name of an account", |text| is_word(text, "_-."))
 }
 
 fn version(variable: &Variable) -> Result<Version, Diagnostic> {
