@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::accounts::{self, Wanted};
 use super::goal::Goal;
-use super::model::{Cluster, Duty, Member, short_name};
+use super::model::{Cluster, Duty, Member};
 use super::observe::{HostState, Observation};
 use super::secrets::Secrets;
 use super::version::Version;
@@ -184,8 +184,8 @@ impl<'a> Variables<'a> {
     }
 
     fn runs_database(&self, member: &Member, host: &HostState) -> bool {
-        let server = self.cluster.dbd_config.value("StorageHost").map(short_name);
-        let is_here = server.is_none_or(|it| ["localhost", "127", &member.name].contains(&it));
+        let server = self.cluster.dbd_config.value("StorageHost");
+        let is_here = server.is_none_or(|it| member.finds_itself_at(it));
         member.is(Duty::Dbd) && (!self.cluster.is_imported || (is_here && !host.is_set_up()))
     }
 

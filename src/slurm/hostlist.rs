@@ -1,6 +1,7 @@
 //! Slurm's notation for many hosts: `gpu-a100-[001-064,100],login01`.
 
 use std::cmp::Ordering;
+use std::net::IpAddr;
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
@@ -166,6 +167,11 @@ pub fn is_valid_node_name(name: &str) -> bool {
         && name.starts_with(|c: char| c.is_ascii_alphanumeric())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         && !["ALL", "DEFAULT"].iter().any(|reserved| name.eq_ignore_ascii_case(reserved))
+}
+
+/// Whether this name or address stands for whichever host reads it.
+pub fn is_local(name: &str) -> bool {
+    name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 #[cfg(test)]

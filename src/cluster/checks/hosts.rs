@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Stage, Subject, fold};
 use crate::cluster::accounts::{self, Wanted};
-use crate::cluster::model::{Duty, Member};
+use crate::cluster::model::Member;
 use crate::cluster::observe::{Account, HostState};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::slurm::{Plugin, hostlist, plugin_files};
@@ -131,9 +131,7 @@ fn missing_plugin(
     host: &HostState,
 ) -> Option<Diagnostic> {
     let Plugin { file, place, loaded_by } = plugin;
-    let loads = (loaded_by.nodes && member.is_node())
-        || (loaded_by.controllers && member.is(Duty::Controller))
-        || (loaded_by.dbd && member.is(Duty::Dbd));
+    let loads = member.runs_any(*loaded_by);
     let may_get_it =
         subject.stage == Stage::BeforeRoles && (!host.is_set_up() || !member.site_roles.is_empty());
     let has_own_folder = subject.goal.wanted.files.slurm.get("PluginDir").is_some();

@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use super::look::Look;
 use crate::cluster::model::{is_word, short_name};
 use crate::diagnostic::{Diagnostic, Place};
+use crate::slurm::hostlist::is_local;
 use crate::slurm::{Conf, Controller, keys};
 
 #[derive(Clone, Default)]
@@ -32,10 +33,6 @@ pub struct Machines {
     pub all: IndexMap<String, Machine>,
     /// The host name of the controller that the files are from.
     local: String,
-}
-
-pub fn is_local(name: &str) -> bool {
-    name == "localhost" || name.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// Whether it can stand in an inventory's hosts file, which would evaluate a template.

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::look::{Files, Look, Report};
-use super::machines::{Machine, Machines, is_local, is_plain};
+use super::machines::{Machine, Machines, is_plain};
 use super::takeover::unread_files;
 use crate::cluster::execute::failure;
 use crate::cluster::model::short_name;
@@ -155,7 +155,7 @@ impl<'a> Surveyor<'a> {
             let tries = open.filter_map(|(key, machine)| {
                 let addresses = machine.addresses.iter().unique();
                 let mut addresses =
-                    addresses.filter(|it| !is_local(it) || machine.addresses.len() == 1);
+                    addresses.filter(|it| !hostlist::is_local(it) || machine.addresses.len() == 1);
                 Some((key.clone(), self.host(addresses.nth(round)?).to_owned()))
             });
             let tries = tries.collect_vec();

@@ -13,7 +13,7 @@ use super::variable::{Declared, Reader, Variable, optional};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::inventory::Inventory;
 use crate::slurm::keys::Section;
-use crate::slurm::{Gres, hostlist};
+use crate::slurm::{Daemons, Gres, hostlist};
 use crate::template::Scope;
 
 /// What a host does. Each duty is a group of the inventory.
@@ -106,6 +106,17 @@ impl Member {
     pub fn host_name(&self) -> &str {
         let as_controller = self.controller_entry.as_ref().and_then(|it| it.split('(').next());
         self.hardware.config.value("NodeHostname").or(as_controller).unwrap_or(&self.host)
+    }
+
+    /// Whether its own daemons stay on it when they connect to this name or address.
+    pub fn finds_itself_at(&self, address: &str) -> bool {
+        hostlist::is_local(address) || ["localhost", &self.name].contains(&short_name(address))
+    }
+
+    pub fn runs_any(&self, daemons: Daemons) -> bool {
+        (daemons.nodes && self.is_node())
+            || (daemons.controllers && self.is(Duty::Controller))
+            || (daemons.dbd && self.is(Duty::Dbd))
     }
 
     /// Whether the cluster as a whole depends on it.

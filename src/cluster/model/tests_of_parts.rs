@@ -91,3 +91,11 @@ fn a_server_binds_what_the_others_mount() {
         ["/tank/home /home none", "/srv/slurm-state/cluster /var/spool/slurmctld none"]
     );
 }
+
+#[test]
+fn a_database_under_its_hosts_own_name_is_local() {
+    let cluster = cluster("").unwrap();
+    let is_local = |address| cluster.dbd().unwrap().finds_itself_at(address);
+    assert!(["localhost", "127.0.0.1", "::1", "ctl", "ctl.lab"].into_iter().all(is_local));
+    assert!(!["db", "192.0.2.1", "ctl2"].into_iter().any(is_local));
+}

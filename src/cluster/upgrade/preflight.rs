@@ -11,7 +11,7 @@ use crate::cluster::checks::{self, fold};
 use crate::cluster::daemon::Daemon;
 use crate::cluster::driver;
 use crate::cluster::execute::failure;
-use crate::cluster::model::{Dotted, Duty, Member, own_packages};
+use crate::cluster::model::{Dotted, Member, own_packages};
 use crate::cluster::observe::HostState;
 use crate::cluster::run::{Run, Survey};
 use crate::cluster::version::Version;
@@ -67,7 +67,8 @@ impl Run<'_> {
         let errors = checks::files::lint(cluster, &goal.config.files, to.release).into_iter();
         found.extend(errors.filter(Diagnostic::is_error));
         let storage = goal.config.files.slurmdbd.as_ref().and_then(|it| it.get("StorageHost"));
-        if let Some(other) = storage.filter(|it| !matches!(*it, "localhost" | "127.0.0.1")) {
+        let is_remote = |at: &&str| cluster.dbd().is_some_and(|dbd| !dbd.finds_itself_at(at));
+        if let Some(other) = storage.filter(is_remote) {
             let refusal = Diagnostic::error(format!("the database on {other} cannot be backed up"));
             found.push(refusal.with_hint("an upgrade needs it on the host of slurmdbd"));
         }
@@ -106,12 +107,7 @@ impl Run<'_> {
         let lost_plugins = |member: &Member, output: &str| {
             let lost: HashSet<_> =
                 output.lines().filter_map(|it| it.strip_prefix("lost ")).collect();
-            let needed = plugins.iter().filter(|it| {
-                let by = it.loaded_by;
-                (by.nodes && member.is_node())
-                    || (by.controllers && member.is(Duty::Controller))
-                    || (by.dbd && member.is(Duty::Dbd))
-            });
+            let needed = plugins.iter().filter(|it| member.runs_any(it.loaded_by));
             let missing = needed.map(|it| &*it.file).filter(|it| lost.contains(it)).join(", ");
             (!missing.is_empty()).then(|| {
                 Diagnostic::error(format!("the packages of Slurm {version} lack {missing}"))

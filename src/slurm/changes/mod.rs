@@ -181,14 +181,15 @@ pub fn setting_changes(old: &Conf, new: &Conf, release: Release) -> Vec<Differen
     let sides: [&mut dyn Iterator<Item = _>; 2] =
         [&mut old.settings().iter(), &mut new.settings().iter()];
     for Changed { key, written, meanings: [was, is] } in changed(file.into(), sides, release) {
-        let is_local = |host: &str| matches!(host, "localhost" | "127.0.0.1" | "::1");
         let rule = match key {
             _ if keys::CONTROLLERS.contains(&key) => continue,
             // There is no database to lose.
             "AccountingStorageHost" if !accounts(old) || !accounts(new) => {
                 effect::restart(Daemons::CONTROLLERS)
             }
-            "StorageHost" if is_local(&was) && is_local(&is) => effect::restart(Daemons::DBD),
+            "StorageHost" if hostlist::is_local(&was) && hostlist::is_local(&is) => {
+                effect::restart(Daemons::DBD)
+            }
             _ if keys::status(file, key, release) == Status::Ignored => effect::IGNORED,
             _ => effect::setting(file, key, &was, &is, release),
         };
