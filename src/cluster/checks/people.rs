@@ -35,7 +35,9 @@ fn clash(Group { name, gid, place }: &Group, host: &HostState) -> Option<Diagnos
 }
 
 fn stranded_jobs(Subject { cluster, seen, goal, .. }: &Subject) -> Option<Diagnostic> {
-    goal.config.files.slurm.get("AccountingStorageEnforce")?;
+    if !goal.config.files.slurm.demands_associations() {
+        return None;
+    }
     let books = [Some(&cluster.accounting.book), seen.accounting.as_ref()];
     let stranded = seen.unenforced_jobs.iter().filter(|job| {
         let is_root = job.user == ROOT && job.account.as_ref().is_none_or(|it| it == ROOT);

@@ -20,6 +20,7 @@ pub use self::software::Installed;
 pub use self::surroundings::{Obstacle, Surroundings};
 use super::accounting::sacctmgr::{self, Database};
 use super::accounting::{Book, Charge};
+use super::config::Config;
 use super::daemon::Daemon;
 use super::import::{self, Inheritance};
 use super::model::{Cluster, Duty, Member, short_name};
@@ -205,11 +206,11 @@ impl Observation {
         let dbd = dbd.and_then(|(member, _)| sessions.get(&member.host));
         let (name, declared) = (&cluster.name.value, &cluster.accounting);
         let database = dbd.map(|session| Database { session, cluster: name, declared });
-        let is_enforced = self.active_controller(cluster).is_some_and(|(_, host)| {
-            let slurm_conf = host.text(paths::of(File::Slurm)).unwrap_or_default();
-            slurm_conf.contains("\nAccountingStorageEnforce=")
-        });
-        if let Some(session) = controller.filter(|_| declared.is_enforced() && !is_enforced) {
+        let is_enforced = || {
+            let active = self.active_controller(cluster).map(|(_, host)| Config::on_disk(host));
+            active.is_some_and(|it| it.only(File::Slurm).parse().slurm.demands_associations())
+        };
+        if let Some(session) = controller.filter(|_| declared.is_enforced() && !is_enforced()) {
             self.unenforced_jobs = answer(sacctmgr::charges(session).await).unwrap_or_default();
         }
         // Describing the hosts has just emptied their caches. One round trip serves a host that

@@ -303,6 +303,13 @@ impl Conf {
         controllers
     }
 
+    /// Whether a job needs an association. Every flag implies that, except those that only keep
+    /// records out of the database.
+    pub fn demands_associations(&self) -> bool {
+        let flags = self.get("AccountingStorageEnforce").unwrap_or_default().to_ascii_lowercase();
+        flags.split(',').any(|flag| !matches!(flag, "" | "0" | "none" | "nojobs" | "nosteps"))
+    }
+
     pub fn nodes(&self) -> &IndexMap<String, Node> {
         &self.nodes
     }

@@ -91,6 +91,15 @@ fn included_files_are_read_once_given() {
     assert_eq!(conf.problems().to_string(), "more.conf:2:1: these `Include` lines form a loop");
 }
 
+#[test]
+fn only_some_ways_to_enforce_demand_associations() {
+    let demands = |line: &str| files(line).slurm.demands_associations();
+    assert!(demands("accountingstorageenforce = nosteps,Limits") && !demands(""));
+    for flags in ["none", "0", "NoJobs,nosteps"] {
+        assert!(!demands(&format!("AccountingStorageEnforce={flags}")), "{flags}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 
