@@ -1,7 +1,10 @@
-//! A mapping with a fixed set of keys.
+//! The shapes that several variables share: mappings with fixed keys, lists, words and hosts.
+
+use std::sync::Arc;
 
 use super::variable::{Entry, Variable};
 use crate::diagnostic::Diagnostic;
+use crate::inventory::Inventory;
 
 pub struct Fields {
     whole: Variable,
@@ -58,6 +61,26 @@ pub fn list<T>(
     read: impl Fn(&Variable) -> Result<T, Diagnostic>,
 ) -> Result<Vec<T>, Diagnostic> {
     variable.items().iter().map(read).collect()
+}
+
+/// The hosts of a pattern, or of a list of them. A sampled testbed lacks some that it may name.
+pub fn hosts(
+    variable: &Variable,
+    inventory: &Inventory,
+    is_sample: bool,
+) -> Result<Vec<Arc<str>>, Diagnostic> {
+    let selection = match inventory.select_nodes(&list(variable, Variable::text)?.join(",")) {
+        Err(_) if is_sample => return Ok(Vec::new()),
+        other => {
+            other.map_err(|error| variable.error(&format!("is no host pattern: {error:#}")))?
+        }
+    };
+    let Some(typed) = selection.unmatched.first().filter(|_| !is_sample) else {
+        return Ok(selection.hosts);
+    };
+    let groups = inventory.groups().map(|group| &*group.name);
+    let found = variable.error(&format!("names `{typed}`, which is neither a host nor a group"));
+    Err(found.suggesting(typed, groups.chain(inventory.hosts().map(|host| &*host.name))))
 }
 
 /// Whether it is a word of letters, digits and these other characters, and cannot pass for a flag.

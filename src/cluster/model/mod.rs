@@ -19,7 +19,7 @@ mod tests_of_parts;
 mod users;
 mod variable;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -229,23 +229,6 @@ pub struct Shared<'a> {
 impl Shared<'_> {
     fn get(&self, name: &str) -> Result<Option<Variable>> {
         self.reader.of_cluster(name)
-    }
-
-    /// The hosts of a pattern. A sampled testbed lacks some that it may name.
-    fn select(&self, hosts: &Variable) -> Result<HashSet<Arc<str>>, Diagnostic> {
-        let pattern = fields::list(hosts, Variable::text)?.join(",");
-        let selection = match self.inventory.select_nodes(&pattern) {
-            Err(_) if self.is_testbed => return Ok(HashSet::new()),
-            other => {
-                other.map_err(|error| hosts.error(&format!("is no host pattern: {error:#}")))?
-            }
-        };
-        match selection.unmatched.first().filter(|_| !self.is_testbed) {
-            Some(typed) => {
-                Err(hosts.error(&format!("names `{typed}`, which is neither a host nor a group")))
-            }
-            None => Ok(selection.hosts.into_iter().collect()),
-        }
     }
 
     /// `None` if it is not set, or is wrong.

@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use itertools::Itertools;
 
-use super::Member;
 use super::settings::Overrides;
 use super::variable::{Entry, Variable, optional};
+use super::{Member, fields};
 use crate::diagnostic::{Diagnostics, Place};
 use crate::inventory::Inventory;
 use crate::slurm::hostlist;
@@ -76,25 +75,14 @@ fn partition(
 
 /// The compute nodes that a pattern selects, so that `all` means all of them.
 fn select(hosts: &Variable, nodes: &HashMap<&str, &str>, context: &Context) -> Result<Vec<String>> {
-    let Context { inventory, is_sample, .. } = context;
-    let patterns: Vec<String> = hosts.items().iter().map(Variable::text).try_collect()?;
-    if hosts.is_list() && patterns.is_empty() {
+    if hosts.is_list() && hosts.items().is_empty() {
         return Ok(Vec::new());
     }
-    let selection = match inventory.select_nodes(&patterns.join(",")) {
-        Err(_) if *is_sample => return Ok(Vec::new()),
-        other => other.map_err(|error| hosts.error(&format!("is no host pattern: {error:#}")))?,
-    };
-    if let Some(typed) = selection.unmatched.first().filter(|_| !is_sample) {
-        let groups = inventory.groups().map(|group| &*group.name);
-        let found = hosts.error(&format!("names `{typed}`, which is neither a host nor a group"));
-        return Err(found.suggesting(typed, groups.chain(nodes.keys().copied())).into());
-    }
-    let selected = selection.hosts.iter().filter_map(|host| nodes.get(&**host));
+    let named = fields::hosts(hosts, context.inventory, context.is_sample)?;
+    let selected = named.iter().filter_map(|host| nodes.get(&**host));
     let selected: Vec<String> = selected.map(ToString::to_string).collect();
-    if selected.is_empty() && !selection.hosts.is_empty() {
-        let found =
-            hosts.error(&format!("has no compute node: {}", hostlist::fold(&selection.hosts)));
+    if selected.is_empty() && !named.is_empty() {
+        let found = hosts.error(&format!("has no compute node: {}", hostlist::fold(&named)));
         return Err(found.with_hint("a node is a member of `gpu_nodes` or `cpu_nodes`").into());
     }
     Ok(selected)

@@ -197,7 +197,9 @@ fn share(entry: &Entry, shared: &Shared, cluster: &Cluster) -> Result<Share, Dia
         None => own_origin(entry, &path, &fields, shared, cluster)?,
     };
     let hosts = match fields.get("hosts") {
-        Some(pattern) => shared.select(pattern)?,
+        Some(pattern) => {
+            HashSet::from_iter(fields::hosts(pattern, shared.inventory, shared.is_testbed)?)
+        }
         None => {
             let members = cluster.members.iter().filter(|it| cluster.is_for_users(it));
             members.map(|it| Arc::clone(&it.host)).collect()

@@ -40,16 +40,19 @@ impl Site {
     /// `behind` are hostlists of the hosts that may miss the rotation.
     pub async fn rotate_key(&mut self, behind: &[String]) -> Result<Outcome> {
         if self.limit.is_set() {
-            bail!(Diagnostic::error(
-                "every host needs the same key, so this cannot go with --limit"
-            ));
+            let found =
+                Diagnostic::error("every host needs the same key, so this cannot go with --limit");
+            bail!(
+                found.with_hint("leave it out, and name the hosts that are down in --leave-behind")
+            );
         }
         let behind: HashSet<String> =
             behind.iter().map(|it| hostlist::expand(it)).flatten_ok().try_collect()?;
         if let Some(name) = behind.iter().find(|name| !self.hosts().any(|host| *host == ***name)) {
-            bail!(Diagnostic::error(format!(
-                "--leave-behind {name}: the cluster has no such host"
-            )));
+            let found =
+                Diagnostic::error(format!("--leave-behind {name}: the cluster has no such host"));
+            let found = found.with_hint("name hosts as the inventory does, such as `gpu[01-04]`");
+            bail!(found.suggesting(name, self.cluster.members.iter().map(|it| &*it.host)));
         }
         // It is the key to deploy, and must not be refused for differing from the live one.
         let declared = self.cluster.munge_key.take();
