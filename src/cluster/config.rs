@@ -9,7 +9,8 @@ use sha2::{Digest, Sha256};
 use super::observe::HostState;
 use super::paths;
 use crate::diagnostic::Source;
-use crate::slurm::{ConfSet, File};
+use crate::secret::{self, MASK};
+use crate::slurm::{ConfSet, File, Setting, keys};
 
 /// The files that list the cluster's members, and so must be the same on every host.
 pub const MEMBER_FILES: [File; 3] = [File::Slurm, File::Gres, File::Topology];
@@ -52,11 +53,19 @@ impl Config {
     }
 
     pub fn masked(self) -> Self {
-        self.with_password(crate::secret::MASK)
+        self.with_password(MASK)
     }
 
+    /// Also conceals slurm.conf's passwords. One that the inventory no longer has would otherwise
+    /// show in the diff that removes it.
     pub fn parse(&self) -> ConfSet {
-        ConfSet::parse(|file| Some(Source::new(paths::of(file), &**self.get(file)?)))
+        let files = ConfSet::parse(|file| Some(Source::new(paths::of(file), &**self.get(file)?)));
+        for Setting { key, value, .. } in files.slurm.settings() {
+            if value != MASK && keys::holds_secret(key, value) {
+                secret::conceal(value);
+            }
+        }
+        files
     }
 
     pub fn has_members_of(&self, other: &Self) -> bool {
@@ -83,4 +92,18 @@ pub fn with_password(slurmdbd_conf: &str, written: &str) -> String {
         _ => line.into(),
     });
     lines.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_password_in_a_url_of_slurm_conf_reaches_no_output() {
+        let line = "JobCompLoc=https://elastic:plum-kettle@es:9200/jobs";
+        let mut config = Config::default();
+        config.set(File::Slurm, Some(line.into()));
+        config.parse();
+        assert_eq!(secret::redact(line), format!("JobCompLoc={MASK}"));
+    }
 }

@@ -195,6 +195,12 @@ pub fn is_secret(key: &str) -> bool {
     secret.iter().any(|name| key.eq_ignore_ascii_case(name))
 }
 
+/// Whether a value is a password, or a URL with one.
+pub fn holds_secret(key: &str, value: &str) -> bool {
+    let has_login = value.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
+    has_login || is_secret(key)
+}
+
 /// Escapes and quotes `text` so that Slurm reads it back after `key=`, or says why nothing can.
 pub fn write_value<'a>(key: &str, text: &'a str) -> Result<Cow<'a, str>, Diagnostic> {
     let needs_quotes = text.is_empty() || text.contains(' ');

@@ -7,7 +7,6 @@ use itertools::Itertools;
 
 use super::draft::{Draft, unless_empty};
 use super::found::{Evidence, Found};
-use super::look::is_secret;
 use super::notes;
 use super::survey::Survey;
 use super::yaml::Yaml;
@@ -17,6 +16,7 @@ use crate::cluster::templates::Templates;
 use crate::cluster::texts::Texts;
 use crate::diagnostic::Diagnostics;
 use crate::secret::MASK;
+use crate::slurm::keys::holds_secret;
 use crate::slurm::{self, File, values};
 
 /// These keys have variables of their own.
@@ -78,8 +78,9 @@ fn overrides(found: &Found, file: File, ours: &Settings) -> Option<Yaml> {
             theirs.is_some_and(|it| it.starts_with('/') || it.contains(',')) && ours != theirs;
         let is_password = key == "StoragePass" && theirs.is_some();
         let differs = !is_password && (is_respelled || meaning(key, ours) != meaning(key, theirs));
-        differs
-            .then(|| (&**key, theirs.map(|value| if is_secret(key, value) { MASK } else { value })))
+        differs.then(|| {
+            (&**key, theirs.map(|value| if holds_secret(key, value) { MASK } else { value }))
+        })
     });
     Some(Yaml::settings(differing.collect_vec()))
 }

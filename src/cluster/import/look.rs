@@ -163,14 +163,10 @@ pub fn read_files(
     });
     let files: Files = files.collect();
     let settings = files.values().flat_map(Conf::settings);
-    settings.filter(|it| is_secret(&it.key, &it.value)).for_each(|it| secret::conceal(&it.value));
+    settings
+        .filter(|it| keys::holds_secret(&it.key, &it.value))
+        .for_each(|it| secret::conceal(&it.value));
     files
-}
-
-/// Whether a value is a password, or a URL with one.
-pub fn is_secret(key: &str, value: &str) -> bool {
-    let has_login = value.split_once("://").is_some_and(|(_, rest)| rest.contains('@'));
-    has_login || keys::is_secret(key)
 }
 
 #[cfg(test)]

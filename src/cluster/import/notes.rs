@@ -5,10 +5,10 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::found::Found;
-use super::look::is_secret;
 use super::survey::Survey;
 use super::takeover::dynamic_nodes;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+use crate::slurm::keys::holds_secret;
 use crate::slurm::{Conf, Difference, Effect, File, What, hostlist, setting_changes};
 
 /// A key of slurm.conf that names a program or a file of the site's has one of these in its name.
@@ -83,7 +83,7 @@ fn left_on_hosts(conf: &Conf) -> impl Iterator<Item = Diagnostic> {
         let names_file = value.starts_with('/') && SITE_FILES.iter().any(|part| key.contains(part));
         let is_of_system =
             ["/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/"].iter().any(|it| value.starts_with(it));
-        let note = if is_secret(key, value) {
+        let note = if holds_secret(key, value) {
             Diagnostic::warning(format!("`{key}` stays on the cluster"))
                 .with_hint("the inventory has a mask in its place, which keeps the running value")
         } else if names_file && !is_of_system {

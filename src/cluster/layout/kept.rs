@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::nodes::is_hardware;
 use super::{Node, Partition, Settings, settings_of};
-use crate::secret::{self, MASK};
+use crate::secret::MASK;
 use crate::slurm::{ConfSet, Devices, File, hostlist};
 
 #[derive(Default)]
@@ -72,7 +72,6 @@ impl Kept {
         for (key, value) in settings.iter_mut().filter(|(_, it)| file == File::Slurm && *it == MASK)
         {
             if let Some(running) = self.running.get(key) {
-                secret::conceal(running);
                 value.clone_from(running);
             }
         }

@@ -193,7 +193,8 @@ pub fn setting_changes(old: &Conf, new: &Conf, release: Release) -> Vec<Differen
             _ if keys::status(file, key, release) == Status::Ignored => effect::IGNORED,
             _ => effect::setting(file, key, &was, &is, release),
         };
-        let hide = |value| if keys::is_secret(key) { "(hidden)".into() } else { value };
+        let hide =
+            |value: String| if keys::holds_secret(key, &value) { "(hidden)".into() } else { value };
         // Named as the files name it.
         let mut settings = new.settings().iter().chain(old.settings());
         let key = settings.find(|it| current_name(&it.key) == key).map_or(key, |it| &it.key).into();

@@ -57,6 +57,7 @@ fn each_change_takes_what_slurm_needs() {
         ),
         ("Cores=yes => Cores=no", "cgroup.conf ConstrainCores: yes -> no: a reconfigure"),
         ("hunter2 => x", "slurmdbd.conf StoragePass: (hidden) -> (hidden): a restart of slurmdbd"),
+        ("JobCompLoc=http://u:pw@es", "slurm.conf JobCompLoc: unset -> (hidden): a reconfigure"),
         ("[slurmdbd.conf]\nStorageLoc=b", "slurmdbd.conf StorageLoc: unset -> b: refused"),
         ("Nodes=g[1-4] => Nodes=g[1-3]", "partition train loses g4: a reconfigure"),
         (
