@@ -149,7 +149,9 @@ impl Setup {
     /// Runs them and shows the recap. Returns the exit code.
     pub async fn run_playbooks(&mut self, paths: &[PathBuf], reporter: &Reporter) -> Result<u8> {
         let mut result = Ok(());
-        for playbook in self.load_playbooks(paths, reporter)? {
+        let playbooks = self.load_playbooks(paths, reporter)?;
+        self.engine.gather_only_for(&playbooks);
+        for playbook in playbooks {
             result = self.engine.run(&playbook).await;
             // As in Ansible, a playbook in which a host failed is the last.
             if result.is_err() || self.engine.exit_code() != 0 {

@@ -5,6 +5,7 @@
 //! through a `scope`, and hand back the changes that they want made to it.
 
 mod actions;
+mod fact_use;
 mod frame;
 mod job;
 mod load;
@@ -30,7 +31,7 @@ pub use playbook::Playbook;
 use crate::config::Config;
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::event::{Events, Recap};
-use crate::host::{Fleet, Login, Mode};
+use crate::host::{Fleet, Login, Mode, Probe};
 use crate::inventory::Inventory;
 use crate::sync::lock;
 use crate::template::{self, Scope, Templar};
@@ -166,6 +167,18 @@ impl Engine {
     /// As [`Self::load`], for plays that are only roles.
     pub fn load_roles(&self, plays: &[RolePlay]) -> Result<Playbook> {
         Loader::new(&self.shared, &self.world).role_plays(plays)
+    }
+
+    /// Spares the hosts the facts that nothing in these playbooks can read. No other may run after.
+    pub fn gather_only_for(&mut self, playbooks: &[Playbook]) {
+        let filter = fact_use::readable(&self.shared, &self.world, playbooks);
+        tracing::debug!(?filter, "the facts that plays gather");
+        self.world_mut().fact_filter = filter.unwrap_or_default();
+    }
+
+    /// What gathering facts asks a host, in a play with no settings of its own.
+    pub fn fact_probes(&self) -> Vec<Probe> {
+        crate::modules::fact_probes(&self.world.fact_filter)
     }
 
     /// Runs the plays. A host's failure is no error: it shows in the recap and the exit code.

@@ -14,6 +14,8 @@ use crate::value::{Node, Vars};
 pub struct Playbook {
     pub(super) plays: Vec<Arc<Play>>,
     pub(super) warnings: Diagnostics,
+    /// Whether a task may write on the laptop, and so change what a later one reads.
+    pub(super) may_write_locally: bool,
 }
 
 impl Playbook {
@@ -100,6 +102,8 @@ pub(super) struct Control {
     /// `async`: the task's time limit.
     pub limit: Option<Node>,
     pub poll: Option<Node>,
+    /// It is the gathering of facts that a play begins with.
+    pub opens_play: bool,
 }
 
 pub(super) struct Loop {

@@ -31,6 +31,8 @@ pub struct World {
     /// The connection variables that a task sees where nothing defines them.
     pub connection_defaults: Arc<Map>,
     pub injects_facts: bool,
+    /// The only facts that plays need to gather. Empty for all.
+    pub fact_filter: Vec<String>,
     /// The frame of `hostvars`, which belongs to no task.
     pub outside: Arc<Frame>,
     /// Differs between any two worlds whose variables differ.
@@ -135,6 +137,7 @@ impl World {
             magic: Arc::new(magic),
             connection_defaults: Arc::new(defaults),
             injects_facts: config.inject_facts_as_vars,
+            fact_filter: Vec::new(),
             outside: Arc::default(),
             version: NEXT_VERSION.fetch_add(1, Ordering::Relaxed),
         }

@@ -25,7 +25,7 @@ use std::sync::{Arc, LazyLock};
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 
-pub use basic::fact_probes;
+pub use basic::{fact_probes, is_separable_fact};
 pub use decision::{Action, Decision, Forecast, Procedure, Step};
 pub use runner::{Context, Outcome, Prepared};
 pub use spec::{FREE_FORM_KEY, FreeForm, Spec};

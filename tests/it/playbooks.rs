@@ -1,6 +1,7 @@
 //! Playbooks on the local connection: the conformance cases, and what Ansible has no say in.
 
 mod conformance;
+mod facts;
 mod import;
 mod messages;
 mod plans;

@@ -16,7 +16,6 @@ use crate::cluster::{prune, roles};
 use crate::diagnostic::Diagnostic;
 use crate::engine::Playbook;
 use crate::event::Event;
-use crate::modules;
 use crate::slurm::hostlist;
 
 #[derive(Clone, Copy, Default)]
@@ -36,6 +35,7 @@ impl Site {
             bail!(Diagnostic::error("--prune changes every host, so it cannot go with --limit"));
         }
         let playbook = self.load_roles()?;
+        self.engine.gather_only_for(std::slice::from_ref(&playbook));
         let mut run = Run::open(self, "apply").await?;
         run.ledger.warn(playbook.warnings().iter().cloned());
         let result = run.apply(&playbook, options).await;
@@ -105,7 +105,7 @@ impl Run<'_> {
     /// Lets the facts that the roles begin with share the observation's round trip.
     fn expect_fact_gathering(&self) {
         let admitted = self.sessions.iter().filter(|(host, _)| self.site.limit.admits_host(host));
-        admitted.for_each(|(_, session)| session.expect(modules::fact_probes()));
+        admitted.for_each(|(_, session)| session.expect(self.site.engine.fact_probes()));
     }
 
     /// Another pass over the cluster's files and daemons, which removes `departed` if no job names it.

@@ -57,6 +57,10 @@ pub fn prepare(turn: &Turn) -> Result<Prepared> {
         arguments.set(&*name, turn.evaluate(&node)?);
     }
     arguments.retain(|_, value| *value != Value::Omit);
+    let filter = &turn.own.view.world.fact_filter;
+    if turn.task.control.opens_play && !filter.is_empty() && arguments.get("filter").is_none() {
+        arguments.set("filter", filter.clone());
+    }
     spec.prepare(arguments, turn)
 }
 

@@ -82,7 +82,7 @@ impl<'a> Loader<'a> {
         };
         let found = self.found.iter().filter(|found| found.is_error() || !is_also_error(found));
         let warnings = found.cloned().collect::<Diagnostics>().into_result()?;
-        Ok(Playbook { plays, warnings })
+        Ok(Playbook { plays, warnings, may_write_locally: self.may_write_locally })
     }
 
     fn refuse(&mut self, message: impl Into<String>, place: &Place) {

@@ -229,7 +229,7 @@ impl Loader<'_> {
             arguments: Arguments { named: gathering.collect(), ..Arguments::default() },
             place: place.clone(),
             frame: Arc::new(gather_frame),
-            control: Control::default(),
+            control: Control { opens_play: true, ..Control::default() },
         });
         self.check_task(&gather);
         let play = Play {

@@ -183,6 +183,7 @@ impl Loader<'_> {
             delay,
             limit,
             poll,
+            opens_play: false,
         }
     }
 

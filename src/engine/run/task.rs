@@ -198,7 +198,7 @@ impl Runner<'_> {
                 self.engine.world_mut().apply(owner, effect)?;
             }
         }
-        if Arc::ptr_eq(task, &self.play.gather) && result.status != Status::Skipped {
+        if task.control.opens_play && result.status != Status::Skipped {
             self.engine.world_mut().state_mut(host).has_gathered = true;
         }
         if matches!(result.status, Status::Changed | Status::MayChange) {

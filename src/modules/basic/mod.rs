@@ -14,7 +14,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-pub use setup::fact_probes;
+pub use setup::{fact_probes, is_separable_fact};
 pub(super) use stat::describe_file;
 
 use super::Spec;

@@ -51,6 +51,7 @@ fn the_lab_goes_from_blank_to_isolated_gpus_and_survives_its_primary() {
         let settled = lab.forge(&[command, "-vv"]).success();
         assert_has(&settled, verdict);
         assert_eq!(settled.round_trips("gpu-a100-003"), 2, "{settled}");
+        assert_has(&settled, "the facts that plays gather filter=Some(");
     }
     lab.sh("gpu-a100-003", "echo ConstrainCores=no >> /etc/slurm/cgroup.conf");
     assert_has(&lab.forge(&["plan"]).success(), "-ConstrainCores=no");

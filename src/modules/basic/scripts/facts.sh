@@ -1,19 +1,43 @@
 # shellcheck shell=sh
-# facts.sh [hardware] [network]: what `setup` reports, with as few processes as possible.
+# facts.sh PART...: what `setup` reports, with as few processes as possible. `parts.rs` has the parts.
 # Each section is a NUL, its name, a NUL and its text.
 
 export LC_ALL=C
-subsets=" $* "
-wanted() { case $subsets in *" $1 "*) ;; *) return 1 ;; esac; }
+parts=" $* "
+wanted() { case $parts in *" $1 "*) ;; *) return 1 ;; esac; }
 section() { printf '\0%s\0' "$1"; }
 
-set -- /etc/os-release /usr/lib/os-release /etc/debian_version /etc/redhat-release \
-    /etc/lsb-release /etc/machine-id /etc/resolv.conf /etc/selinux/config /etc/ssh/ssh_host_*_key.pub \
-    /proc/1/comm /proc/cmdline /proc/loadavg /proc/self/status /proc/sys/crypto/fips_enabled \
-    /proc/sys/kernel/version /run/systemd/container /sys/fs/selinux/enforce /sys/fs/selinux/policyvers \
-    /sys/hypervisor/type /sys/class/dmi/id/product_name /sys/class/dmi/id/sys_vendor
+system=
+for part in ostype hostname osrelease arch; do
+    # Linux has had the last since 6.1.
+    read -r word <"/proc/sys/kernel/$part" || { system=$(uname -snrm) && break; }
+    system=${system:+$system }$word
+done 2>/dev/null
+
+set -- /run/systemd/system /etc/init.d /usr/bin/apt-get /usr/bin/dnf5 /usr/bin/dnf /usr/bin/yum \
+    /usr/bin/zypper /usr/bin/pacman /sbin/apk
+if wanted settings; then set -- "$@" /.dockerenv /run/.containerenv /dev/kvm /sys/kernel/security/apparmor; fi
+present=
+for path; do
+    if [ -e "$path" ]; then present="$present $path"; fi
+done
+# shellcheck disable=SC3013 # POSIX has had -ef since 2024, and every sh long before.
+if wanted settings && [ -e /proc/1/root/. ] && ! test /proc/1/root/. -ef /; then present="$present chroot"; fi
+
+# In one write, since each wakes sshd.
+printf '\0%s\0%s' uname "$system" present "$present" files ''
+set -- /etc/os-release /usr/lib/os-release /etc/debian_version /etc/redhat-release /proc/1/comm
+if wanted settings; then
+    set -- "$@" /etc/machine-id /etc/resolv.conf /etc/selinux/config /etc/ssh/ssh_host_*_key.pub \
+        /proc/cmdline /proc/loadavg /proc/sys/crypto/fips_enabled /proc/sys/kernel/version \
+        /run/systemd/container /sys/fs/selinux/enforce /sys/fs/selinux/policyvers /sys/hypervisor/type
+fi
+if wanted settings || wanted hardware; then
+    set -- "$@" /proc/self/status /sys/class/dmi/id/product_name /sys/class/dmi/id/sys_vendor
+fi
+if wanted memory; then set -- "$@" /proc/meminfo; fi
 if wanted hardware; then
-    set -- "$@" /proc/meminfo /proc/uptime /proc/mounts /sys/class/dmi/id/b*_* \
+    set -- "$@" /proc/uptime /proc/mounts /sys/class/dmi/id/b*_* \
         /sys/class/dmi/id/chassis_* /sys/class/dmi/id/product_[suv]*
     for disk in /sys/block/*; do
         set -- "$@" "$disk/size" "$disk/removable" "$disk/device/model" "$disk/device/vendor" \
@@ -28,48 +52,36 @@ if wanted network; then
             "${card}speed" "${card}uevent"
     done
 fi
-section files
 grep -sH '' "$@"
 
-section present
-for path in /run/systemd/system /etc/init.d /.dockerenv /run/.containerenv /dev/kvm \
-    /sys/kernel/security/apparmor /usr/bin/apt-get /usr/bin/dnf5 /usr/bin/dnf /usr/bin/yum \
-    /usr/bin/zypper /usr/bin/pacman /sbin/apk; do
-    if [ -e "$path" ]; then echo "$path"; fi
-done
-
-# shellcheck disable=SC3013 # POSIX has had -ef since 2024, and every sh long before.
-if [ -e /proc/1/root/. ] && ! test /proc/1/root/. -ef /; then echo chroot; fi
-
-section links
-set -- /usr/bin/python3
+set --
+if wanted python; then set -- /usr/bin/python3; fi
 if wanted hardware; then set -- "$@" /dev/disk/by-uuid/* /dev/mapper/*; fi
 if wanted network; then set -- "$@" /sys/class/net/*/device /sys/class/net/*/device/driver/module; fi
-QUOTING_STYLE=literal ls -ldn "$@"
+if [ $# -gt 0 ]; then
+    section links
+    QUOTING_STYLE=literal ls -ldn "$@"
+fi
 
-section uname
-system=
-for part in ostype hostname osrelease arch; do
-    # Linux has had the last since 6.1.
-    read -r word <"/proc/sys/kernel/$part" || { system=$(uname -snrm) && break; }
-    system=${system:+$system }$word
-done 2>/dev/null
-echo "$system"
-node=${system#* }
-node=${node%% *}
+if wanted date; then
+    section date
+    date '+%s %z %Z %N'
+fi
 
-section date
-date '+%s %z %Z %N'
+if wanted user; then
+    section user
+    user=${USER:-$(id -un)}
+    getent passwd "$user" || id -P || grep "^$user:" /etc/passwd
+fi
 
-section user
-user=${USER:-$(id -un)}
-getent passwd "$user" || id -P || grep "^$user:" /etc/passwd
-
-section names
-read -r address _ <<END
-$(getent ahosts "$node")
+if wanted names; then
+    section names
+    node=${system#* }
+    read -r address _ <<END
+$(getent ahosts "${node%% *}")
 END
-if [ -n "$address" ]; then getent hosts "$address"; fi
+    if [ -n "$address" ]; then getent hosts "$address"; fi
+fi
 
 if [ -d /System/Library ]; then
     section macos

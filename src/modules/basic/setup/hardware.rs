@@ -8,12 +8,8 @@ use super::report::Report;
 use crate::value::{Map, Value};
 
 pub fn facts(report: &Report) -> Map {
-    let macos = report.section("macos").lines().skip(1).filter_map(|line| line.parse::<u64>().ok());
-    if let Some((bytes, cores, threads)) = macos.collect_tuple() {
-        return Map::new()
-            .with("memtotal_mb", bytes >> 20)
-            .with("processor_cores", cores)
-            .with("processor_vcpus", threads);
+    if let Some((_, cores, threads)) = mac(report) {
+        return Map::new().with("processor_cores", cores).with("processor_vcpus", threads);
     }
     let uptime =
         report.line("/proc/uptime").and_then(|line| line.split('.').next()?.parse::<u64>().ok());
@@ -22,7 +18,6 @@ pub fn facts(report: &Report) -> Map {
         .with("uptime_seconds", uptime)
         .with("mounts", mounts(report))
         .with("devices", disks.map(|name| (name, disk(report, name))).collect::<Map>());
-    facts.extend(memory(report));
     let make = "bios_date bios_vendor bios_version board_asset_tag board_name board_serial board_vendor \
         board_version chassis_asset_tag chassis_serial chassis_vendor chassis_version product_name \
         product_serial product_uuid product_version sys_vendor";
@@ -32,6 +27,11 @@ pub fn facts(report: &Report) -> Map {
         facts.set(file.replace("sys_", "system_"), value.unwrap_or("NA"));
     }
     facts
+}
+
+/// A Mac's bytes of memory, cores and threads.
+fn mac(report: &Report) -> Option<(u64, u64, u64)> {
+    report.section("macos").lines().skip(1).filter_map(|line| line.parse().ok()).collect_tuple()
 }
 
 fn processors(report: &Report) -> Map {
@@ -61,7 +61,10 @@ fn processors(report: &Report) -> Map {
         .with("flags", flags.collect::<Value>())
 }
 
-fn memory(report: &Report) -> Map {
+pub fn memory(report: &Report) -> Map {
+    if let Some((bytes, ..)) = mac(report) {
+        return Map::new().with("memtotal_mb", bytes >> 20);
+    }
     let mb = |key| {
         let kb = report.setting("/proc/meminfo", key).and_then(|value| value.strip_suffix(" kB"));
         kb.and_then(|kb| kb.parse::<i64>().ok()).unwrap_or(0) / 1024

@@ -4,11 +4,13 @@ mod distribution;
 mod hardware;
 mod local;
 mod network;
+mod parts;
 mod platform;
 mod report;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,6 +23,7 @@ use crate::host::{Command, Fact, Observed, Output, Probe};
 use crate::modules::common::{Environment, HostPath};
 use crate::modules::{Decision, Module};
 use crate::value::Map;
+use parts::Part;
 use platform::Clock;
 use report::Report;
 
@@ -38,6 +41,7 @@ const MINIMAL: &str = "min apparmor architecture caps chroot cmdline date_time d
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Setup {
+    /// Patterns of the facts to keep. With plain names, the others are not gathered.
     #[serde(default)]
     filter: Vec<String>,
     gather_subset: Option<Vec<String>>,
@@ -49,47 +53,51 @@ pub struct Setup {
     _parallel: Option<bool>,
 }
 
-/// The facts about the machine, with or without the two costly subsets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-struct Machine {
-    hardware: bool,
-    network: bool,
-}
+/// The facts of these parts. Those of other parts may be there too, and are not to be trusted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct Machine(BTreeSet<Part>);
 
 impl Fact for Machine {
-    type Answer = (Arc<Map>, Clock);
+    type Answer = (Arc<Map>, Option<Clock>);
 
     const BATCH: usize = 1;
 
     fn command(keys: &[Self]) -> Command {
-        let subsets = [(keys[0].hardware, "hardware"), (keys[0].network, "network")];
-        let subsets = subsets.into_iter().filter_map(|(wanted, name)| wanted.then_some(name));
-        Command::script(include_str!("../scripts/facts.sh"), subsets)
+        Command::script(include_str!("../scripts/facts.sh"), keys[0].0.iter().map(|it| it.name()))
     }
 
     fn parse(keys: &[Self], output: &Output) -> Result<Vec<Self::Answer>> {
         let text = output.check()?.text();
-        let report = Report::parse(&text);
+        let (report, Self(parts)) = (Report::parse(&text), &keys[0]);
         let mut facts = platform::facts(&report).context("the host's facts are incomplete")?;
         facts.extend(distribution::facts(&report));
-        if keys[0].hardware {
+        if parts.contains(&Part::Hardware) {
             facts.extend(hardware::facts(&report));
         }
-        if keys[0].network {
+        if parts.contains(&Part::Memory) {
+            facts.extend(hardware::memory(&report));
+        }
+        if parts.contains(&Part::Network) {
             // An interface cannot take the place of another fact by its name.
             for (name, value) in network::facts(&report) {
                 facts.entry(name).or_insert(value);
             }
         }
-        let clock = Clock::parse(report.section("date")).context("the host gave no date")?;
+        let clock = || Clock::parse(report.section("date")).context("the host gave no date");
+        let clock = parts.contains(&Part::Date).then(clock).transpose()?;
         let named = facts.into_iter().map(|(name, value)| (format!("ansible_{name}"), value));
         Ok(vec![(Arc::new(named.collect()), clock)])
     }
 }
 
-/// What gathering facts at the start of a play asks, by default.
-pub fn fact_probes() -> Vec<Probe> {
-    Setup::default().probes()
+/// What gathering facts at the start of a play asks, with this `filter`.
+pub fn fact_probes(filter: &[String]) -> Vec<Probe> {
+    Setup { filter: filter.into(), ..Setup::default() }.probes()
+}
+
+/// Whether `setup` can gather the fact of this name apart from the rest.
+pub fn is_separable_fact(name: &str) -> bool {
+    Part::of(name).is_some()
 }
 
 impl Setup {
@@ -109,7 +117,16 @@ impl Setup {
                 subsets.iter().any(|name| name.strip_prefix('!') == names.split(' ').next());
             is_named || !is_excluded && (only_excludes || subsets.contains(&"all"))
         };
-        Machine { hardware: includes(HARDWARE), network: includes(NETWORK) }
+        let is_in_subsets = |part: &Part| match part {
+            Part::Memory | Part::Hardware => includes(HARDWARE),
+            Part::Network => includes(NETWORK),
+            _ => true,
+        };
+        let may_be_in = |name: &str, part| Part::of(name.trim()).is_none_or(|own| own == part);
+        let may_pass_filter = |&part: &Part| {
+            self.filter.is_empty() || self.filter.iter().any(|name| may_be_in(name, part))
+        };
+        Machine(Part::all().filter(is_in_subsets).filter(may_pass_filter).collect())
     }
 
     fn fact_path(&self) -> HostPath {
@@ -143,7 +160,9 @@ impl Module for Setup {
 
     fn probes(&self) -> Vec<Probe> {
         let local = Probe::query(local::listing(&self.fact_path().guess()));
-        vec![Probe::of(self.machine()), Probe::of(Environment), local]
+        let machine = self.machine();
+        let login = machine.0.contains(&Part::Environment).then(|| Probe::of(Environment));
+        [Probe::of(machine), local].into_iter().chain(login).collect()
     }
 
     fn decide(&self, seen: &Observed) -> Result<Decision> {
@@ -151,12 +170,16 @@ impl Module for Setup {
         let is_wanted =
             |name: &str| patterns.is_empty() || patterns.iter().any(|p| p.matches(name));
         let (machine, clock) = seen.get(&self.machine())?;
-        let login = seen.get(&Environment)?;
-        let env =
-            login.iter().chain(seen.task.environment.iter().map(|(name, value)| (name, value)));
-        let mut facts = Map::clone(&machine)
-            .with("ansible_date_time", clock.facts())
-            .with("ansible_env", env.map(|(name, value)| (name.as_str(), value)).collect::<Map>());
+        let mut facts = Map::clone(&machine);
+        if let Some(clock) = clock {
+            facts.set("ansible_date_time", clock.facts());
+        }
+        if is_wanted("ansible_env") {
+            let login = seen.get(&Environment)?;
+            let task = seen.task.environment.iter().map(|(name, value)| (name, value));
+            let env = login.iter().chain(task).map(|(name, value)| (name.as_str(), value));
+            facts.set("ansible_env", env.collect::<Map>());
+        }
         if is_wanted("ansible_local") {
             let timeout = Duration::from_secs(self.gather_timeout.unwrap_or(60));
             let folder = self.fact_path().resolve(seen)?;

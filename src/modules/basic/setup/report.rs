@@ -28,7 +28,7 @@ impl<'a> Report<'a> {
     }
 
     pub fn exists(&self, path: &str) -> bool {
-        self.section("present").lines().any(|line| line == path)
+        self.section("present").split(' ').any(|word| word == path)
     }
 
     pub fn lines(&self, path: &str) -> &[&'a str] {

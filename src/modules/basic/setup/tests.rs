@@ -10,10 +10,10 @@ use crate::value::Value;
 fn facts_of(sections: &str) -> Value {
     let text =
         format!("|uname|Linux gpu01.lab 5.14.0 x86_64\n|date|1700000000 -0330 NST 0\n{sections}");
-    let machine = Machine { hardware: true, network: true };
+    let machine = Machine(Part::all().collect());
     let answers = Machine::parse(&[machine], &Output::new(0, text.replace('|', "\0"))).unwrap();
     let (facts, clock) = &answers[0];
-    Map::clone(facts).with("ansible_date_time", clock.facts()).into()
+    Map::clone(facts).with("ansible_date_time", clock.as_ref().unwrap().facts()).into()
 }
 
 fn pick(facts: &Value, paths: &str) -> String {
@@ -86,9 +86,36 @@ fn subsets_choose_the_costly_facts() {
         ("!all,!min,mounts", true, false),
     ] {
         let setup: Setup = parse(&format!("gather_subset: '{subset}'")).unwrap();
-        assert_eq!(setup.machine(), Machine { hardware, network }, "{subset}");
+        let has = [Part::Hardware, Part::Network].map(|part| setup.machine().0.contains(&part));
+        assert_eq!(has, [hardware, network], "{subset}");
     }
     assert!(parse::<Setup>("gather_subset: hardwear").is_err());
+}
+
+#[test]
+fn a_filter_of_plain_names_saves_the_other_parts() {
+    let parts = |filter| {
+        let setup: Setup = parse(&format!("filter: '{filter}'")).unwrap();
+        itertools::join(setup.machine().0.iter().map(|part| part.name()), " ")
+    };
+    assert_eq!(parts("ansible_fqdn,memtotal_mb,kernel"), "system names memory");
+    assert_eq!(parts("ansible_mem*"), parts("eth0"));
+    assert_eq!(parts("eth0").split(' ').count(), Part::all().count());
+}
+
+#[tokio::test]
+async fn a_fact_is_the_same_alone_as_among_all() {
+    let host = LocalHost::new(Mode::Plan).await;
+    let moving = "date_time loadavg memfree_mb memory_mb mounts swapfree_mb uptime_seconds \
+                  devices interfaces all_ipv4_addresses all_ipv6_addresses";
+    let all = host.run("setup", "{}").await.facts;
+    for (name, value) in all.iter().filter(|(name, _)| is_separable_fact(&name.to_string())) {
+        let alone = host.run("setup", &format!("filter: {name}")).await.facts;
+        let alone = alone.get(name).unwrap_or_else(|| panic!("{name} is missing"));
+        if moving.split(' ').all(|short| name.to_string() != format!("ansible_{short}")) {
+            assert_eq!(alone, value, "{name}");
+        }
+    }
 }
 
 #[tokio::test]
