@@ -3,6 +3,7 @@
 pub mod batches;
 mod handlers;
 mod meta;
+mod settings;
 mod start;
 mod steps;
 mod task;
@@ -13,18 +14,17 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::frame::{to_flag, to_names, to_number};
 use super::job::{Cursor, LaterPlay, Lookout};
 use super::playbook::{Hosts, Play, Playbook};
 use super::scope::{PlayVars, View};
 use super::{Engine, Shared};
 use crate::config::Gathering;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::Diagnostics;
 use crate::event::Event;
 use crate::host::{Login, Route};
-use crate::template::Templar;
-use crate::value::{Map, Node, Value};
+use crate::value::Map;
 use handlers::HandlerTable;
+use settings::Settings;
 pub use start::preview;
 
 type Host = Arc<str>;
@@ -44,7 +44,7 @@ struct Progress {
     /// Counts the tasks after which the hosts' caches were outdated.
     epoch: u64,
     /// The warnings of included files that have been shown.
-    warned: crate::diagnostic::Diagnostics,
+    warned: Diagnostics,
 }
 
 /// One batch of one play, on its way.
@@ -216,83 +216,5 @@ impl Runner<'_> {
     fn view(&self, frame: &Arc<super::frame::Frame>) -> View {
         let view = View::new(&self.engine.world, &self.vars, frame);
         View { bindings: Arc::clone(&self.bindings), ..view }
-    }
-}
-
-/// A play's own keywords, which are evaluated with no host.
-struct Settings<'a> {
-    engine: &'a Engine,
-    templar: &'a Templar,
-    play: &'a Play,
-    vars: Arc<PlayVars>,
-}
-
-impl Settings<'_> {
-    fn value(&self, node: &Node) -> Result<Value> {
-        let scope = View::new(&self.engine.world, &self.vars, &self.play.frame).hostless();
-        self.templar.evaluate(node, &scope)
-    }
-
-    fn flag(&self, node: &Option<Node>) -> Result<Option<bool>> {
-        let Some(node) = node else { return Ok(None) };
-        match self.value(node)? {
-            Value::Omit | Value::Null => Ok(None),
-            value => Ok(Some(to_flag(&value, node)?)),
-        }
-    }
-
-    fn pattern(&self, node: &Node) -> Result<String> {
-        Ok(to_names(&self.value(node)?).join(","))
-    }
-
-    fn title(&self) -> String {
-        let named = |node: &Node| match self.value(node) {
-            Ok(name) => name.to_string(),
-            Err(_) => node.spelled().unwrap_or_default().into(),
-        };
-        match (&self.play.name, &self.play.hosts) {
-            (Some(name), _) => named(name),
-            (None, Hosts::Pattern(node)) => self.pattern(node).unwrap_or_default(),
-            (None, Hosts::Listed(_)) => String::new(),
-        }
-    }
-
-    /// The play's hosts, the failed ones too, and warnings about its pattern.
-    fn hosts(&self) -> Result<(Vec<Host>, Vec<Diagnostic>)> {
-        let (hosts, warnings) = match &self.play.hosts {
-            Hosts::Listed(hosts) => (hosts.clone(), Vec::new()),
-            Hosts::Pattern(node) => {
-                let selection = self.engine.inventory().select(&self.pattern(node)?)?;
-                let warning = |part| Diagnostic::warning(format!("`{part}` matches no host"));
-                let unmatched = selection.unmatched.iter();
-                (selection.hosts, unmatched.map(|part| warning(part).at(node.place())).collect())
-            }
-        };
-        let mut hosts = self.engine.within_limit(hosts)?;
-        hosts.retain(|host| !self.engine.excluded.contains(host));
-        Ok((hosts, warnings))
-    }
-
-    fn in_order(&self, mut hosts: Vec<Host>) -> Result<Vec<Host>> {
-        if let Some(node) = &self.play.order {
-            batches::sort(&mut hosts, &self.value(node)?.to_string(), node)?;
-        }
-        Ok(hosts)
-    }
-
-    fn gathering(&self) -> Result<Gathering> {
-        Ok(match (self.flag(&self.play.gather_facts)?, self.engine.config().gathering) {
-            (Some(false), _) => Gathering::Explicit,
-            (Some(true), Gathering::Explicit) => Gathering::Implicit,
-            (_, configured) => configured,
-        })
-    }
-
-    fn max_fail_percentage(&self) -> Result<Option<f64>> {
-        let Some(node) = &self.play.max_fail_percentage else { return Ok(None) };
-        match self.value(node)? {
-            Value::Omit | Value::Null => Ok(None),
-            share => Ok(Some(to_number(&share.to_string().trim_end_matches('%').into(), node)?)),
-        }
     }
 }
