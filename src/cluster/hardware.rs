@@ -65,7 +65,10 @@ impl Hardware {
             record.memory_mb = measured.memory_mb;
         }
         let count = |it: &Self| u32::try_from(it.gpus.len()).unwrap_or(u32::MAX);
-        if accepts(count(measured), count(self), declared.gpus.as_ref().map(|it| it.value)) {
+        // Until a driver names the model, the numbers are only those that the bus suggests.
+        let is_renumbered = count(measured) == count(self) && measured.gpu_model.is_some();
+        let gpus = declared.gpus.as_ref().map(|it| it.value);
+        if is_renumbered || accepts(count(measured), count(self), gpus) {
             record.gpus.clone_from(&measured.gpus);
         }
         if !measured.gpus.is_empty() && measured.gpu_model.is_some() {
@@ -105,6 +108,14 @@ mod tests {
         let usable =
             [1_031_700, 1_031_694, 2048].map(|total| server(total, &[]).usable_memory_mb());
         assert_eq!(usable, [1_014_784, 1_014_784, 1792]);
+    }
+
+    #[test]
+    fn the_drivers_numbers_replace_those_guessed_from_the_bus() {
+        let (guessed, declared) = (server(512_000, &[0, 1]), DeclaredHardware::default());
+        let real = Hardware { gpu_model: Some("NVIDIA L40S".into()), ..server(512_000, &[2, 3]) };
+        assert_eq!(guessed.updated(&real, &declared), real);
+        assert_eq!(real.updated(&guessed, &declared), real);
     }
 
     #[test]
