@@ -25,8 +25,11 @@ pub fn launcher(r#become: Option<&Become>) -> Vec<String> {
             (format!("-S -p {PROMPT}"), format!(r#"/bin/sh -c "echo {READY} >&2; exec /bin/sh""#))
         }
     };
+    // An ordinary login under another name needs no `id` to know that it is not that user.
+    let is_user =
+        r#"{ [ "${USER:-$0}" = "$0" ] || [ -O / ]; } && [ "$(id -un 2>/dev/null)" = "$0" ]"#;
     let code = format!(
-        r#"[ "$(id -un 2>/dev/null)" = "$0" ] && exec {shell}; echo {STARTING} >&2; export LANGUAGE=en; exec sudo {flags} -H -u "$0" {shell}"#
+        r#"{is_user} && exec {shell}; echo {STARTING} >&2; export LANGUAGE=en; exec sudo {flags} -H -u "$0" {shell}"#
     );
     vec!["/bin/sh".into(), "-c".into(), code, user.clone()]
 }
