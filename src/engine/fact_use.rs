@@ -13,6 +13,7 @@ use super::frame::absolute;
 use super::playbook::{Action, Handlers, Hosts, Play, Playbook, Task, each_task};
 use super::world::World;
 use super::{Shared, lock};
+use crate::diagnostic::Place;
 use crate::modules::is_separable_fact;
 use crate::template::{Var, empty_scope, find_file, is_template, overlay};
 use crate::value::{Data, Node, Vars};
@@ -81,7 +82,7 @@ impl Scan<'_> {
         require(play.host_vars_files.is_empty())?;
         let mut tasks = Vec::new();
         each_task(&play.steps, &mut |task| tasks.push(Arc::clone(task)));
-        tasks.iter().try_for_each(|task| self.task(task))?;
+        tasks.iter().try_for_each(|task| self.task(task).or_else(|| give_up(&task.place)))?;
         self.handlers(&play.handlers)
     }
 
@@ -147,9 +148,12 @@ impl Scan<'_> {
 
     fn node(&mut self, node: &Node) -> Option<()> {
         match node.data() {
-            Data::Text(text) if is_template(text) => self.template(text),
-            // It may be a condition.
-            Data::Text(text) => self.words(text),
+            Data::Text(text) => {
+                // Text without braces may be a condition.
+                let scanned =
+                    if is_template(text) { self.template(text) } else { self.words(text) };
+                scanned.or_else(|| give_up(node.place()))
+            }
             Data::List(items) => items.iter().try_for_each(|item| self.node(item)),
             Data::Map(entries) => entries.iter().try_for_each(|(key, entry)| {
                 let computed = key.as_str().filter(|key| is_template(key));
@@ -187,6 +191,11 @@ impl Scan<'_> {
         self.facts.insert(name);
         Some(())
     }
+}
+
+fn give_up(place: &Place) -> Option<()> {
+    tracing::debug!(%place, "this may read any fact");
+    None
 }
 
 fn require(holds: bool) -> Option<()> {

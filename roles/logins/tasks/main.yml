@@ -18,7 +18,7 @@
     adopt: "{{ slurmforge.people.rules.adopt }}"
     admin_users: "{{ slurmforge.people.rules.admin_users }}"
     admin_groups: "{{ slurmforge.people.rules.admin_groups }}"
-    sssd: "{{ omit if slurmforge.people.directory is none else lookup('template', 'sssd.conf.j2') }}"
+    sssd: "{{ omit if slurmforge.people.directory is none else sssd_conf }}"
     undo_after: "{{ login_undo_seconds }}"
   when: slurmforge.people.rules is not none
 
