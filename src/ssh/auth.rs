@@ -52,6 +52,7 @@ pub(super) async fn log_in(
         is_jump,
         keys,
         password: user.password.clone(),
+        is_password_right: false,
         may_ask: is_jump && !user.batch_mode,
         wanted: None,
         refused_keys: 0,
@@ -70,6 +71,8 @@ struct Login<'a> {
     keys: VecDeque<Identity>,
     /// Taken when it is sent: a wrong one must not count twice towards a lockout.
     password: Option<Secret>,
+    /// The host took it as one factor of several.
+    is_password_right: bool,
     /// Only a jump host or a second factor may ask: a fleet that refuses a key must not.
     may_ask: bool,
     /// The methods that the host takes, once it has said.
@@ -82,6 +85,7 @@ struct Login<'a> {
 impl Login<'_> {
     async fn run(mut self) -> Result<(), Failure> {
         while let Some(method) = self.next_method() {
+            let had_password = self.password.is_some();
             let attempt = match method {
                 PublicKey => self.offer_key().await,
                 Password => self.send_password().await,
@@ -97,6 +101,7 @@ impl Login<'_> {
                 Ok(Some(AuthResult::Failure { remaining_methods, partial_success })) => {
                     self.wanted = Some(remaining_methods.to_vec());
                     if partial_success {
+                        self.is_password_right |= had_password && self.password.is_none();
                         self.may_ask = !self.user.batch_mode;
                         self.notes.push("the host wants a further factor".into());
                     } else if method == PublicKey {
@@ -280,7 +285,7 @@ impl Login<'_> {
             1 => facts.push("1 key was refused".into()),
             count => facts.push(format!("{count} keys were refused")),
         }
-        if self.user.password.is_some() && self.password.is_none() {
+        if self.user.password.is_some() && self.password.is_none() && !self.is_password_right {
             facts.push("the password was refused".into());
         }
         facts.extend(self.notes.iter().unique().cloned());

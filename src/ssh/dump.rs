@@ -57,17 +57,22 @@ pub(super) fn ssh_command(to: &Destination) -> Vec<String> {
     argv
 }
 
-pub(super) async fn output_of(argv: &[String]) -> Result<String, Diagnostic> {
+/// `what` says what the output is, for the error.
+pub(super) async fn output_of(argv: &[String], what: &str) -> Result<String, Diagnostic> {
     let (program, arguments) = argv.split_first().ok_or_else(|| unreachable("empty command"))?;
     let mut command = Command::new(program);
     let running = command.args(arguments).stdin(Stdio::null()).kill_on_drop(true).output();
     let output = tokio::time::timeout(PROGRAM_TIMEOUT, running)
         .await
         .map_err(|_| unreachable(format!("`{program}` did not end within {PROGRAM_TIMEOUT:?}")))?
-        .map_err(|error| unreachable(format!("cannot run `{program}`: {}", reason(&error))))?;
+        .map_err(|error| {
+            let failure = unreachable(format!("cannot run `{program}`: {}", reason(&error)));
+            let hint = "install OpenSSH's client, which reads ssh_config for slurmforge";
+            if program == "ssh" { failure.with_hint(hint) } else { failure }
+        })?;
     if !output.status.success() {
         let said = printable(&String::from_utf8_lossy(&output.stderr));
-        return Err(unreachable(format!("cannot read the SSH settings: `{program}` says: {said}")));
+        return Err(unreachable(format!("cannot read {what}: `{program}` says: {said}")));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

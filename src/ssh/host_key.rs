@@ -92,7 +92,7 @@ impl Expected {
     pub async fn of(host: &HostKeys, known: &Arc<KnownHosts>) -> Result<Self, Diagnostic> {
         let mut indexes = Vec::new();
         if let Some(argv) = &host.command {
-            let output = output_of(argv).await?;
+            let output = output_of(argv, "the keys of KnownHostsCommand").await?;
             indexes.push(Arc::new(Index::parse(Path::new("KnownHostsCommand"), &output)?));
         }
         let (host, known) = (host.clone(), known.clone());

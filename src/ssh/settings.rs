@@ -102,7 +102,10 @@ impl Settings {
         check_name(&to.host)?;
         match &to.pinned {
             Some(pinned) => Self::pinned(to, pinned),
-            None => Self::parse(to, &Dump::new(&output_of(&ssh_command(to)).await?)),
+            None => {
+                let text = output_of(&ssh_command(to), "the SSH settings").await?;
+                Self::parse(to, &Dump::new(&text))
+            }
         }
     }
 
@@ -147,7 +150,7 @@ impl Settings {
                 .with_hint("remove it for these hosts, or name another ssh_config with `-F`"));
         }
         let (Some(address), Some(port), Some(user), Some(probe)) =
-            (dump.get("hostname"), dump.number("port"), dump.get("user"), dump.get("controlpath"))
+            (dump.raw("hostname"), dump.number("port"), dump.raw("user"), dump.get("controlpath"))
         else {
             return Err(
                 unreachable("`ssh -G` printed no settings").with_hint("check ssh's options")

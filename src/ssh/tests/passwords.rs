@@ -19,7 +19,7 @@ const CODE: &str = "one-time-314159";
 struct StandIn {
     methods: MethodSet,
     question: &'static str,
-    /// Takes any key as the first of two factors.
+    /// Takes any key, or the password, as the first of two factors.
     two_factors: bool,
     heard: Arc<Mutex<Vec<String>>>,
 }
@@ -47,7 +47,7 @@ impl StandIn {
     fn judge(&self, reply: &str) -> Auth {
         self.heard.lock().unwrap().push(reply.into());
         let right = if self.two_factors { CODE } else { PASSWORD };
-        if reply == right { Auth::Accept } else { self.reject(false) }
+        if reply == right { Auth::Accept } else { self.reject(reply == PASSWORD) }
     }
 
     fn reject(&self, partial_success: bool) -> Auth {
@@ -107,6 +107,16 @@ async fn a_password_is_sent_once_and_before_keys_use_up_the_tries() {
     });
     client().connect(&with(PASSWORD, lab.to(&keys.concat()))).await.unwrap();
     assert_eq!(*server.heard.lock().unwrap(), ["key", "key", "key", "key", PASSWORD]);
+}
+
+#[tokio::test]
+async fn a_password_that_passes_as_one_factor_is_not_called_refused() {
+    let mut lab = Lab::with_keys();
+    let server = StandIn { two_factors: true, ..StandIn::new(&[MethodKind::Password], "") };
+    server.serve(&mut lab).await;
+    let to = with(PASSWORD, lab.to("PubkeyAuthentication no"));
+    let error = client().connect(&to).await.err().unwrap().to_string();
+    assert!(error.contains("further factor") && !error.contains("refused"), "{error}");
 }
 
 #[tokio::test]
