@@ -89,8 +89,11 @@ impl Site {
         });
         let mut tests = join_all(tests).await.into_iter().flatten().collect_vec();
         let of_nccl = self.test_nccl(options, &submitter, &partitions, &config, sessions).await;
-        submitter.clean_up().await?;
-        tests.extend(of_nccl?);
+        let failed = |name: &str, error: anyhow::Error| {
+            Test::new(name.into(), Err((Outcome::Failed, format!("{error:#}"))))
+        };
+        tests.extend(of_nccl.unwrap_or_else(|error| vec![failed("NCCL", error)]));
+        tests.extend(submitter.clean_up().await.err().map(|error| failed("clean-up", error)));
         Ok(tests)
     }
 
