@@ -27,8 +27,9 @@ const CLOCK_SLACK_SECONDS: f64 = 0.02;
 
 const FETCH_PATIENCE: Duration = Duration::from_secs(300);
 
-fn wanted_files(member: &Member) -> Vec<&'static str> {
-    let mut wanted = vec![paths::MEMBER, paths::ETC_HOSTS];
+fn wanted_files(cluster: &Cluster, member: &Member) -> Vec<&'static str> {
+    let mut wanted = vec![paths::MEMBER];
+    wanted.extend(cluster.manages_etc_hosts.then_some(paths::ETC_HOSTS));
     if member.runs_slurm() {
         let is_here = |&file: &File| file != File::Slurmdbd || member.is(Duty::Dbd);
         wanted.extend(File::ALL.into_iter().filter(is_here).map(paths::of));
@@ -60,7 +61,7 @@ pub async fn look(
     member: &Member,
     accounts: &str,
 ) -> Result<HostState> {
-    let files = wanted_files(member);
+    let files = wanted_files(cluster, member);
     let state_dir = if member.is(Duty::Controller) { &*cluster.state_dir.value } else { "" };
     let units = Daemon::ALL.map(Daemon::unit).iter().chain(&TIME_SERVICES).join(" ");
     let script = concat!(include_str!("software.sh"), include_str!("host.sh"));
