@@ -25,6 +25,7 @@ use crate::value::{Node, Vars};
 use crate::vault::Vault;
 pub use pattern::Selection;
 use vars_files::VarsFolder;
+pub use vars_files::hidden_by_new;
 
 /// A group's position in [`Inventory::groups`]. Groups are never removed.
 type GroupId = usize;

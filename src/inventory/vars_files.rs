@@ -17,6 +17,8 @@ use crate::{files, yaml};
 /// In the order in which a name is tried with them.
 const ENDINGS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
 
+const SHELVES: [&str; 2] = ["group_vars", "host_vars"];
+
 #[derive(Clone, Debug)]
 pub(super) struct VarsFolder {
     path: PathBuf,
@@ -81,7 +83,7 @@ impl Inventory {
     }
 
     pub(super) fn add_vars_folder(&mut self, path: &Path) -> Result<()> {
-        let (groups, hosts) = (path.join("group_vars"), path.join("host_vars"));
+        let [groups, hosts] = SHELVES.map(|name| path.join(name));
         let path = path.canonicalize().unwrap_or_else(|_| path.into());
         // A folder that comes again only rises to the top.
         if let Some(known) = self.vars_folders.iter().position(|folder| folder.path == path) {
@@ -125,7 +127,11 @@ impl Inventory {
         let Some((first, hidden)) = entries.split_first() else { return Ok(None) };
         for path in hidden {
             let message = format!("{} is not read, because {} is", path.display(), first.display());
-            self.warn(Diagnostic::warning(message));
+            let hint = match files::is_dir(first) {
+                true => "move the file into that folder",
+                false => "put their variables in one file",
+            };
+            self.warn(Diagnostic::warning(message).with_hint(hint));
         }
         let mut vars = Vars::new();
         for file in walk(first, &|path| holds_vars(path) || is_misnamed(path))? {
@@ -138,6 +144,15 @@ impl Inventory {
         }
         Ok(Some(Arc::new(vars)))
     }
+}
+
+/// The file of variables that would no longer be read if this folder were made.
+pub fn hidden_by_new(folder: &Path) -> Option<PathBuf> {
+    let (shelf, name) = (folder.parent()?, folder.file_name()?.to_str()?);
+    let real = Path::new(".").join(shelf).canonicalize().ok()?;
+    let is_shelf = [shelf, &real].iter().any(|it| SHELVES.iter().any(|name| it.ends_with(name)));
+    let mut files = ENDINGS[1..].iter().map(|ending| shelf.join(format!("{name}{ending}")));
+    files.find(|file| is_shelf && !folder.exists() && file.exists())
 }
 
 /// Files such as `all.YML` and `all.yml.txt`, which an editor named and Ansible passes over.

@@ -18,7 +18,7 @@ pub fn is_interactive() -> bool {
 /// Asks without echo. It works while stdin is a pipe.
 pub fn secret(question: &str) -> Result<Secret> {
     let terminal = terminal_for(question)?;
-    let answer = screen::for_question(terminal, || {
+    let answer = screen::for_question(terminal.try_clone()?, || {
         let answer = rpassword::prompt_password(worded(question));
         // rpassword has raised SIGINT, which ends the process. An error would race with it.
         while answer.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::Interrupted) {
@@ -26,7 +26,12 @@ pub fn secret(question: &str) -> Result<Secret> {
         }
         answer
     });
-    Ok(Secret::new(answer?))
+    match answer {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+            bail!(unanswered(question, &terminal))
+        }
+        answer => Ok(Secret::new(answer?)),
+    }
 }
 
 /// Asks for yes or no. Anything but yes is no.
@@ -43,8 +48,14 @@ pub fn line(question: &str) -> Result<String> {
     });
     match answer? {
         Some(answer) => Ok(answer),
-        None => bail!(Diagnostic::error(format!("no answer to \"{}\"", gist(question)))),
+        None => bail!(unanswered(question, &terminal)),
     }
+}
+
+/// Ctrl-D leaves the cursor behind the question, so this also ends that line.
+fn unanswered(question: &str, mut terminal: &File) -> Diagnostic {
+    terminal.write_all(b"\n").ok();
+    Diagnostic::error(format!("no answer to \"{}\"", gist(question)))
 }
 
 fn open_terminal() -> io::Result<File> {

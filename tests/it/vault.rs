@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
+use crate::cli::Terminal;
 use crate::support::{Run, Sandbox, repository};
 
 const PLAIN: &str = "token: first-secret\n";
@@ -175,9 +176,34 @@ fn a_new_vault_gets_its_folder() {
 }
 
 #[test]
+fn a_new_vaults_folder_does_not_hide_a_file_of_variables() {
+    let sandbox = sandbox();
+    sandbox.write("editor", "echo 'a: 1' >\"$1\"").write("group_vars/all.yml", "b: 2\n");
+    let run = vault(&sandbox, "create --vault-id pass group_vars/all/vault.yml");
+    assert!(run.stderr.starts_with("error: group_vars/all.yml would no longer be read"), "{run}");
+    assert_eq!(names(&sandbox, "group_vars"), ["all.yml"]);
+
+    // Elsewhere, a folder hides nothing.
+    vault(&sandbox, "create --vault-id pass vars/a/vault.yml").success();
+}
+
+#[test]
 fn a_missing_password_among_several_is_a_plain_warning() {
     let sandbox = sandbox();
     vault(&sandbox, "encrypt --vault-id pass vars/a.yml").success();
     let run = vault(&sandbox, "view --vault-id absent --vault-id pass vars/a.yml").success();
     assert!(run.stderr.starts_with("warning: no vault password: cannot read absent"));
+}
+
+#[test]
+fn ctrl_d_at_a_password_is_no_answer() {
+    let sandbox = sandbox();
+    let mut terminal = Terminal::run(&sandbox, "$SLURMFORGE vault encrypt vars/a.yml");
+    terminal.wait_for("New vault password: ");
+    terminal.send("\x04");
+    let shown = terminal.finish();
+    let last = shown.lines().last().unwrap();
+    assert!(last.contains("no answer to \"New vault password\""), "{shown}");
+    assert!(!last.contains("password: "), "{shown}");
+    assert_eq!(sandbox.read("vars/a.yml"), PLAIN);
 }

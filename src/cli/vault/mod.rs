@@ -18,7 +18,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::report::{Reporter, prompt};
 use crate::value::Value;
 use crate::vault::{Draft, Password, PasswordSource, Staged, Vault, is_encrypted};
-use crate::{files, yaml};
+use crate::{files, inventory, yaml};
 
 /// The file name that stands for standard input or output.
 const STREAM: &str = "-";
@@ -27,10 +27,7 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     let config = setup::config(reporter)?;
     match args.action {
         Action::Create { file, key, .. } => {
-            if file.symlink_metadata().is_ok() {
-                let error = Diagnostic::error(format!("{} already exists", file.display()));
-                bail!(error.with_hint("change it with `vault edit`, or use `vault encrypt`"));
-            }
+            check_new(&file)?;
             Draft::new(&file, None, Vec::new(), key.password(&config)?)?.edit().await?;
         }
         Action::Encrypt { files, key } => {
@@ -74,6 +71,24 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
         }
     }
     Ok(0)
+}
+
+fn check_new(file: &Path) -> Result<()> {
+    if file.symlink_metadata().is_ok() {
+        let error = Diagnostic::error(format!("{} already exists", file.display()));
+        bail!(error.with_hint("change it with `vault edit`, or use `vault encrypt`"));
+    }
+    for folder in file.ancestors().skip(1) {
+        if let Some(hidden) = inventory::hidden_by_new(folder) {
+            let (folder, hidden) = (folder.display(), hidden.display());
+            let error = format!("{hidden} would no longer be read, once {folder} is a folder");
+            bail!(Diagnostic::error(error).with_hint(
+                "make that folder and move the file into it, or add a value from \
+                 `vault encrypt_string` to the file"
+            ));
+        }
+    }
+    Ok(())
 }
 
 impl KeyFlags {
