@@ -15,6 +15,13 @@
   loop: "{{ slurmforge.storage.exports | selectattr('is_state') | list }}"
   loop_control: { label: "{{ item.path }}" }
 
+# `file` gives the parents that it makes the same group and mode, which would shut others out of them.
+- name: Create the folders above those of a group
+  file:
+    path: "{{ item }}"
+    state: directory
+  loop: "{{ slurmforge.storage.exports | selectattr('gid') | map(attribute='path') | map('dirname') | unique | list }}"
+
 - name: Create the shared folders
   file:
     path: "{{ item.path }}"

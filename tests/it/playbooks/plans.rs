@@ -3,6 +3,7 @@
 use insta::assert_snapshot;
 
 use super::{run, site};
+use crate::support::repository;
 
 #[test]
 fn what_is_unknown_may_change_and_never_fails() {
@@ -162,4 +163,25 @@ fn what_an_unread_source_may_hold_is_unknown() {
     );
     let output = run(&sandbox, "plan", &[]).success().to_string();
     assert!(output.contains("? out/key (may change)"), "{output}");
+}
+
+#[test]
+fn a_groups_shared_folder_does_not_close_the_folders_above_it() {
+    let sandbox = site(&format!(
+        r#"
+    - import_role: {{ name: {} }}
+      vars:
+        slurmforge:
+          testbed: true
+          storage:
+            exports:
+              - {{ path: tank/vision, gid: 3001, is_state: false, file: exports, clients: [] }}"#,
+        repository("roles/nfs_server").display()
+    ));
+    let plan = run(&sandbox, "plan", &["--limit", "gpu01"]).success().stdout;
+    let is_closed = |folder: &str| {
+        let mut lines = plan.lines().skip_while(|line| !line.contains(&format!("{folder}/ ")));
+        lines.nth(1).unwrap().ends_with(":3001 2770")
+    };
+    assert!(is_closed("tank/vision") && !is_closed("tank"), "{plan}");
 }
