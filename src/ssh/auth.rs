@@ -285,8 +285,11 @@ impl Login<'_> {
             1 => facts.push("1 key was refused".into()),
             count => facts.push(format!("{count} keys were refused")),
         }
+        let mut hint = "check the user (`-u`), and name the right key with `--private-key` or \
+                        IdentityFile, or give a password with `-k`";
         if self.user.password.is_some() && self.password.is_none() && !self.is_password_right {
             facts.push("the password was refused".into());
+            hint = "check the user (`-u`) and the password, or name a key with `--private-key`";
         }
         facts.extend(self.notes.iter().unique().cloned());
         if facts.is_empty() {
@@ -296,10 +299,7 @@ impl Login<'_> {
             facts.push(format!("the host takes {}", wanted.iter().map(<&str>::from).join(", ")));
         }
         unreachable(format!("cannot log in as {}: {}", self.user.user, facts.join("; ")))
-            .with_hint(
-                "check the user (`-u`), and name the right key with `--private-key` or \
-                 IdentityFile, or give a password with `-k`",
-            )
+            .with_hint(hint)
             .into()
     }
 }

@@ -99,6 +99,7 @@ async fn a_password_is_sent_once_and_before_keys_use_up_the_tries() {
     server.serve(&mut lab).await;
     let error = client().connect(&with("wrong-horse", lab.to(""))).await.err().unwrap();
     assert!(error.to_string().contains("the password was refused"), "{error}");
+    assert!(!error.diagnostic().hint.as_ref().unwrap().contains("give a password"));
     assert_eq!(std::mem::take(&mut *server.heard.lock().unwrap()), ["key", "wrong-horse"]);
 
     let keys = ["a", "b", "c", "d", "e", "f"].map(|name| {
