@@ -22,6 +22,7 @@ pub struct Template {
     variable_end_string: Option<String>,
     comment_start_string: Option<String>,
     comment_end_string: Option<String>,
+    /// Only UTF-8.
     output_encoding: Option<String>,
     #[serde(rename = "..destination")]
     destination: Destination,

@@ -24,6 +24,7 @@ pub struct Replace {
     /// Only what precedes it is edited.
     #[serde(default)]
     before: String,
+    /// Only UTF-8.
     encoding: Option<String>,
     #[serde(rename = "..target")]
     target: Target,

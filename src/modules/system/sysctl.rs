@@ -24,7 +24,8 @@ pub struct Sysctl {
     /// `present`, or `absent` to take it out of the file.
     #[serde(default)]
     state: Presence,
-    /// The file. By default `/etc/sysctl.conf`.
+    /// The file. By default `/etc/sysctl.conf`, which Debian 13 does not read at boot: name one in
+    /// `/etc/sysctl.d` there.
     #[serde(default = "usual_file")]
     sysctl_file: HostPath,
     /// Applies the whole file after a change, or when the running value differs. On by default.
