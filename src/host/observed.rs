@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, anyhow, bail};
+use itertools::Itertools;
 
 use super::overlay::Overlay;
 use super::probe::Answer;
@@ -120,7 +121,12 @@ impl Observed {
 
     /// Whether an earlier task of the plan would write a file in this folder.
     pub fn is_planned_in(&self, folder: &str) -> bool {
-        self.overlay.writes_in(folder)
+        self.overlay.written_in(folder).next().is_some()
+    }
+
+    /// Those files, in order.
+    pub fn planned_in(&self, folder: &str) -> Vec<&str> {
+        self.overlay.written_in(folder).sorted().collect()
     }
 
     /// The result of one of this task's earlier actions, by its name.

@@ -158,9 +158,9 @@ impl Overlay {
         }
     }
 
-    pub fn writes_in(&self, folder: &str) -> bool {
-        let mut written = self.answers.keys().filter_map(Probe::downcast::<Content>);
-        written.any(|Content(path)| Path::new(path).starts_with(folder))
+    pub fn written_in(&self, folder: &str) -> impl Iterator<Item = &str> {
+        let written = self.answers.keys().filter_map(Probe::downcast::<Content>);
+        written.map(|Content(path)| &**path).filter(move |path| Path::new(path).starts_with(folder))
     }
 
     /// `None` if the plan has not touched it, and `Some(None)` if it is unknown.

@@ -1,6 +1,7 @@
 //! Works out what to ask of dnf.
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 
 use super::Dnf;
 use crate::event::Verb;
@@ -139,6 +140,18 @@ fn may_be_provided(spec: &str) -> bool {
     !is_special && !has_wildcard(spec) && comparison(spec).is_none()
 }
 
+/// A plan records a package under its name alone, while a specification may have a version too.
+fn as_planned(fact: &Rpms, seen: &Observed) -> Result<Vec<Rpm>> {
+    let found = seen.get(fact)?;
+    if !seen.may_appear() {
+        return Ok(found);
+    }
+    let names = found.into_iter().map(|rpm| Rpms(rpm.name)).unique().collect_vec();
+    seen.need(names.iter().cloned().map(Probe::of))?;
+    let planned: Vec<_> = names.iter().map(|name| seen.get(name)).flatten_ok().try_collect()?;
+    Ok(fact.select(&planned))
+}
+
 impl Dnf {
     pub(super) fn probes_for(&self, spec: &str) -> Vec<Probe> {
         let listing = match self.root() {
@@ -154,7 +167,7 @@ impl Dnf {
 
     fn installed(&self, spec: &str, seen: &Observed) -> Result<Vec<Rpm>> {
         let fact = Rpms(spec.into());
-        let Some(root) = self.root() else { return seen.get(&fact) };
+        let Some(root) = self.root() else { return as_planned(&fact, seen) };
         let listing = seen.query(&rpm::list(Some(root)))?;
         Ok(fact.select(&listing.text().lines().filter_map(Rpm::parse).collect::<Vec<_>>()))
     }

@@ -213,17 +213,21 @@ impl Dnf {
         let is_refused =
             |trial: &&&Output| !trial.succeeded() && !trial.text().contains("Transaction Summary");
         let certain = jobs.iter().flat_map(|job| &job.certain);
+        let mention = |(verb, spec): &(Verb, String)| {
+            Action::mention(Move::new(*verb, &shown(spec), None).change())
+        };
         let mut decision = match trials.iter().find(is_refused) {
             // A repository that is still to come may offer what is missing now.
             Some(_) if seen.is_plan() && seen.may_appear() => {
-                let mention = |(verb, spec): &(Verb, String)| {
-                    Action::mention(Move::new(*verb, &shown(spec), None).change())
-                };
                 let decision = Decision::of(certain.clone().map(mention));
                 let is_sure = !decision.actions.is_empty();
                 decision.forecast(if is_sure { Forecast::Certain } else { Forecast::Uncertain })
             }
             Some(trial) => return Ok(Decision::new().with("rc", 1).failing(complaint(trial))),
+            // The real host still has the version that an earlier task would replace.
+            None if rows.is_empty() && seen.may_appear() && self.allow_downgrade => {
+                Decision::of(certain.clone().map(mention)).forecast(Forecast::Certain)
+            }
             None => {
                 // A trial starts from the real host, so it repeats what earlier tasks have listed.
                 if seen.may_appear() && self.root().is_none() {

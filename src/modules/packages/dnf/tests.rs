@@ -74,6 +74,20 @@ fn a_newer_version_stays_unless_a_downgrade_is_allowed() {
 }
 
 #[test]
+fn a_plan_shows_a_downgrade_that_undoes_a_pending_upgrade() {
+    let module = parse::<Dnf>("{name: slurm-24.11.5, allow_downgrade: yes}").unwrap();
+    let slurm = |version| Vec::from_iter(Rpm::parse(&format!("slurm 0 {version} 1.el9 x86_64")));
+    let mut host = Observed::default()
+        .with(Rpms("slurm-24.11.5".into()), slurm("24.11.5"))
+        .with(module.providers("slurm-24.11.5"), Output::new(1, "no package").into())
+        .after(Effect::becomes(Rpms("slurm".into()), slurm("25.05.1")))
+        .after(Effect::unforeseeable());
+    host.task.mode = Mode::Plan;
+    host.task.outputs.insert(TRIALS[0], Output::new(0, "Nothing to do."));
+    assert_eq!(plan(&decide_on(&module, host).unwrap()), "~ package slurm-24.11.5");
+}
+
+#[test]
 fn a_failure_shows_no_password_of_a_repository() {
     let stderr = "No keys.\nProblem repository: [site]\nbaseurl: x\npassword: hush\n".into();
     let output = Output { stderr, ..Output::new(1, "") };

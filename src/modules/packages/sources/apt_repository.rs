@@ -161,8 +161,11 @@ impl AptRepository {
             return Ok(Vec::new());
         }
         let found = seen.query(&search(source))?;
-        let paths =
-            found.text().lines().map(String::from).chain([own.clone()]).unique().collect_vec();
+        let found = found.text();
+        // The search cannot find what a plan has only pretended to write.
+        let planned = seen.planned_in("/etc/apt").into_iter().filter(|path| is_source_list(path));
+        let paths = found.lines().chain(planned).chain([&*own]).unique();
+        let paths = paths.map(String::from).collect_vec();
         seen.need(paths.iter().flat_map(|path| Write::edit_probes(path)))?;
         let mut files = Vec::new();
         for path in paths {
@@ -233,6 +236,11 @@ impl Procedure for Update {
             Ok(failure.then(undo).changed(false))
         })
     }
+}
+
+fn is_source_list(path: &str) -> bool {
+    path == "/etc/apt/sources.list"
+        || (path.starts_with("/etc/apt/sources.list.d/") && path.ends_with(".list"))
 }
 
 /// The source on a line, without its comment and with single blanks.

@@ -29,6 +29,17 @@ fn a_source_is_found_in_any_file_and_spelling() {
 }
 
 #[test]
+fn a_source_that_a_plan_has_added_under_another_name_is_found() {
+    let (path, line) = ("/etc/apt/sources.list.d/own.list", "deb http://a/d u main");
+    let apt = |state| {
+        let host = host().with_file(path, 0o644, format!("# ours\n{line}\n"));
+        decide::<AptRepository>(&format!("{{repo: '{line}', state: {state}}}"), host).unwrap()
+    };
+    assert!(apt("present").actions.is_empty());
+    assert_eq!(written(&apt("absent"), path).unwrap(), "# ours\n");
+}
+
+#[test]
 fn a_password_in_a_source_is_not_shown() {
     let arguments = "{repo: 'deb [arch=amd64] https://me:hush@b.example/x-1/ /'}";
     let decision = decide::<AptRepository>(arguments, host()).unwrap();
