@@ -18,7 +18,7 @@ impl ConnectError {
         match self {
             Self::UnknownHostKey(key) => {
                 unreachable(format!("the host key of {} is unknown: {key}", key.host)).with_hint(
-                    "run on a terminal to confirm it, add it to known_hosts, or set \
+                    "answer yes when a terminal asks about it, add it to known_hosts, or set \
                      `StrictHostKeyChecking accept-new` in ssh_config",
                 )
             }
