@@ -38,6 +38,7 @@ use crate::template::{self, Scope, Templar};
 use crate::value::{Map, Node, Vars};
 use crate::vault::Vault;
 use crate::yaml;
+use fact_use::FactUse;
 use load::Loader;
 use scope::View;
 use tags::TagFilter;
@@ -171,14 +172,15 @@ impl Engine {
 
     /// Spares the hosts the facts that nothing in these playbooks can read. No other may run after.
     pub fn gather_only_for(&mut self, playbooks: &[Playbook]) {
-        let filter = fact_use::readable(&self.shared, &self.world, playbooks);
+        let used = FactUse::of(&self.shared, &self.world, playbooks);
+        let filter = used.as_ref().map(|used| &used.facts);
         tracing::debug!(?filter, "the facts that plays gather");
-        self.world_mut().fact_filter = filter.unwrap_or_default();
+        self.world_mut().fact_use = used.map(Arc::new);
     }
 
     /// What gathering facts asks a host, in a play with no settings of its own.
     pub fn fact_probes(&self) -> Vec<Probe> {
-        crate::modules::fact_probes(&self.world.fact_filter)
+        crate::modules::fact_probes(&self.world.fact_filter())
     }
 
     /// Runs the plays. A host's failure is no error: it shows in the recap and the exit code.

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use anyhow::Result;
 
 use super::Shared;
+use super::fact_use::FactUse;
 use super::frame::{Frame, absolute};
 use crate::diagnostic::Place;
 use crate::host::Mode;
@@ -31,8 +32,8 @@ pub struct World {
     /// The connection variables that a task sees where nothing defines them.
     pub connection_defaults: Arc<Map>,
     pub injects_facts: bool,
-    /// The only facts that plays need to gather. Empty for all.
-    pub fact_filter: Vec<String>,
+    /// `None` if plays are to gather all facts.
+    pub fact_use: Option<Arc<FactUse>>,
     /// The frame of `hostvars`, which belongs to no task.
     pub outside: Arc<Frame>,
     /// Differs between any two worlds whose variables differ.
@@ -137,7 +138,7 @@ impl World {
             magic: Arc::new(magic),
             connection_defaults: Arc::new(defaults),
             injects_facts: config.inject_facts_as_vars,
-            fact_filter: Vec::new(),
+            fact_use: None,
             outside: Arc::default(),
             version: NEXT_VERSION.fetch_add(1, Ordering::Relaxed),
         }
@@ -148,6 +149,11 @@ impl World {
         let world = Arc::make_mut(world);
         world.version = NEXT_VERSION.fetch_add(1, Ordering::Relaxed);
         world
+    }
+
+    /// The `filter` with which plays gather facts. An empty one lets all pass.
+    pub fn fact_filter(&self) -> Vec<String> {
+        self.fact_use.iter().flat_map(|used| used.facts.iter().cloned()).collect()
     }
 
     pub fn inventory(&self) -> &Inventory {

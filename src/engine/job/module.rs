@@ -57,9 +57,13 @@ pub fn prepare(turn: &Turn) -> Result<Prepared> {
         arguments.set(&*name, turn.evaluate(&node)?);
     }
     arguments.retain(|_, value| *value != Value::Omit);
-    let filter = &turn.own.view.world.fact_filter;
-    if turn.task.control.opens_play && !filter.is_empty() && arguments.get("filter").is_none() {
-        arguments.set("filter", filter.clone());
+    let world = &turn.own.view.world;
+    if let Some(used) = &world.fact_use {
+        if turn.task.control.opens_play && arguments.get("filter").is_none() {
+            arguments.set("filter", world.fact_filter());
+        } else if let ("template", Some(Value::Str(name))) = (spec.name, arguments.get("src")) {
+            used.check_template(turn, name)?;
+        }
     }
     spec.prepare(arguments, turn)
 }

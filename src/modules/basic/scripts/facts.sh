@@ -8,9 +8,9 @@ wanted() { case $parts in *" $1 "*) ;; *) return 1 ;; esac; }
 section() { printf '\0%s\0' "$1"; }
 
 system=
-for part in ostype hostname osrelease arch; do
-    # Linux has had the last since 6.1.
-    read -r word <"/proc/sys/kernel/$part" || { system=$(uname -snrm) && break; }
+for field in ostype hostname osrelease arch; do
+    # Linux has had `arch` since 6.1.
+    read -r word <"/proc/sys/kernel/$field" || { system=$(uname -snrm) && break; }
     system=${system:+$system }$word
 done 2>/dev/null
 

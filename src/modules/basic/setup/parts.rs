@@ -3,7 +3,7 @@
 /// What costs a host a process, or many files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Part {
-    /// Always gathered.
+    /// Always gathered, as are the names of the files behind `local`.
     System,
     Settings,
     Python,

@@ -1,4 +1,4 @@
-//! The facts that are always gathered: names, the kernel, the user, the time and security.
+//! The facts of Ansible's `min` subset: names, the kernel, the user, the time and security.
 
 use std::time::Instant;
 
