@@ -60,11 +60,7 @@ impl Config {
     /// show in the diff that removes it.
     pub fn parse(&self) -> ConfSet {
         let files = ConfSet::parse(|file| Some(Source::new(paths::of(file), &**self.get(file)?)));
-        for Setting { key, value, .. } in files.slurm.settings() {
-            if value != MASK && keys::holds_secret(key, value) {
-                secret::conceal(value);
-            }
-        }
+        conceal_secrets(files.slurm.settings());
         files
     }
 
@@ -92,6 +88,15 @@ pub fn with_password(slurmdbd_conf: &str, written: &str) -> String {
         _ => line.into(),
     });
     lines.collect()
+}
+
+/// Keeps the passwords among these settings out of all output.
+pub fn conceal_secrets<'a>(settings: impl IntoIterator<Item = &'a Setting>) {
+    for Setting { key, value, .. } in settings {
+        if value != MASK && keys::holds_secret(key, value) {
+            secret::conceal(value);
+        }
+    }
 }
 
 #[cfg(test)]

@@ -9,14 +9,14 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use crate::cluster::config::conceal_secrets;
 use crate::cluster::model::Packaging;
 use crate::cluster::observe::Installed;
 use crate::cluster::version::Version;
 use crate::diagnostic::Source;
 use crate::host::{Command, Observed, Probe, Session};
-use crate::secret;
 use crate::slurm::output::{self, Fields};
-use crate::slurm::{Conf, File, Setting, keys};
+use crate::slurm::{Conf, File, Setting};
 
 const LOOK: &str = concat!(include_str!("programs.sh"), include_str!("look.sh"));
 /// Runs one of Slurm's commands, wherever that is installed.
@@ -162,10 +162,7 @@ pub fn read_files(
         Some((file, Conf::parse_including(file, &source(&path)?, &included)))
     });
     let files: Files = files.collect();
-    let settings = files.values().flat_map(Conf::settings);
-    settings
-        .filter(|it| keys::holds_secret(&it.key, &it.value))
-        .for_each(|it| secret::conceal(&it.value));
+    conceal_secrets(files.values().flat_map(Conf::settings));
     files
 }
 
