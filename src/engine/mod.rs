@@ -122,31 +122,20 @@ impl Engine {
 
     /// An engine with the same options and connections, for other hosts.
     pub fn with_inventory(&self, inventory: Inventory) -> Result<Self> {
-        let Shared { config, options, vault, fleet, events, .. } = &*self.shared;
-        Self::new(
-            inventory,
-            config.clone(),
-            vault.clone(),
-            options.clone(),
-            fleet.clone(),
-            events.clone(),
-        )
+        self.derive(inventory, self.options().clone(), self.events().clone())
     }
 
     /// An engine with the same inputs and connections, which can run while this one does. With a
     /// host, it is limited to that. It asks the user nothing.
     pub fn sibling(&self, host: Option<&str>, events: Events) -> Result<Self> {
-        let Shared { config, options, vault, fleet, .. } = &*self.shared;
-        let limit = host.map(Into::into).or_else(|| options.limit.clone());
-        let options = Options { limit, questions: None, ..options.clone() };
-        Self::new(
-            self.inventory().clone(),
-            config.clone(),
-            vault.clone(),
-            options,
-            fleet.clone(),
-            events,
-        )
+        let limit = host.map(Into::into).or_else(|| self.options().limit.clone());
+        let options = Options { limit, questions: None, ..self.options().clone() };
+        self.derive(self.inventory().clone(), options, events)
+    }
+
+    fn derive(&self, inventory: Inventory, options: Options, events: Events) -> Result<Self> {
+        let Shared { config, vault, fleet, .. } = &*self.shared;
+        Self::new(inventory, config.clone(), vault.clone(), options, fleet.clone(), events)
     }
 
     /// The hosts of all its plays, as far as they are known before it runs.
