@@ -198,7 +198,9 @@ fn a_missing_password_among_several_is_a_plain_warning() {
 #[test]
 fn ctrl_d_at_a_password_is_no_answer() {
     let sandbox = sandbox();
-    let mut terminal = Terminal::run(&sandbox, "$SLURMFORGE vault encrypt vars/a.yml");
+    // The prompt shows just before the terminal leaves line mode, which would swallow the key.
+    let line = "stty -icanon; $SLURMFORGE vault encrypt vars/a.yml";
+    let mut terminal = Terminal::run(&sandbox, line);
     terminal.wait_for("New vault password: ");
     terminal.send("\x04");
     let shown = terminal.finish();
