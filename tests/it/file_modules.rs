@@ -113,6 +113,34 @@ fn requests_match_ansible_and_keep_secrets_off_command_lines() {
 }
 
 #[test]
+fn a_login_header_follows_redirects_and_stays_with_its_server() {
+    for client in ["curl", "wget"] {
+        let lab = Lab::new();
+        lab.sandbox.write("www/private/a", "a").write("www/public", "b");
+        let (own, other) = (&lab.server.url, WebServer::start(lab.sandbox.path("www")).url);
+        let short = other.trim_start_matches("http:");
+        let cases = [
+            ("/private/a?to=?page=2".into(), format!("200 {own}/private/a?page=2")),
+            ("/x/y?to=../private/b?to=a".into(), format!("200 {own}/private/a")),
+            (format!("/x?to={own}/moved/private/a"), format!("200 {own}/private/a")),
+            (format!("/x?to={other}/public"), format!("200 {other}/public")),
+            (format!("/x?to={other}/private/a"), format!("401 {other}/private/a")),
+            (format!("/x?to={short}/moved/private/a"), format!("401 {other}/private/a")),
+        ];
+        let (paths, expected): (Vec<String>, Vec<String>) = cases.into_iter().unzip();
+        let ask = format!(
+            "uri: {{url: '{own}{{{{ item }}}}', status_code: [200, 401], headers: {{authorization: \
+             Basic YWRtaW46b3BlbiBzZXNhbWU=}}}}, loop: {paths:?}, register: asked"
+        );
+        let report = "copy: {dest: report, content: \
+             '{% for it in asked.results %}{{ it.status }} {{ it.url }};{% endfor %}'}";
+        let mut command = lab.play("apply", &[&ask, report]);
+        lab.sandbox.finish(command.env("PATH", lab.path_with(client))).success();
+        assert_eq!(lab.sandbox.read("report"), expected.join(";") + ";", "{client}");
+    }
+}
+
+#[test]
 fn a_host_without_a_client_is_told_what_to_install() {
     let lab = Lab::new();
     let mut command = lab.play("apply", &["uri: {url: '{{ server }}/echo'}"]);

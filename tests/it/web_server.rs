@@ -2,7 +2,8 @@
 //!
 //! It serves a folder whose files are all from 2020, and asks for a password under `/private`.
 //! `/echo` describes the request and `/length` its length, `/moved/X` redirects to `/X`, and `/cut`
-//! breaks off. A file that ends in `.encoded` is sent as encoded with gzip.
+//! breaks off. Any path with `?to=X` redirects to `X`. A file that ends in `.encoded` is sent as
+//! encoded with gzip.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -47,6 +48,7 @@ fn answer(mut stream: &TcpStream, folder: &Path) -> io::Result<()> {
         (&mut reader).lines().map_while(Result::ok).take_while(|it| !it.is_empty()).collect();
     let mut words = head.first().ok_or(io::ErrorKind::UnexpectedEof)?.split([' ', '?']);
     let (method, path) = (words.next().unwrap(), words.next().unwrap());
+    let target = head[0].split(' ').nth(1).and_then(|it| it.split_once("?to=")).map(|it| it.1);
     let headers = head.iter().filter_map(|line| line.split_once(": "));
     let headers: HashMap<_, _> =
         headers.map(|(name, value)| (name.to_lowercase(), value)).collect();
@@ -54,8 +56,9 @@ fn answer(mut stream: &TcpStream, folder: &Path) -> io::Result<()> {
     let mut sent = String::new();
     reader.take(header("content-length").parse().unwrap_or(0)).read_to_string(&mut sent)?;
 
-    let redirect = path.strip_prefix("/moved").map(|to| format!("Location: {to}"));
+    let redirect = target.or(path.strip_prefix("/moved")).map(|to| format!("Location: {to}"));
     let (status, extra, body) = match fs::read(folder.join(&path[1..])) {
+        _ if let Some(location) = &redirect => ("302 Found", location.as_str(), Vec::new()),
         _ if path.starts_with("/private") && header("authorization") != LOGIN => {
             ("401 Unauthorized", "WWW-Authenticate: Basic realm=\"lab\"", Vec::new())
         }
@@ -72,7 +75,6 @@ fn answer(mut stream: &TcpStream, folder: &Path) -> io::Result<()> {
         ),
         Ok(body) if path.ends_with(".encoded") => ("200 OK", "Content-Encoding: gzip", body),
         _ if path == "/cut" => ("200 OK", "Content-Type: text/plain", b"half".into()),
-        _ if let Some(location) = &redirect => ("302 Found", location.as_str(), Vec::new()),
         Ok(_) if !header("if-modified-since").is_empty() => {
             ("304 Not Modified", "Age: 0", Vec::new())
         }

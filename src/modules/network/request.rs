@@ -12,6 +12,8 @@ use crate::modules::Context;
 use crate::modules::common::{expand, join, yes};
 use crate::secret::{self, Secret};
 
+/// The headers that curl does not take along when it is redirected to another server.
+const LOGIN_HEADERS: [&str; 2] = ["Authorization", "Cookie"];
 const SECRET_HEADERS: [&str; 4] = ["auth", "cookie", "token", "key"];
 
 /// How to talk to a server. Use it as `#[serde(rename = "..client")] client: Client`.
@@ -134,6 +136,7 @@ impl Request {
             login.map_or_else(|| self.url.text.clone(), |login| self.url.exposing(&login)),
             output.unwrap_or_default().into(),
             if self.client.decompress && self.method != "HEAD" { "yes" } else { "" }.into(),
+            self.url.origin().filter(|_| self.must_guard_login()).unwrap_or_default(),
         ];
         let command = Command::script(include_str!("scripts/request.sh"), arguments);
         Ok(self.body.iter().fold(command, Command::stdin))
@@ -147,6 +150,12 @@ impl Request {
 
     fn has_header(&self, name: &str) -> bool {
         self.client.headers.keys().any(|given| given.eq_ignore_ascii_case(name))
+    }
+
+    /// wget would take a login header to whichever server it is sent to, so the script leads it
+    /// through the redirects.
+    fn must_guard_login(&self) -> bool {
+        self.follows_redirects && LOGIN_HEADERS.iter().any(|name| self.has_header(name))
     }
 
     fn credentials(&self) -> Option<Credentials> {
@@ -211,12 +220,10 @@ impl Request {
     fn wget_config(&self, settings: &[Setting]) -> String {
         let mut config = String::from("tries = 1\ncontent_on_error = on\n");
         config.extend(settings.iter().map(|(_, name, value)| format!("{name} = {value}\n")));
-        // Unlike curl, wget would take these to whichever server it is sent to.
-        let has_login = self.has_header("Authorization") || self.has_header("Cookie");
         let switches = [
             (self.method != "GET" || self.body.is_some(), &*format!("method = {}", self.method)),
             (self.body.is_some(), "body_file = body"),
-            (!self.follows_redirects || has_login, "max_redirect = 0"),
+            (!self.follows_redirects || self.must_guard_login(), "max_redirect = 0"),
             (self.client.force_basic_auth, "auth_no_challenge = on"),
             (!self.client.use_netrc, "netrc = off"),
             (!self.client.validate_certs, "check_certificate = off"),

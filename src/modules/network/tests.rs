@@ -27,6 +27,23 @@ fn credentials_are_taken_out_of_a_url() {
     }
 }
 
+/// The expected values are from RFC 3986, section 5.4.
+#[test]
+fn a_redirect_leads_where_the_standard_says() {
+    for (location, expected) in [
+        ("?y", "http://a/b/c/d;p?y"),
+        ("g?y", "http://a/b/c/g?y"),
+        ("../g", "http://a/b/g"),
+        ("../../../g", "http://a/g"),
+        ("./", "http://a/b/c/"),
+        ("/./g", "http://a/g"),
+        ("#s", "http://a/b/c/d;p?q#s"),
+        ("g?y/../x", "http://a/b/c/g?y/../x"),
+    ] {
+        assert_eq!(url("http://a/b/c/d;p?q").join(location).text, expected);
+    }
+}
+
 #[test]
 fn a_server_names_the_file_but_not_its_folder() {
     for (head, name) in [

@@ -62,14 +62,8 @@ impl Url {
 
     /// Where a `Location` header leads from here.
     pub fn join(&self, location: &str) -> Self {
-        let (scheme, authority, path) = parts(self.without_query()).unwrap_or_default();
-        let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-        Self::from(match location {
-            _ if parts(location).is_some() => location.to_owned(),
-            _ if location.starts_with("//") => format!("{scheme}:{location}"),
-            _ if location.starts_with('/') => format!("{scheme}://{authority}{location}"),
-            _ => format!("{scheme}://{authority}{folder}/{location}"),
-        })
+        let joined = url::Url::parse(&self.text).and_then(|base| base.join(location));
+        Self::from(joined.map_or_else(|_| location.to_owned(), String::from))
     }
 
     pub fn exposing(&self, Credentials { user, password }: &Credentials) -> String {
@@ -78,7 +72,8 @@ impl Url {
     }
 }
 
-/// The scheme, the authority, and all that follows.
+/// The scheme, the authority, and all that follows, as they are written: git takes forms that are no
+/// URLs, and results repeat what the task gave.
 fn parts(url: &str) -> Option<(&str, &str, &str)> {
     let (scheme, rest) =
         url.split_once("://").filter(|(scheme, _)| !scheme.contains(['/', '?']))?;

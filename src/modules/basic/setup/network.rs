@@ -1,7 +1,6 @@
 //! Interfaces, their addresses, and the default routes.
 
-use std::net::Ipv4Addr;
-
+use ipnet::Ipv4Net;
 use itertools::Itertools;
 
 use super::report::Report;
@@ -29,12 +28,11 @@ impl<'a> Address<'a> {
         let facts = match family {
             "inet6" => facts.with("scope", after(line, "scope")),
             "inet" => {
-                let mask = !u32::MAX.checked_shr(prefix.parse().ok()?).unwrap_or(0);
-                let network = address.parse::<Ipv4Addr>().ok()?.to_bits() & mask;
+                let net = Ipv4Net::new(address.parse().ok()?, prefix.parse().ok()?).ok()?;
                 facts
                     .with("broadcast", after(line, "brd").unwrap_or_default())
-                    .with("netmask", Ipv4Addr::from_bits(mask).to_string())
-                    .with("network", Ipv4Addr::from_bits(network).to_string())
+                    .with("netmask", net.netmask().to_string())
+                    .with("network", net.network().to_string())
             }
             _ => return None,
         };
