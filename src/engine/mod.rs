@@ -181,10 +181,6 @@ impl Engine {
         &self.recap
     }
 
-    pub fn recap_mut(&mut self) -> &mut Recap {
-        &mut self.recap
-    }
-
     pub fn exit_code(&self) -> u8 {
         match (self.unreachable.is_empty(), self.failed.is_empty()) {
             (false, _) => Kind::Unreachable.exit_code(),

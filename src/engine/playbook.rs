@@ -22,10 +22,6 @@ impl Playbook {
     pub fn warnings(&self) -> &Diagnostics {
         &self.warnings
     }
-
-    pub fn play_count(&self) -> usize {
-        self.plays.len()
-    }
 }
 
 pub(super) struct Play {

@@ -106,10 +106,6 @@ impl Command {
         &self.arguments
     }
 
-    pub fn script_text(&self) -> Option<&str> {
-        self.script.as_deref()
-    }
-
     pub fn input(&self) -> Option<&[u8]> {
         self.stdin.as_deref()
     }

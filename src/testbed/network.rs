@@ -4,16 +4,15 @@ use std::env;
 use std::net::{Ipv4Addr, UdpSocket};
 
 use anyhow::{Context, Result, bail};
+use ipnet::{IpAdd, IpSub, Ipv4Net};
 
 use super::OWNER_LABEL;
 use super::engine::{Engine, NETWORK};
 use crate::diagnostic::Diagnostic;
 
 /// 198.18.0.0/15 is set aside for test equipment, so it hides no real cluster's addresses.
-const RANGE: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 0);
-const PREFIX: u32 = 23;
-const SUBNET_SIZE: u32 = 1 << (32 - PREFIX);
-const SUBNETS: u32 = 1 << (PREFIX - 15);
+const RANGE: Ipv4Net = Ipv4Net::new_assert(Ipv4Addr::new(198, 18, 0, 0), 15);
+const PREFIX: u8 = 23;
 
 /// How many hosts fit in a subnet.
 pub const SLOTS: u32 = 500;
@@ -23,7 +22,7 @@ const CONNECT_VARIABLE: &str = "SLURMFORGE_TESTBED_CONNECT";
 
 pub struct Network {
     pub id: String,
-    base: Ipv4Addr,
+    subnet: Ipv4Net,
 }
 
 impl Network {
@@ -35,19 +34,20 @@ impl Network {
         let base =
             found["Labels"][SUBNET_LABEL].as_str().or(found["labels"][SUBNET_LABEL].as_str());
         let (id, base) = id.zip(base).context("the testbed's network has lost its labels")?;
-        Ok(Some(Self { id: id.into(), base: base.parse()? }))
+        Ok(Some(Self { id: id.into(), subnet: Ipv4Net::new(base.parse()?, PREFIX)? }))
     }
 
     /// Takes a free subnet. The engine refuses a taken one, which settles races between testbeds.
     pub async fn create(engine: &Engine, testbed: &str) -> Result<Self> {
-        let first = rand::random_range(0..SUBNETS);
-        for number in (first..SUBNETS).chain(0..first) {
-            let base = offset(RANGE, number * SUBNET_SIZE);
+        let mut subnets: Vec<_> = RANGE.subnets(PREFIX)?.collect();
+        let first = rand::random_range(0..subnets.len());
+        subnets.rotate_left(first);
+        for subnet in subnets {
             let flags = [
-                format!("--subnet={base}/{PREFIX}"),
-                format!("--gateway={}", offset(base, 1)),
+                format!("--subnet={subnet}"),
+                format!("--gateway={}", gateway(subnet)),
                 format!("--label={OWNER_LABEL}={testbed}"),
-                format!("--label={SUBNET_LABEL}={base}"),
+                format!("--label={SUBNET_LABEL}={}", subnet.network()),
             ];
             let flags = flags.each_ref().map(String::as_str);
             let args = [&["network", "create", "--internal"], &flags[..], &[testbed]].concat();
@@ -59,17 +59,17 @@ impl Network {
                 Err(error) => return Err(error),
             }
         }
-        let error = Diagnostic::error(format!("every subnet of {RANGE}/15 is in use"));
+        let error = Diagnostic::error(format!("every subnet of {RANGE} is in use"));
         Err(error.with_hint("take other testbeds down").into())
     }
 
     pub fn address(&self, slot: u32) -> Ipv4Addr {
-        offset(self.base, 2 + slot)
+        gateway(self.subnet).saturating_add(1 + slot)
     }
 
     /// An address that nothing has, for the nodes' default route.
     pub fn dead_end(&self) -> Ipv4Addr {
-        offset(self.base, SUBNET_SIZE - 2)
+        self.subnet.broadcast().saturating_sub(1_u32)
     }
 
     /// Whether SSH has to go through the engine, as the network is not on this machine.
@@ -87,12 +87,12 @@ impl Network {
             socket.connect((self.address(0), 22))?;
             socket.local_addr()
         });
-        source.is_ok_and(|source| source.ip() == offset(self.base, 1))
+        source.is_ok_and(|source| source.ip() == gateway(self.subnet))
     }
 }
 
-fn offset(address: Ipv4Addr, by: u32) -> Ipv4Addr {
-    Ipv4Addr::from_bits(address.to_bits() + by)
+fn gateway(subnet: Ipv4Net) -> Ipv4Addr {
+    subnet.network().saturating_add(1)
 }
 
 /// Docker's words, then Podman's.

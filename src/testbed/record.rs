@@ -24,7 +24,6 @@ pub struct Record {
     pub with_python: bool,
     pub newer_slurm: bool,
     pub packages: BTreeSet<String>,
-    #[serde(default)]
     pub extras: Extras,
     /// Each host's place in the subnet. It outlives the host's container.
     pub slots: IndexMap<Arc<str>, u32>,
