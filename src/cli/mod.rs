@@ -19,6 +19,7 @@ mod rotate_key;
 mod schema;
 pub mod setup;
 mod status;
+mod swallowed_flag;
 mod terminal;
 mod testbed;
 mod upgrade;
@@ -29,7 +30,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::{ArgAction, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio::signal::unix::SignalKind;
 
 use crate::report::{self, Reporter};
@@ -112,7 +113,7 @@ impl Command {
 
 /// Runs the command line of this process, and returns its exit code.
 pub fn main() -> u8 {
-    let cli = match Cli::try_parse() {
+    let cli = match parse() {
         Ok(cli) => cli,
         Err(error) => return report::usage(&ansible_flags::explain(error)),
     };
@@ -120,6 +121,12 @@ pub fn main() -> u8 {
     let code = supervise(cli.command, &reporter).unwrap_or_else(|error| reporter.fail(&error));
     report::restore_terminal();
     reporter.finish(code)
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    let matches = Cli::command().try_get_matches()?;
+    swallowed_flag::check(&matches, std::env::args_os().skip(1))?;
+    Cli::from_arg_matches(&matches)
 }
 
 /// Runs the command until it ends, is interrupted, or has only output to give and nobody to read it.

@@ -418,3 +418,12 @@ fn the_testbed_flag_reaches_only_the_sampled_containers() {
     let run = exec(&["-c", "local", "--", "hostname"]).exits(1);
     assert!(run.stderr.contains("web1 would be this machine itself"), "{run}");
 }
+
+#[test]
+fn a_testbed_flag_after_the_command_reaches_no_host() {
+    let sandbox = Sandbox::new();
+    sandbox.write("inventory", "here ansible_connection=local\n");
+    let run = sandbox.run(&["exec", "all", "--", "touch", "--", "reached", "--testbed"]).exits(1);
+    assert!(run.stderr.contains("write `slurmforge exec --testbed ...`"), "{run}");
+    assert!(!sandbox.path("reached").exists());
+}
