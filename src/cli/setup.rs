@@ -143,6 +143,7 @@ impl Setup {
         reporter.warn(self.engine.inventory().warnings());
         playbooks.iter().for_each(|playbook| reporter.warn(playbook.warnings()));
         found.into_result()?;
+        self.engine.check_tags(&playbooks)?;
         Ok(playbooks)
     }
 

@@ -14,6 +14,7 @@ mod options;
 mod playbook;
 mod run;
 mod scope;
+mod tag_use;
 mod tags;
 mod words;
 mod world;

@@ -105,3 +105,35 @@ fn recursion_has_an_end() {
     sandbox.write("roles/b/meta/main.yml", "dependencies: [a]\n");
     assert!(run(&sandbox, "apply", &[]).exits(4).stderr.contains("depends on itself"));
 }
+
+#[test]
+fn tags_that_select_nothing_are_refused_unless_a_template_may_bring_them() {
+    let sandbox = site(
+        r#"
+    - {debug: {msg: a}, tags: [config, fast]}
+    - {include_tasks: inner.yml, tags: outer}
+    - {include_tasks: "{{ 'inner' }}.yml", tags: late}"#,
+    );
+    sandbox.write("inner.yml", "- {debug: {msg: b}, tags: inner}\n");
+    let unknown = "--tags confg: no task has that tag";
+    for (flags, code, expected) in [
+        ("--tags confg", 1, format!("error: {unknown}")),
+        ("--tags fast,confg", 0, format!("warning: {unknown}")),
+        ("--tags late,confg", 0, format!("warning: {unknown}, unless a template brings it")),
+        (
+            "--tags inner",
+            1,
+            "error: --tags inner: that tag is only in an include that is not selected".into(),
+        ),
+        (
+            "--tags fast --skip-tags slow",
+            0,
+            "warning: --skip-tags slow: no task has that tag".into(),
+        ),
+        ("--tags outer,inner", 0, String::new()),
+        ("--tags always --skip-tags inner", 0, String::new()),
+    ] {
+        let ran = run(&sandbox, "apply", &flags.split(' ').collect_vec()).exits(code);
+        assert_eq!(findings(&ran.stderr), expected, "{flags}");
+    }
+}
