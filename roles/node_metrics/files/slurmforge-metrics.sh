@@ -14,7 +14,9 @@ controllers() {
 }
 
 nodes() {
-    ask sinfo -a -h -N -O 'NodeList:0|,StateComplete:0|,CPUsState:0|,Gres:0|,GresUsed:0|,Reason:0' | awk -F '|' '
+    # The mark tells a node's line from the further lines of a reason.
+    read -r mark </proc/sys/kernel/random/uuid
+    ask sinfo -a -h -N -O "NodeList:0@$mark|,StateComplete:0|,CPUsState:0|,Gres:0|,GresUsed:0|,Reason:0" | awk -F '|' -v mark="@$mark" '
         # From a list such as gpu:a100:2(IDX:0,3),shard:0
         function gpus(list,    entries, parts, i, last, sum) {
             gsub(/\([^)]*\)/, "", list)
@@ -25,7 +27,7 @@ nodes() {
             return sum + 0
         }
         # A node has a line for each of its partitions.
-        !seen[$1]++ {
+        sub(mark, "", $1) && !seen[$1]++ {
             node = "node=\"" $1 "\""
             split($3, cpus, "/")
             reason = $6

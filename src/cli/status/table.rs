@@ -37,7 +37,7 @@ fn service(Service { host, state }: &Service) -> String {
 }
 
 fn nodes(Nodes { state, reason, count, names }: &Nodes) -> String {
-    let reason = reason.iter().map(|reason| format!(": {reason}")).join("");
+    let reason = reason.iter().map(|reason| format!(": {}", reason.lines().join(" "))).join("");
     format!("{count} {state}  {names}{reason}")
 }
 
