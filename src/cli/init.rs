@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::new_folder::{quoted, refuse_occupied};
-use crate::cluster::starter::{Hosts, Starter};
+use crate::cluster::init::{Hosts, Starter};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::report::{Reporter, prompt};
 

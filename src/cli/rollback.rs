@@ -20,7 +20,7 @@ Examples:
   slurmforge rollback --check
   slurmforge rollback")]
 pub struct Args {
-    /// Only show what would change
+    /// Only make the checks, and show the steps
     #[arg(short = 'C', long)]
     check: bool,
 
@@ -31,6 +31,7 @@ pub struct Args {
 pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     let mode = if args.check { Mode::Plan } else { Mode::Apply };
     let options = Options { mode, ..Options::default() };
-    let mut site = Setup::new(&args.run, options, reporter).await?.into_site(reporter)?;
+    let mut site =
+        Setup::for_whole_roles(&args.run, options, None, reporter).await?.into_site(reporter)?;
     Ok(site.rollback().await?.exit_code)
 }

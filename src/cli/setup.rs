@@ -81,6 +81,30 @@ impl Setup {
         Self::from_inputs(Inputs::load(&flags.inventory, reporter)?, flags, options, reporter).await
     }
 
+    /// For a command that records work as done. Tags from the environment or ansible.cfg do not
+    /// apply to the cluster's roles, and are refused where they would cut `playbook` short.
+    pub async fn for_whole_roles(
+        flags: &RunFlags,
+        options: Options,
+        playbook: Option<&Path>,
+        reporter: &Arc<Reporter>,
+    ) -> Result<Self> {
+        let mut inputs = Inputs::load(&flags.inventory, reporter)?;
+        let Config { tags, skip_tags, .. } = &mut inputs.config;
+        let tags = tags.drain(..).filter(|tag| tag != "all").chain(skip_tags.drain(..)).join(", ");
+        if let Some(path) = playbook.filter(|_| !tags.is_empty()) {
+            let message = format!(
+                "a node would count as done with only a part of {}, because of the tags {tags}",
+                path.display()
+            );
+            bail!(Diagnostic::error(message).with_hint(
+                "they come from the environment or from ansible.cfg. To run all of it, put \
+                 `ANSIBLE_RUN_TAGS=all ANSIBLE_SKIP_TAGS=,` before the command."
+            ));
+        }
+        Self::from_inputs(inputs, flags, options, reporter).await
+    }
+
     /// For a command that connects to nothing. It asks for no SSH or sudo password, whatever the
     /// flags or ansible.cfg say, so that it also runs where there is no terminal.
     pub async fn offline(

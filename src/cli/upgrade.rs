@@ -26,7 +26,7 @@ Examples:
   slurmforge upgrade --run firmware.yml --reboot
   slurmforge upgrade --abort")]
 pub struct Args {
-    /// Only make the checks, and show what would change
+    /// Only make the checks, and show the steps
     #[arg(short = 'C', long)]
     check: bool,
 
@@ -67,7 +67,9 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
         args;
     let mode = if check { Mode::Plan } else { Mode::Apply };
     let options = Options { mode, diff: true, ..Options::default() };
-    let mut site = Setup::new(&run, options, reporter).await?.into_site(reporter)?;
+    let mut site = Setup::for_whole_roles(&run, options, playbook.as_deref(), reporter)
+        .await?
+        .into_site(reporter)?;
     if abort {
         return Ok(site.abort_upgrade().await?.exit_code);
     }

@@ -1,32 +1,32 @@
 //! Checks that protect the controllers' state, the database and the key.
 
-use super::{Stage, Subject, fold};
-use crate::cluster::config::Config;
-use crate::cluster::daemon::Daemon;
+use super::{Proposal, Stage, departures, fold};
+use crate::cluster::basics::{Config, Daemon, paths, short_name};
 use crate::cluster::goal::Departed;
-use crate::cluster::model::{Duty, Member, short_name};
-use crate::cluster::observe::HostState;
-use crate::cluster::{paths, prune};
+use crate::cluster::model::{Duty, Member};
+use crate::cluster::state::HostState;
+use crate::cluster::state::journal::Work;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::slurm::{What, hostlist};
 
-pub fn check(subject: &Subject) -> Diagnostics {
-    let mut found = ownership(subject);
-    found.extend(new_cluster(subject));
-    found.extend(lost_state(subject));
-    found.extend(outdated_state(subject));
-    found.extend(unlisted_members(subject));
-    found.extend(stray_controller(subject));
-    found.extend(database(subject));
+pub fn check(proposal: &Proposal) -> Diagnostics {
+    let mut found = ownership(proposal);
+    found.extend(new_cluster(proposal));
+    found.extend(lost_state(proposal));
+    found.extend(outdated_state(proposal));
+    found.extend(unlisted_members(proposal));
+    found.extend(stray_controller(proposal));
+    found.extend(frozen_controllers(proposal));
+    found.extend(database(proposal));
     found
 }
 
-pub fn ownership(subject: &Subject) -> Diagnostics {
-    let Subject { cluster, goal, .. } = subject;
+pub fn ownership(proposal: &Proposal) -> Diagnostics {
+    let Proposal { cluster, goal, .. } = proposal;
     let running = goal.running.as_ref().and_then(|it| it.files.slurm.get("ClusterName"));
     let name = running.unwrap_or(&cluster.name.value);
-    let hosts = subject.seen.reached(&cluster.members);
-    let hosts = hosts.filter(|(it, _)| subject.limit.admits(it) || it.is_control_plane());
+    let hosts = proposal.seen.reached(&cluster.members);
+    let hosts = hosts.filter(|(it, _)| proposal.limit.admits(it) || it.is_control_plane());
     fold(hosts.filter_map(|(member, host)| {
         let problem = match host.member_of() {
             Some(other) if !other.eq_ignore_ascii_case(name) => {
@@ -51,13 +51,13 @@ pub fn ownership(subject: &Subject) -> Diagnostics {
 }
 
 /// A cluster is new only if none of its hosts remembers it, so enough of them must be asked.
-fn new_cluster(subject: &Subject) -> Option<Diagnostic> {
-    let Subject { cluster, seen, goal, limit, .. } = subject;
+fn new_cluster(proposal: &Proposal) -> Option<Diagnostic> {
+    let Proposal { cluster, seen, goal, limit, .. } = proposal;
     if goal.running.is_some() {
         return None;
     }
     let is_away = |member: &&Member| !seen.hosts.contains_key(&member.host);
-    let central = cluster.members.iter().filter(|member| member.is_control_plane());
+    let central = cluster.control_plane();
     let mut others = cluster.nodes().filter(|node| !node.is_control_plane());
     let names =
         |members: &mut dyn Iterator<Item = &Member>| hostlist::fold(members.map(|it| &it.host));
@@ -79,23 +79,23 @@ fn new_cluster(subject: &Subject) -> Option<Diagnostic> {
     }
 }
 
-fn awaits_mount(Subject { cluster, stage, .. }: &Subject, host: &HostState) -> bool {
+fn awaits_mount(Proposal { cluster, stage, .. }: &Proposal, host: &HostState) -> bool {
     *stage == Stage::BeforeRoles && cluster.state_server.is_some() && !host.state_dir.is_mounted
 }
 
-fn lost_state(subject: &Subject) -> Option<Diagnostic> {
-    let Subject { cluster, seen, goal, .. } = subject;
+fn lost_state(proposal: &Proposal) -> Option<Diagnostic> {
+    let Proposal { cluster, seen, goal, .. } = proposal;
     let has_worked = seen.record.as_ref().map_or(goal.running.is_some(), |it| it.live.is_some());
     let may_find_it = |host: &HostState| {
         host.state_dir.saved_at.is_some()
             || host.runs(Daemon::Slurmctld)
-            || awaits_mount(subject, host)
+            || awaits_mount(proposal, host)
     };
     let is_safe = seen.reached(cluster.controllers()).any(|(_, host)| may_find_it(host));
     let has_moved = goal.running.as_ref().and_then(|it| it.files.slurm.get("StateSaveLocation"));
     let has_moved =
         has_moved.is_some_and(|folder| folder.trim_end_matches('/') != cluster.state_dir.value);
-    (has_worked && !is_safe && !has_moved && !subject.discards_state).then(|| {
+    (has_worked && !is_safe && !has_moved && !proposal.discards_state).then(|| {
         let folder = &cluster.state_dir.value;
         Diagnostic::error(format!("no controller has the cluster's state in {folder}"))
             .at(cluster.state_dir.place.as_ref())
@@ -107,15 +107,17 @@ fn lost_state(subject: &Subject) -> Option<Diagnostic> {
 }
 
 /// An old copy may lie beneath a mount point, or on a controller that has stopped sharing.
-fn outdated_state(subject: &Subject) -> Option<Diagnostic> {
-    let Subject { cluster, seen, goal, .. } = subject;
+fn outdated_state(proposal: &Proposal) -> Option<Diagnostic> {
+    let Proposal { cluster, seen, goal, .. } = proposal;
     let (_, holder) =
         seen.state_holder(cluster).filter(|(_, host)| !host.runs(Daemon::Slurmctld))?;
     let is_stamped = |config: &Config| holder.state_dir.stamp == Some(config.stamp());
     let mut configs =
         seen.record.as_ref()?.history.iter().rev().filter_map(|it| it.config.as_ref());
     let is_latest = is_stamped(configs.next()?) || is_stamped(&goal.running.as_ref()?.text);
-    let is_excused = subject.discards_state || awaits_mount(subject, holder);
+    // The rollback of a release brings an older state back on purpose.
+    let is_restored = seen.journal.interruption().is_some_and(|(work, _)| work == Work::Rollback);
+    let is_excused = proposal.discards_state || is_restored || awaits_mount(proposal, holder);
     (!is_latest && !is_excused && configs.any(is_stamped)).then(|| {
         let folder = &cluster.state_dir.value;
         Diagnostic::error(format!("the state in {folder} is older than the cluster's last change"))
@@ -128,8 +130,8 @@ fn outdated_state(subject: &Subject) -> Option<Diagnostic> {
 }
 
 /// A controller may have been given a node or a partition by hand. Reading its files drops that.
-fn unlisted_members(subject: &Subject) -> Option<Diagnostic> {
-    let Subject { cluster, seen, goal, .. } = subject;
+fn unlisted_members(proposal: &Proposal) -> Option<Diagnostic> {
+    let Proposal { cluster, seen, goal, .. } = proposal;
     let (queue, (_, active)) = (seen.queue.as_ref()?, seen.active_controller(cluster)?);
     let (running, slurm) = (goal.running.as_ref()?, &goal.config.files.slurm);
     let rereads = running.text != goal.config.text || !active.runs_current_files(Daemon::Slurmctld);
@@ -137,15 +139,19 @@ fn unlisted_members(subject: &Subject) -> Option<Diagnostic> {
         return None;
     }
     let files = [slurm, &running.files.slurm];
-    let is_dynamic = |name| queue.nodes.get(name).is_some_and(|it| it.state.has("DYNAMIC_NORM"));
+    let is_dynamic =
+        |name: &str| queue.nodes.get(name).is_some_and(|it| it.state.has("DYNAMIC_NORM"));
     let nodes = (queue.jobs.iter().flat_map(|job| &job.nodes))
         .filter(|&name| !files.iter().any(|it| it.nodes().contains_key(name)) && !is_dynamic(name));
     let partitions = (queue.jobs.iter().flat_map(|job| &job.partitions))
         .filter(|&name| !files.iter().any(|it| it.partitions().contains_key(name)));
-    let unlisted =
-        Departed { nodes: nodes.cloned().collect(), partitions: partitions.cloned().collect() };
+    let unlisted = Departed {
+        nodes: nodes.map(|it| (&**it).into()).collect(),
+        partitions: partitions.cloned().collect(),
+    };
     (!unlisted.is_empty()).then(|| {
-        let jobs = prune::describe(&prune::jobs_naming(queue, &unlisted).collect::<Vec<_>>());
+        let jobs =
+            departures::describe(&departures::jobs_naming(queue, &unlisted).collect::<Vec<_>>());
         let message =
             format!("the controller would lose {jobs}: it has {unlisted}, which its files lack");
         Diagnostic::error(message)
@@ -154,10 +160,10 @@ fn unlisted_members(subject: &Subject) -> Option<Diagnostic> {
 }
 
 /// A controller that slurmforge cannot reach must be dead, or it would go on with the old files.
-fn stray_controller(subject: &Subject) -> Option<Diagnostic> {
-    let Subject { cluster, seen, goal, .. } = subject;
+fn stray_controller(proposal: &Proposal) -> Option<Diagnostic> {
+    let Proposal { cluster, seen, goal, .. } = proposal;
     // The plan stops it on a member that is no longer a controller.
-    let is_ours = |member: &Member| member.is(Duty::Controller) || subject.limit.admits(member);
+    let is_ours = |member: &Member| member.is(Duty::Controller) || proposal.limit.admits(member);
     let is_reached = |name: &str| {
         let is_called = |it: &Member| short_name(it.host_name()) == short_name(name);
         seen.reached(&cluster.members).any(|(it, _)| is_called(it) && is_ours(it))
@@ -171,8 +177,23 @@ fn stray_controller(subject: &Subject) -> Option<Diagnostic> {
     })
 }
 
-fn database(subject: &Subject) -> Option<Diagnostic> {
-    let Subject { cluster, seen, goal, .. } = subject;
+/// It may wake beside a standby that has taken over, so nobody knows which is in control.
+fn frozen_controllers(Proposal { cluster, seen, .. }: &Proposal) -> Diagnostics {
+    let frozen =
+        seen.reached(cluster.controllers()).filter(|(_, it)| it.is_frozen(Daemon::Slurmctld));
+    let hint = "end it with `systemctl kill --signal=KILL slurmctld`, and apply starts it again";
+    fold(
+        frozen
+            .map(|(member, _)| (member, Diagnostic::error("slurmctld is frozen").with_hint(hint))),
+    )
+}
+
+pub fn no_cluster() -> Diagnostic {
+    Diagnostic::error("the cluster has not been set up").with_hint("run `slurmforge apply`")
+}
+
+fn database(proposal: &Proposal) -> Option<Diagnostic> {
+    let Proposal { cluster, seen, goal, .. } = proposal;
     let dbd = cluster.dbd()?;
     let Some(host) = seen.hosts.get(&dbd.host) else {
         let is_tres = |what: &What| matches!(what, What::Setting { key, .. } if key == "AccountingStorageTRES");
@@ -184,10 +205,10 @@ fn database(subject: &Subject) -> Option<Diagnostic> {
     let had_one = goal
         .running
         .as_ref()
-        .is_some_and(|it| it.files.slurm.get("AccountingStorageHost") == Some(&dbd.name));
+        .is_some_and(|it| it.files.slurm.get("AccountingStorageHost") == Some(&*dbd.name));
     let has_worked = seen.record.as_ref().is_none_or(|record| record.live.is_some());
     let is_blank = host.member_of().is_none() && !host.is_inherited;
-    (had_one && has_worked && is_blank && subject.limit.admits(dbd)).then(|| {
+    (had_one && has_worked && is_blank && proposal.limit.admits(dbd)).then(|| {
         let message = format!("{} was reinstalled, and held the accounting database", dbd.host);
         Diagnostic::warning(message)
             .with_hint("unless the database is still on its disk, the job history starts afresh")

@@ -1,12 +1,12 @@
 //! Compares what slurm.conf and gres.conf say of each node with what the node has.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use super::{Stage, Subject, fold};
-use crate::cluster::goal::{Goal, Parsed};
+use super::{Proposal, Stage, fold};
+use crate::cluster::basics::{HostName, Parsed};
+use crate::cluster::goal::Goal;
 use crate::cluster::model::{Cluster, Duty, Member};
-use crate::cluster::observe::{HostState, Observation};
+use crate::cluster::state::{HostState, Observation};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind, Place};
 use crate::slurm::{Devices, hostlist};
 
@@ -78,19 +78,19 @@ impl<'a> Claims<'a> {
 
 /// The nodes in service that have lost hardware. Their slurmd would not start again, so it is left
 /// alone, and they do not hold up the others.
-pub fn faulty(cluster: &Cluster, seen: &Observation, goal: &Goal) -> Vec<(Arc<str>, Diagnostic)> {
+pub fn faulty(cluster: &Cluster, seen: &Observation, goal: &Goal) -> Vec<(HostName, Diagnostic)> {
     let Some(running) = goal.running.as_deref().map(Claims::of) else { return Vec::new() };
     let faults = seen.set_up(cluster.nodes()).filter_map(|(member, host)| {
         let fault = running.shortfall(member, host, false)?;
-        Some((Arc::clone(&member.host), fault.with_kind(Kind::HostFailed)))
+        Some((member.host.clone(), fault.with_kind(Kind::HostFailed)))
     });
     faults.collect()
 }
 
-pub fn check(subject: &Subject) -> Diagnostics {
-    let Subject { goal, stage, .. } = subject;
+pub fn check(proposal: &Proposal) -> Diagnostics {
+    let Proposal { goal, stage, .. } = proposal;
     let (wanted, running) = (Claims::of(&goal.wanted), goal.running.as_deref().map(Claims::of));
-    let nodes = subject.hosts().filter(|(member, _)| member.is_node());
+    let nodes = proposal.hosts().filter(|(member, _)| member.is_node());
     fold(nodes.filter_map(|(member, host)| {
         // After the roles, a node that still has no driver has failed, and holds up no other.
         let gets_driver = member.software.driver.is_some()

@@ -4,29 +4,31 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
-use super::{Stage, Subject, fold};
-use crate::cluster::accounts::{self, Wanted};
+use super::{Proposal, Stage, fold};
+use crate::cluster::goal::accounts::Wanted;
+use crate::cluster::goal::{accounts, lint};
 use crate::cluster::model::Member;
-use crate::cluster::observe::{Account, HostState};
+use crate::cluster::state::{Account, HostState};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::slurm::{Plugin, hostlist, plugin_files};
 
 /// MUNGE's credentials last 300 seconds, and two hosts may be off in opposite directions.
 const MAX_SKEW_SECONDS: f64 = 120.0;
 
-pub fn check(subject: &Subject) -> Diagnostics {
-    let Subject { cluster, seen, goal, .. } = subject;
+pub fn check(proposal: &Proposal) -> Diagnostics {
+    let Proposal { cluster, seen, goal, .. } = proposal;
     let plugins = plugin_files(&goal.wanted.files, goal.release());
     let accounts = accounts::all(cluster, seen);
-    let looked_up = looked_up(subject);
-    fold(subject.hosts().flat_map(|(member, host)| {
+    let looked_up = looked_up(proposal);
+    fold(proposal.hosts().flat_map(|(member, host)| {
         let mut found = Vec::from_iter(system(member, host));
         found.extend(accounts.iter().filter_map(|wanted| clash(wanted, host)));
         if member.runs_slurm() {
-            found.extend(clock(subject, member, host));
-            found.extend(names(subject, host, &looked_up));
-            found.extend(version(subject, host));
-            found.extend(plugins.iter().filter_map(|it| missing_plugin(subject, it, member, host)));
+            found.extend(clock(proposal, member, host));
+            found.extend(names(proposal, host, &looked_up));
+            found.extend(version(proposal, host));
+            found
+                .extend(plugins.iter().filter_map(|it| missing_plugin(proposal, it, member, host)));
         }
         found.into_iter().map(move |one| (member, one))
     }))
@@ -40,11 +42,11 @@ fn system(member: &Member, host: &HostState) -> Option<Diagnostic> {
     })
 }
 
-fn clock(subject: &Subject, member: &Member, host: &HostState) -> Option<Diagnostic> {
-    let (controller, reference) = subject.seen.reached(subject.cluster.controllers()).next()?;
+fn clock(proposal: &Proposal, member: &Member, host: &HostState) -> Option<Diagnostic> {
+    let (controller, reference) = proposal.seen.reached(proposal.cluster.controllers()).next()?;
     let (own, other) = (host.clock_offset.as_ref()?, reference.clock_offset.as_ref()?);
     let skew = (own.start() - other.end()).max(other.start() - own.end());
-    let gets_synced = subject.stage == Stage::BeforeRoles
+    let gets_synced = proposal.stage == Stage::BeforeRoles
         && (host.time_service.is_none() || reference.time_service.is_none());
     (skew > MAX_SKEW_SECONDS && !gets_synced).then(|| {
         let minutes = (skew / 60.0).round();
@@ -73,7 +75,7 @@ fn clash(wanted: &Wanted, host: &HostState) -> Option<Diagnostic> {
 }
 
 /// The names that Slurm has no address for, and so has to resolve.
-fn looked_up(Subject { goal, .. }: &Subject) -> HashSet<String> {
+fn looked_up(Proposal { goal, .. }: &Proposal) -> HashSet<String> {
     let conf = &goal.config.files.slurm;
     let controllers = conf.controllers().into_iter().map(|it| it.address.unwrap_or(it.name));
     let nodes = conf.nodes().iter();
@@ -82,18 +84,18 @@ fn looked_up(Subject { goal, .. }: &Subject) -> HashSet<String> {
     nodes.chain(conf.get("AccountingStorageHost")).map(Into::into).chain(controllers).collect()
 }
 
-fn names(subject: &Subject, host: &HostState, looked_up: &HashSet<String>) -> Option<Diagnostic> {
+fn names(proposal: &Proposal, host: &HostState, looked_up: &HashSet<String>) -> Option<Diagnostic> {
     let unknown = host.resolved.iter().filter(|(_, address)| address.is_none());
     let unknown =
         hostlist::fold(unknown.map(|(name, _)| name).filter(|it| looked_up.contains(*it)));
-    (!subject.cluster.manages_etc_hosts && !unknown.is_empty()).then(|| {
+    (!proposal.cluster.manages_etc_hosts && !unknown.is_empty()).then(|| {
         Diagnostic::error(format!("cannot resolve {unknown}"))
             .with_hint("add the names to DNS, or leave `manage_etc_hosts` on")
     })
 }
 
-fn version(subject: &Subject, host: &HostState) -> Option<Diagnostic> {
-    let Subject { cluster, goal, .. } = subject;
+fn version(proposal: &Proposal, host: &HostState) -> Option<Diagnostic> {
+    let Proposal { cluster, goal, .. } = proposal;
     let (wanted, place) = (goal.version, cluster.version.as_ref().and_then(|it| it.place.as_ref()));
     if let Some(own) = host.slurm_version {
         let is_wrong = own.release > wanted.release
@@ -125,22 +127,22 @@ fn version(subject: &Subject, host: &HostState) -> Option<Diagnostic> {
 }
 
 fn missing_plugin(
-    subject: &Subject,
+    proposal: &Proposal,
     plugin: &Plugin,
     member: &Member,
     host: &HostState,
 ) -> Option<Diagnostic> {
     let Plugin { file, place, loaded_by } = plugin;
     let loads = member.runs_any(*loaded_by);
-    let may_get_it =
-        subject.stage == Stage::BeforeRoles && (!host.is_set_up() || !member.site_roles.is_empty());
-    let has_own_folder = subject.goal.wanted.files.slurm.get("PluginDir").is_some();
+    let may_get_it = proposal.stage == Stage::BeforeRoles
+        && (!host.is_set_up() || !member.site_roles.is_empty());
+    let has_own_folder = proposal.goal.wanted.files.slurm.get("PluginDir").is_some();
     let is_known = !host.plugins.is_empty() && !has_own_folder && !may_get_it;
     (loads && is_known && !host.plugins.contains(file)).then(|| {
-        let files = &subject.goal.wanted.files;
+        let files = &proposal.goal.wanted.files;
         let origin = files.files().find_map(|conf| {
             let setting = conf.settings().iter().find(|it| it.place == *place)?;
-            super::files::place_of(subject.cluster, conf.file(), &setting.key)
+            lint::place_of(proposal.cluster, conf.file(), &setting.key)
         });
         Diagnostic::error(format!("this build of Slurm has no plugin {file}"))
             .at(origin.unwrap_or(place))

@@ -2,23 +2,23 @@
 
 use itertools::Itertools;
 
-use super::{Subject, fold};
-use crate::cluster::accounting::ROOT;
+use super::{Proposal, fold};
 use crate::cluster::model::Group;
-use crate::cluster::observe::HostState;
+use crate::cluster::model::book::ROOT;
+use crate::cluster::state::HostState;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
 /// The resources that every database has, whatever AccountingStorageTRES says.
 const RESOURCES: [&str; 8] =
     ["cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages"];
 
-pub fn check(subject: &Subject) -> Diagnostics {
-    let groups = &subject.cluster.people.groups;
-    let mut found = fold(subject.hosts().flat_map(|(member, host)| {
+pub fn check(proposal: &Proposal) -> Diagnostics {
+    let groups = &proposal.cluster.people.groups;
+    let mut found = fold(proposal.hosts().flat_map(|(member, host)| {
         groups.iter().filter_map(move |group| Some((member, clash(group, host)?)))
     }));
-    found.extend(stranded_jobs(subject));
-    found.extend(unknown_resources(subject));
+    found.extend(stranded_jobs(proposal));
+    found.extend(unknown_resources(proposal));
     found
 }
 
@@ -34,7 +34,7 @@ fn clash(Group { name, gid, place }: &Group, host: &HostState) -> Option<Diagnos
     ))
 }
 
-fn stranded_jobs(Subject { cluster, seen, goal, .. }: &Subject) -> Option<Diagnostic> {
+fn stranded_jobs(Proposal { cluster, seen, goal, .. }: &Proposal) -> Option<Diagnostic> {
     if !goal.config.files.slurm.demands_associations() {
         return None;
     }
@@ -56,7 +56,7 @@ fn stranded_jobs(Subject { cluster, seen, goal, .. }: &Subject) -> Option<Diagno
     })
 }
 
-fn unknown_resources(Subject { cluster, goal, .. }: &Subject) -> Vec<Diagnostic> {
+fn unknown_resources(Proposal { cluster, goal, .. }: &Proposal) -> Vec<Diagnostic> {
     let tracked = goal.wanted.files.slurm.get("AccountingStorageTRES").unwrap_or_default();
     let known = tracked.split(',').chain(RESOURCES).collect_vec();
     let used = cluster.accounting.book.entries.iter().flat_map(|(subject, limits)| {

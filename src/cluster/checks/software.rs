@@ -2,19 +2,19 @@
 
 use itertools::Itertools;
 
-use super::{Stage, Subject, fold};
+use super::{Proposal, Stage, fold};
+use crate::cluster::basics::paths;
 use crate::cluster::model::{Checksums, Containers, Member, Packaging};
-use crate::cluster::observe::HostState;
-use crate::cluster::paths;
+use crate::cluster::state::HostState;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 
-pub fn check(subject: &Subject) -> Diagnostics {
-    let Subject { cluster, goal, .. } = subject;
+pub fn check(proposal: &Proposal) -> Diagnostics {
+    let Proposal { cluster, goal, .. } = proposal;
     let epilog = goal.config.files.slurm.get("Epilog");
     let (has_epilog, needs_epilog) = (epilog == Some(paths::EPILOGS), cluster.has_gpu_epilog);
-    let mut found = fold(subject.hosts().flat_map(|(member, host)| {
+    let mut found = fold(proposal.hosts().flat_map(|(member, host)| {
         let containers = cluster.containers.as_ref().filter(|_| cluster.has_containers_on(member));
-        let lacks_epilog = subject.stage == Stage::AfterRoles
+        let lacks_epilog = proposal.stage == Stage::AfterRoles
             && (needs_epilog && has_epilog && member.is_node() && host.is_set_up())
             && !host.installed.has_gpu_epilog();
         let found = [
@@ -22,7 +22,7 @@ pub fn check(subject: &Subject) -> Diagnostics {
                 .filter(|_| member.runs_slurm() && !member.software.is_unpackaged()),
             unreadable(host),
             containers.and_then(|it| unverified(it, host)),
-            absent_mig_gpu(subject, member),
+            absent_mig_gpu(proposal, member),
             lacks_epilog.then(|| {
                 Diagnostic::error("lacks the GPU check's epilog, so its next job would drain it")
                     .with_hint("apply without --tags, or with `--tags gpu-health,slurm-config`")
@@ -87,8 +87,8 @@ fn unverified(containers: &Containers, host: &HostState) -> Option<Diagnostic> {
     })
 }
 
-fn absent_mig_gpu(subject: &Subject, member: &Member) -> Option<Diagnostic> {
-    let gpus = &subject.goal.hardware.get(&member.name)?.gpus;
+fn absent_mig_gpu(proposal: &Proposal, member: &Member) -> Option<Diagnostic> {
+    let gpus = &proposal.goal.hardware.get(&member.name)?.gpus;
     let absent = member.software.mig.named().find(|gpu| !gpus.is_empty() && !gpus.contains(gpu))?;
     Some(
         Diagnostic::error(format!("has no GPU {absent}, which `mig_layout` names"))

@@ -1,17 +1,17 @@
 //! Checks of each host's mount points and its fabric's interface.
 
-use super::{Stage, Subject, fold};
+use super::{Proposal, Stage, fold};
 use crate::cluster::model::{Member, Share};
-use crate::cluster::observe::{HostState, Obstacle};
+use crate::cluster::state::{HostState, Obstacle};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 
-pub fn check(subject: &Subject) -> Diagnostics {
-    fold(subject.hosts().flat_map(|(member, host)| {
-        let shares = subject.cluster.storage.mounts(member).map(|mount| mount.share);
+pub fn check(proposal: &Proposal) -> Diagnostics {
+    fold(proposal.hosts().flat_map(|(member, host)| {
+        let shares = proposal.cluster.storage.mounts(member).map(|mount| mount.share);
         let of_shares = shares.filter_map(move |share| {
-            obstacle(share, host).or_else(|| unknown_to_server(subject, share, member))
+            obstacle(share, host).or_else(|| unknown_to_server(proposal, share, member))
         });
-        of_shares.chain(link(subject, member, host)).map(move |found| (member, found))
+        of_shares.chain(link(proposal, member, host)).map(move |found| (member, found))
     }))
 }
 
@@ -34,8 +34,8 @@ fn obstacle(share: &Share, host: &HostState) -> Option<Diagnostic> {
 }
 
 /// The server's role adds a new host to its exports.
-fn unknown_to_server(subject: &Subject, share: &Share, member: &Member) -> Option<Diagnostic> {
-    let Subject { cluster, seen, goal, limit, .. } = subject;
+fn unknown_to_server(proposal: &Proposal, share: &Share, member: &Member) -> Option<Diagnostic> {
+    let Proposal { cluster, seen, goal, limit, .. } = proposal;
     let server = share.server().filter(|server| !limit.admits_host(server))?;
     let recorded = seen.record.as_ref().and_then(|it| it.addresses.get(&*member.host));
     let has_networks = !share.is_state && !cluster.storage.clients.is_empty();
@@ -46,9 +46,9 @@ fn unknown_to_server(subject: &Subject, share: &Share, member: &Member) -> Optio
 }
 
 /// A dead link keeps a node from joining. On one that has joined, it holds up nothing else.
-fn link(subject: &Subject, member: &Member, host: &HostState) -> Option<Diagnostic> {
-    let interface = subject.cluster.fabric.interfaces.get(&member.host)?;
-    let may_get_it = subject.stage == Stage::BeforeRoles && !member.site_roles.is_empty();
+fn link(proposal: &Proposal, member: &Member, host: &HostState) -> Option<Diagnostic> {
+    let interface = proposal.cluster.fabric.interfaces.get(&member.host)?;
+    let may_get_it = proposal.stage == Stage::BeforeRoles && !member.site_roles.is_empty();
     let state = host.surroundings.link.as_deref().filter(|it| !matches!(*it, "up" | "unknown"))?;
     let kind = if host.is_set_up() { Kind::Warning } else { Kind::Error };
     (!may_get_it).then(|| {

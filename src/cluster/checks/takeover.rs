@@ -4,37 +4,35 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::{Subject, fold};
-use crate::cluster::config::Config;
-use crate::cluster::daemon::Daemon;
-use crate::cluster::import::{self, Look};
+use super::{Proposal, fold};
+use crate::cluster::basics::{Daemon, paths};
+use crate::cluster::goal::found::devices;
+use crate::cluster::goal::secrets;
 use crate::cluster::model::{Duty, Member, Packaging};
-use crate::cluster::observe::HostState;
-use crate::cluster::{paths, secrets};
+use crate::cluster::state::{HostState, Look, Observation};
 use crate::diagnostic::{Diagnostic, Diagnostics, Source};
 use crate::slurm::{Conf, Devices, Difference, Effect, File, What, hostlist, setting_changes};
 
 const ANOTHER_CLUSTER: &str =
     "check the inventory. To reuse the host, stop its daemons and move /etc/slurm away.";
 
-pub fn check(subject: &Subject) -> Diagnostics {
-    if subject.seen.inheritance.looks.is_empty() {
+pub fn check(proposal: &Proposal) -> Diagnostics {
+    if proposal.seen.inheritance.looks.is_empty() {
         return Diagnostics::default();
     }
     let mut found = Diagnostics::default();
-    if subject.seen.is_takeover() {
-        found.extend(whole_cluster(subject));
+    if proposal.seen.is_takeover() {
+        found.extend(whole_cluster(proposal));
     }
-    let (key, mut compared) = (secrets::live_key(subject.cluster, subject.seen), HashMap::new());
-    let uses_munge =
-        subject.goal.config.files.slurm.get("AuthType").is_none_or(|it| it.ends_with("munge"));
-    found.extend(fold(inherited(subject).flat_map(|(member, host, look)| {
+    let (key, mut compared) = (secrets::live_key(proposal.cluster, proposal.seen), HashMap::new());
+    let uses_munge = proposal.goal.config.uses_munge();
+    found.extend(fold(inherited(proposal).flat_map(|(member, host, look)| {
         let own_key = host.files.get(paths::MUNGE_KEY).map(|file| &file.content);
         let has_other_key = key.is_none() || own_key != key.as_ref().map(|key| key.bytes());
         let text = host.files.get(paths::of(File::Slurm)).map(|file| &file.content);
         let contradicts = compared
             .entry((text, member.is_node()))
-            .or_insert_with(|| contradiction(subject, member, host));
+            .or_insert_with(|| contradiction(proposal, member, host));
         let problems = [
             (uses_munge && has_other_key).then(|| {
                 Diagnostic::error(format!("lacks the cluster's key in {}", paths::MUNGE_KEY))
@@ -42,10 +40,10 @@ pub fn check(subject: &Subject) -> Diagnostics {
             }),
             contradicts.clone(),
             unpackaged(member, look),
-            unread_file(subject, member, host),
-            stateless_backup(subject, member, host),
-            other_devices(subject, member, look),
-            other_cgroups(subject, member, look, |effect| effect >= Effect::EmptyNodes),
+            unread_file(proposal, member, host),
+            stateless_backup(proposal, member, host),
+            other_devices(proposal, member, look),
+            other_cgroups(proposal, member, look, |effect| effect >= Effect::EmptyNodes),
         ];
         let problems = problems.into_iter().flatten().chain(look.obstacles());
         problems.map(move |one| (member, one.at(&member.place))).collect_vec()
@@ -53,12 +51,18 @@ pub fn check(subject: &Subject) -> Diagnostics {
     found
 }
 
+/// Only `apply` takes a cluster over.
+pub fn check_is_over(seen: &Observation) -> Result<(), Diagnostic> {
+    let found = Diagnostic::error("the imported cluster has not been taken over yet");
+    if seen.is_takeover() { Err(found.with_hint("run `slurmforge apply` first")) } else { Ok(()) }
+}
+
 /// The cluster may have changed since its import, and a takeover must not undo that unasked.
-pub fn changed_settings(subject: &Subject) -> Diagnostics {
-    let Subject { seen, goal, .. } = subject;
+pub fn changed_settings(proposal: &Proposal) -> Diagnostics {
+    let Proposal { seen, goal, .. } = proposal;
     let is_safe = |effect| Effect::Nothing < effect && effect < Effect::EmptyNodes;
-    let mut found = fold(inherited(subject).filter_map(|(member, _, look)| {
-        Some((member, other_cgroups(subject, member, look, is_safe)?.at(&member.place)))
+    let mut found = fold(inherited(proposal).filter_map(|(member, _, look)| {
+        Some((member, other_cgroups(proposal, member, look, is_safe)?.at(&member.place)))
     }));
     let changes = list(goal.differences.iter().filter(|it| it.effect != Effect::Nothing));
     if seen.inheritance.config.is_some() && !changes.is_empty() {
@@ -74,14 +78,14 @@ fn list<'a>(differences: impl Iterator<Item = &'a Difference>) -> String {
 }
 
 fn inherited<'a>(
-    subject: &'a Subject,
+    proposal: &'a Proposal,
 ) -> impl Iterator<Item = (&'a Member, &'a HostState, &'a Look)> {
-    let looks = &subject.seen.inheritance.looks;
-    let hosts = subject.seen.reached(&subject.cluster.members);
+    let looks = &proposal.seen.inheritance.looks;
+    let hosts = proposal.seen.reached(&proposal.cluster.members);
     hosts.filter_map(|(member, host)| Some((member, host, looks.get(&member.host)?)))
 }
 
-fn whole_cluster(Subject { cluster, seen, limit, .. }: &Subject) -> Vec<Diagnostic> {
+fn whole_cluster(Proposal { cluster, seen, limit, .. }: &Proposal) -> Vec<Diagnostic> {
     let is_away =
         |member: &&Member| member.is_control_plane() && !seen.hosts.contains_key(&member.host);
     let away = hostlist::fold(cluster.members.iter().filter(is_away).map(|it| &it.host));
@@ -100,19 +104,19 @@ fn whole_cluster(Subject { cluster, seen, limit, .. }: &Subject) -> Vec<Diagnost
             Diagnostic::error("the takeover changes every host, so it cannot go with --limit")
                 .with_hint("apply once without it")
         }),
-        seen.inheritance.has_unread_files.then(import::unread_files),
-        (!dynamic.is_empty()).then(|| import::dynamic_nodes(&dynamic)),
+        seen.inheritance.has_unread_files.then(unread_files),
+        (!dynamic.is_empty()).then(|| dynamic_nodes(&dynamic)),
     ];
     found.into_iter().flatten().collect()
 }
 
 /// The host's own slurm.conf may be outdated, but not in what its jobs depend on.
 fn contradiction(
-    Subject { goal, .. }: &Subject,
+    Proposal { goal, .. }: &Proposal,
     member: &Member,
     host: &HostState,
 ) -> Option<Diagnostic> {
-    let own = Config::on_disk(host).only(File::Slurm).parse().slurm;
+    let own = host.config().only(File::Slurm).parse().slurm;
     let is_whole =
         member.is_node() && own.includes().is_empty() && own.get("ClusterName").is_some();
     let is_harmful = |it: &&Difference| match &it.what {
@@ -136,32 +140,32 @@ fn unpackaged(member: &Member, look: &Look) -> Option<Diagnostic> {
 }
 
 /// The key and the database that are in use would not be those that the files name.
-fn unread_file(subject: &Subject, member: &Member, host: &HostState) -> Option<Diagnostic> {
+fn unread_file(proposal: &Proposal, member: &Member, host: &HostState) -> Option<Diagnostic> {
     let mut daemons = [Daemon::Munge, Daemon::Slurmdbd].into_iter();
     let (daemon, file) = daemons.find_map(|it| Some((it, host.newer_files(it).first()?)))?;
-    (subject.seen.is_takeover() && member.is_control_plane()).then(|| {
+    (proposal.seen.is_takeover() && member.is_control_plane()).then(|| {
         Diagnostic::error(format!("{file} has changed since {daemon} read it"))
             .with_hint(format!("if the file is right, restart {daemon} first"))
     })
 }
 
-fn stateless_backup(subject: &Subject, member: &Member, host: &HostState) -> Option<Diagnostic> {
+fn stateless_backup(proposal: &Proposal, member: &Member, host: &HostState) -> Option<Diagnostic> {
     let is_backup = member.is(Duty::Controller) && host.runs(Daemon::Slurmctld);
     let has_state = |host: &HostState| host.state_dir.saved_at.is_some();
-    let (_, holder) = subject.seen.state_holder(subject.cluster)?;
+    let (_, holder) = proposal.seen.state_holder(proposal.cluster)?;
     (is_backup && has_state(holder) && !has_state(host)).then(|| {
-        Diagnostic::error(format!("does not share {}", subject.cluster.state_dir.value)).with_hint(
+        Diagnostic::error(format!("does not share {}", proposal.cluster.state_dir.value)).with_hint(
             "it would lose every job if it took control. Mount the state, or stop its slurmctld.",
         )
     })
 }
 
 /// For a node that was away during the takeover, so that its devices were a guess.
-fn other_devices(subject: &Subject, member: &Member, look: &Look) -> Option<Diagnostic> {
-    let Subject { seen, goal, .. } = subject;
+fn other_devices(proposal: &Proposal, member: &Member, look: &Look) -> Option<Diagnostic> {
+    let Proposal { seen, goal, .. } = proposal;
     let running = &goal.running.as_ref().filter(|_| !seen.is_takeover())?.files;
     running.slurm.nodes().get(&member.name)?.get("Gres")?;
-    let lines = |conf| import::devices_of(&Devices::of_file(conf), &member.name);
+    let lines = |conf| devices::of_node(&Devices::of_file(conf), &member.name);
     let own = lines(look.files.get(&File::Gres)?);
     (own != lines(&running.gres) && look.daemons.contains("slurmd")).then(|| {
         Diagnostic::error("its gres.conf names other devices than the cluster's").with_hint(
@@ -171,7 +175,7 @@ fn other_devices(subject: &Subject, member: &Member, look: &Look) -> Option<Diag
 }
 
 fn other_cgroups(
-    Subject { goal, .. }: &Subject,
+    Proposal { goal, .. }: &Proposal,
     member: &Member,
     look: &Look,
     counts: impl Fn(Effect) -> bool,
@@ -187,4 +191,41 @@ fn other_cgroups(
                 "all nodes share one. Give it theirs, or let its jobs end and stop its slurmd.",
             )
     })
+}
+
+impl Look {
+    /// What the admin has to mend before slurmforge can manage the host.
+    pub fn obstacles(&self) -> Vec<Diagnostic> {
+        let unmanaged = self.daemons.difference(&self.units).map(|daemon| {
+            Diagnostic::error(format!("{daemon} does not run as the unit {daemon}.service"))
+                .with_hint("stop it, and start it through systemd under that name")
+        });
+        let kills_jobs = (self.units.contains("slurmd") && !self.spares_jobs).then(|| {
+            Diagnostic::error("a restart of slurmd would kill the jobs")
+                .with_hint("give its unit `KillMode=process`, and run `systemctl daemon-reload`")
+        });
+        let conf = self.unusual_conf.iter().map(|conf| {
+            let folder = conf.rsplit_once('/').map_or("", |(folder, _)| folder);
+            Diagnostic::error(format!("Slurm reads {conf}, and slurmforge writes to /etc/slurm"))
+                .with_hint(format!("make /etc/slurm a link: `ln -sT {folder} /etc/slurm`"))
+        });
+        let programs = self.hidden_programs.iter().map(|folder| {
+            Diagnostic::error(format!("root's PATH lacks Slurm's commands in {folder}"))
+                .with_hint(format!("link them: `ln -s {folder}/* /usr/bin`"))
+        });
+        unmanaged.chain(kills_jobs).chain(conf).chain(programs).collect()
+    }
+}
+
+/// A reconfigure would put the files in force, whatever they now say.
+pub fn unread_files() -> Diagnostic {
+    Diagnostic::error("slurm.conf has changed since the controller read it").with_hint(
+        "undo that edit, or put it in force with `scontrol reconfigure`, and import the cluster then",
+    )
+}
+
+/// Their partitions would lose them, since an inventory lists its nodes.
+pub fn dynamic_nodes(names: &str) -> Diagnostic {
+    Diagnostic::error(format!("an inventory cannot describe the dynamic nodes {names}"))
+        .with_hint("give them NodeName lines in slurm.conf, and import the cluster again")
 }

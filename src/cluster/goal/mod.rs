@@ -2,39 +2,35 @@
 //!
 //! It is what the inventory renders to, less what would harm a job: that keeps its running value.
 
+pub mod accounts;
+pub mod addresses;
+pub mod driver;
+pub mod due;
+pub mod found;
+mod hardware;
+pub mod layout;
+pub mod lint;
+pub mod secrets;
 mod sort;
+mod templates;
+mod version;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
 
+use self::addresses::Addresses;
+use self::layout::{Kept, Layout};
+pub use self::secrets::Secrets;
 pub use self::sort::Departed;
 use self::sort::Sorter;
-use super::addresses::{self, Addresses};
-use super::checks;
-use super::config::{Config, MEMBER_FILES};
-use super::hardware::Hardware;
-use super::layout::{Kept, Layout};
-use super::limit::Limit;
-use super::model::Cluster;
-use super::observe::Observation;
-use super::templates::Templates;
-use super::version::{self, Version};
+pub use self::templates::Templates;
+use crate::cluster::basics::{Config, Hardware, MEMBER_FILES, NodeName, Parsed, Version};
+use crate::cluster::model::{Cluster, Limit};
+use crate::cluster::state::Observation;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::slurm::{ConfSet, Difference, File, Release, changes, hostlist};
-
-/// A configuration with its meaning.
-pub struct Parsed {
-    pub text: Config,
-    pub files: ConfSet,
-}
-
-impl Parsed {
-    pub fn of(text: Config) -> Arc<Self> {
-        Arc::new(Self { files: text.parse(), text })
-    }
-}
+use crate::slurm::{Difference, File, Release, changes, hostlist};
 
 pub struct Goal {
     /// What hosts without Slurm install.
@@ -49,14 +45,14 @@ pub struct Goal {
     /// From `running` to `config`.
     pub differences: Vec<Difference>,
     /// What needs empty nodes.
-    pub left: Vec<Difference>,
+    pub deferred: Vec<Difference>,
     /// The version that the inventory asks for, if the cluster runs another.
-    pub left_version: Option<(Version, Version)>,
+    pub deferred_version: Option<(Version, Version)>,
     /// Whether a change waits only for a controller to show that the queue is empty.
     pub awaits_queue: bool,
     /// What left the inventory, and is still in `config`.
     pub departed: Departed,
-    pub hardware: BTreeMap<String, Hardware>,
+    pub hardware: BTreeMap<NodeName, Hardware>,
     pub addresses: Addresses,
     /// What is wrong with it. A goal with an error must not be pursued.
     pub found: Diagnostics,
@@ -73,13 +69,13 @@ pub struct Request<'a> {
 impl Goal {
     pub fn decide(request: &Request, seen: &Observation) -> Result<Self> {
         let Request { cluster, templates, .. } = *request;
-        let hardware = hardware(cluster, seen);
+        let hardware = hardware::of_nodes(cluster, seen);
         let running = seen.running_config(cluster).map(Parsed::of);
         let kept = running.as_ref().map(|it| Kept::of(&it.files)).unwrap_or_default();
         let layout = Layout::of(cluster, &hardware, &kept);
         let mut goal = Self::of(templates.render(&layout)?, running, cluster, seen);
         goal.hardware = hardware;
-        goal.found.extend(checks::files::lint(cluster, &goal.wanted.files, goal.release()));
+        goal.found.extend(lint::files(cluster, &goal.wanted.files, goal.release()));
         if !layout.left_out.is_empty() {
             let nodes = hostlist::fold(&layout.left_out);
             let message = format!("the hardware of {nodes} has never been seen, so it is left out");
@@ -125,7 +121,7 @@ impl Goal {
         cluster: &Cluster,
         seen: &Observation,
     ) -> Self {
-        let version::Choice { version, left, is_guess } = version::choose(cluster, seen);
+        let version::Choice { version, deferred, is_guess } = version::choose(cluster, seen);
         let same = running.clone().filter(|running| running.text == text);
         let config = same.unwrap_or_else(|| Parsed::of(text));
         Self {
@@ -135,8 +131,8 @@ impl Goal {
             config,
             running,
             differences: Vec::new(),
-            left: Vec::new(),
-            left_version: left,
+            deferred: Vec::new(),
+            deferred_version: deferred,
             awaits_queue: false,
             departed: Departed::default(),
             hardware: BTreeMap::new(),
@@ -187,19 +183,8 @@ impl Goal {
             self.config = Parsed::of(text);
         }
         self.found.extend(sorted.refusals);
-        (self.differences, self.left) = (sorted.now, sorted.left);
+        (self.differences, self.deferred) = (sorted.now, sorted.deferred);
         (self.departed, self.awaits_queue) = (sorted.departed, sorted.awaits_queue);
         Ok(())
     }
-}
-
-/// The record of each node's hardware, brought up to date.
-fn hardware(cluster: &Cluster, seen: &Observation) -> BTreeMap<String, Hardware> {
-    let mut all = seen.record.as_ref().map(|it| it.hardware.clone()).unwrap_or_default();
-    for (member, host) in seen.reached(cluster.nodes()) {
-        (all.entry(member.name.clone()))
-            .and_modify(|record| *record = record.updated(&host.hardware, &member.hardware))
-            .or_insert_with(|| host.hardware.clone());
-    }
-    all
 }

@@ -4,12 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use itertools::Itertools;
 
-use super::Request;
-use crate::cluster::checks;
-use crate::cluster::daemon::Daemon;
-use crate::cluster::layout::Kept;
-use crate::cluster::observe::Observation;
-use crate::cluster::upgrade::settings::Setting;
+use super::layout::Kept;
+use super::{Request, lint};
+use crate::cluster::basics::overlay::Setting;
+use crate::cluster::basics::{Daemon, NodeName};
+use crate::cluster::state::Observation;
 use crate::diagnostic::Diagnostic;
 use crate::slurm::{ConfSet, Daemons, Difference, Effect, File, Release, What, hostlist};
 
@@ -19,7 +18,7 @@ const FOLLOW_MEMBERS: [&str; 2] = ["AccountingStorageTRES", "DefMemPerCPU"];
 /// Nodes and partitions that Slurm has and the inventory lacks.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Departed {
-    pub nodes: BTreeSet<String>,
+    pub nodes: BTreeSet<NodeName>,
     pub partitions: BTreeSet<String>,
 }
 
@@ -29,7 +28,9 @@ impl Departed {
         let mut all = Self::default();
         for difference in differences {
             match &difference.what {
-                What::NodesRemoved(names) => all.nodes.extend(names.iter().cloned()),
+                What::NodesRemoved(names) => {
+                    all.nodes.extend(names.iter().map(|it| (&**it).into()))
+                }
                 What::PartitionRemoved(name) => drop(all.partitions.insert(name.clone())),
                 _ => {}
             }
@@ -55,7 +56,7 @@ pub struct Sorted {
     pub now: Vec<Difference>,
     /// All that is not made now and not refused.
     pub withheld: Vec<Difference>,
-    pub left: Vec<Difference>,
+    pub deferred: Vec<Difference>,
     pub awaits_queue: bool,
     pub departed: Departed,
     pub kept: Kept,
@@ -82,7 +83,7 @@ impl<'a> Sorter<'a> {
     ) -> Self {
         let nodes = request.cluster.nodes();
         let jobs = seen.queue.iter().flat_map(|queue| &queue.jobs);
-        let busy: HashSet<_> = jobs.flat_map(|job| &job.nodes).collect();
+        let busy: HashSet<_> = jobs.flat_map(|job| &job.nodes).map(|it| &**it).collect();
         let blank = nodes.clone().filter(|node| {
             let is_unknown =
                 seen.record.as_ref().is_some_and(|it| !it.hardware.contains_key(&node.name));
@@ -94,9 +95,10 @@ impl<'a> Sorter<'a> {
                     queue.nodes.get(&node.name).is_none_or(|row| !row.state.is_responding())
                 }),
             };
-            is_unknown && is_idle && !busy.contains(&node.name)
+            is_unknown && is_idle && !busy.contains(&*node.name)
         });
-        let blank = blank.map(|node| &*node.name).chain(seen.emptied_nodes()).collect();
+        let blank =
+            blank.map(|node| &*node.name).chain(seen.emptied_nodes().map(|it| &**it)).collect();
         Self { request, seen, running, release, listed: nodes.map(|it| &*it.name).collect(), blank }
     }
 
@@ -130,7 +132,7 @@ impl<'a> Sorter<'a> {
                     match on(in_use) {
                         Some((names, it)) if it.effect == Effect::EmptyNodes => {
                             sorted.kept.keep_hardware(self.running, &names);
-                            sorted.left.push(it.clone());
+                            sorted.deferred.push(it.clone());
                             sorted.withheld.push(it);
                         }
                         other => sorted.now.extend(other.map(|(_, it)| it)),
@@ -146,7 +148,7 @@ impl<'a> Sorter<'a> {
                 }
                 (What::Setting { file, key, old, .. }, Effect::EmptyNodes) => {
                     sorted.kept.keep_setting(*file, key, old.as_deref());
-                    sorted.left.push(difference.clone());
+                    sorted.deferred.push(difference.clone());
                     sorted.withheld.push(difference);
                 }
                 (What::Setting { file, key, old, .. }, Effect::EmptyCluster)
@@ -156,7 +158,7 @@ impl<'a> Sorter<'a> {
                     sorted.awaits_queue = true;
                     sorted.withheld.push(difference);
                 }
-                _ => match checks::files::refusal(self.request.cluster, &difference, self.seen) {
+                _ => match lint::refusal(self.request.cluster, &difference, self.seen) {
                     Some(refusal) => sorted.refusals.push(refusal),
                     None => sorted.now.push(difference),
                 },
@@ -166,7 +168,7 @@ impl<'a> Sorter<'a> {
     }
 
     fn removed_nodes(&self, difference: &Difference, names: &[String], sorted: &mut Sorted) {
-        let may_go = |name: &String| self.request.removable.nodes.contains(name);
+        let may_go = |name: &String| self.request.removable.nodes.contains(&**name);
         let (going, staying): (Vec<_>, Vec<_>) = names.iter().cloned().partition(may_go);
         let of = |names: Vec<String>| {
             (!names.is_empty())
@@ -174,10 +176,9 @@ impl<'a> Sorter<'a> {
         };
         sorted.kept.keep_nodes(self.running, &staying);
         // A node that the inventory lists is missing only because its hardware is not known.
-        sorted
-            .departed
-            .nodes
-            .extend(staying.iter().filter(|it| !self.listed.contains(&***it)).cloned());
+        sorted.departed.nodes.extend(
+            staying.iter().filter(|it| !self.listed.contains(&***it)).map(|it| (&**it).into()),
+        );
         sorted.withheld.extend(of(staying));
         sorted.now.extend(of(going));
     }
@@ -185,8 +186,8 @@ impl<'a> Sorter<'a> {
     /// Whether a rollout has given the setting to every node.
     fn has_rolled(&self, difference: &Difference) -> bool {
         let (setting, ahead) = (Setting::of(difference), &self.seen.journal.ahead);
-        let has_it = |name| {
-            ahead.get(name).is_some_and(|own| own.iter().any(|it| Some(it) == setting.as_ref()))
+        let has_it = |name: &String| {
+            ahead.get(&**name).is_some_and(|own| own.iter().any(|it| Some(it) == setting.as_ref()))
         };
         !ahead.is_empty() && self.running.slurm.nodes().keys().all(has_it)
     }

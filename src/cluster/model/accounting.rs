@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::book::keys::Key;
+use super::book::{Declared, Limits, NORMAL, ROOT, Subject, keys};
 use super::people::{account_name, is_account_name};
 use super::variable::{Entry, Variable};
 use super::{Cluster, Shared};
-use crate::cluster::accounting::keys::{self, Key};
-use crate::cluster::accounting::{Declared, Limits, NORMAL, ROOT, Subject};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 
 /// The Slurm account of a user who is in no other.

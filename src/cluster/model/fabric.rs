@@ -1,13 +1,13 @@
 //! The network between the nodes: their interfaces, and the switches above them.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 
 use super::fields::is_word;
 use super::variable::{Declared, Variable, optional};
 use super::{Cluster, Shared};
+use crate::cluster::basics::{HostName, NodeName};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::slurm::hostlist;
 
@@ -19,9 +19,9 @@ pub const TOP_SWITCH: &str = "top";
 #[derive(Clone, Debug, Default)]
 pub struct Fabric {
     /// `ib_interface`, by host.
-    pub interfaces: HashMap<Arc<str>, Declared<String>>,
+    pub interfaces: HashMap<HostName, Declared<String>>,
     /// `ib_switch`, by the node's name in Slurm.
-    pub switches: BTreeMap<String, String>,
+    pub switches: BTreeMap<NodeName, String>,
     /// `ib_switches`: those above the nodes' own, each after all that are below it.
     pub upper_switches: IndexMap<String, Vec<String>>,
     /// Whether a host has an interface or a switch.
@@ -37,7 +37,7 @@ impl Fabric {
             let interface = optional(found, own("ib_interface"), |it| {
                 it.text_that("a name such as `ib0`", |it| it.len() < 16 && is_word(it, "_-."))
             });
-            fabric.interfaces.extend(interface.map(|it| (Arc::clone(&node.host), it)));
+            fabric.interfaces.extend(interface.map(|it| (node.host.clone(), it)));
             let switch = optional(found, own("ib_switch"), |it| {
                 it.text_that(&format!("a name {NAMES}"), is_switch)
             });

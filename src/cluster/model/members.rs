@@ -7,9 +7,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::fields::is_word;
-use super::settings::{self, Overrides};
+use super::settings;
+use super::settings::Overrides;
 use super::software::Software;
 use super::variable::{Declared, Reader, Variable, optional};
+use crate::cluster::basics::{HostName, NodeName, short_name};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::inventory::Inventory;
 use crate::slurm::keys::Section;
@@ -55,9 +57,9 @@ impl Duty {
 #[derive(Clone, Debug)]
 pub struct Member {
     /// Its name in the inventory.
-    pub host: Arc<str>,
+    pub host: HostName,
     /// Its name in Slurm: the first label of `host`.
-    pub name: String,
+    pub name: NodeName,
     pub place: Place,
     pub duties: BTreeSet<Duty>,
     /// `cluster_address`.
@@ -110,7 +112,7 @@ impl Member {
 
     /// Whether its own daemons stay on it when they connect to this name or address.
     pub fn finds_itself_at(&self, address: &str) -> bool {
-        hostlist::is_local(address) || ["localhost", &self.name].contains(&short_name(address))
+        hostlist::is_local(address) || ["localhost", &*self.name].contains(&short_name(address))
     }
 
     pub fn runs_any(&self, daemons: Daemons) -> bool {
@@ -125,17 +127,12 @@ impl Member {
     }
 }
 
-/// The name by which Slurm knows a host.
-pub fn short_name(host: &str) -> &str {
-    host.split('.').next().unwrap_or(host)
-}
-
 /// Each member's duties, in the order of the groups and then of the inventory.
 pub fn duties(inventory: &Inventory) -> IndexMap<Arc<str>, BTreeSet<Duty>> {
     let mut duties = IndexMap::<_, BTreeSet<_>>::new();
     for duty in Duty::ALL {
         for host in inventory.members(duty.group()) {
-            duties.entry(Arc::clone(host)).or_default().insert(duty);
+            duties.entry(host.clone()).or_default().insert(duty);
         }
     }
     duties
@@ -149,7 +146,7 @@ pub fn read(
     found: &mut Diagnostics,
 ) -> Vec<Member> {
     let mut ranked = Vec::new();
-    let mut primary: Option<Arc<str>> = None;
+    let mut primary: Option<HostName> = None;
     for ((host, duties), scope) in duties.into_iter().zip(reader.scopes) {
         let Some(place) = inventory.host(&host).map(|it| it.place.clone()) else { continue };
         let own = |name| reader.of_host(scope, name);
@@ -161,7 +158,7 @@ pub fn read(
             hardware: DeclaredHardware::default(),
             software: Software::default(),
             site_roles: Vec::new(),
-            host,
+            host: host.into(),
             place,
             duties,
         };
@@ -186,7 +183,7 @@ pub fn read(
         });
         let rank = match role {
             Some(Some(Declared { value, place })) if value == "primary" => {
-                if let Some(first) = primary.replace(Arc::clone(&member.host)) {
+                if let Some(first) = primary.replace(member.host.clone()) {
                     let message = format!("{first} and {} are both the primary", member.host);
                     let both = Diagnostic::error(message).at(place.as_ref());
                     found.push(both.with_hint("give one of them `slurm_role=backup`"));

@@ -1,8 +1,10 @@
 //! The cluster as its inventory describes it.
 
 mod accounting;
+pub mod book;
 mod fabric;
 mod fields;
+mod limit;
 mod members;
 mod mig;
 mod monitoring;
@@ -16,10 +18,12 @@ mod storage;
 pub mod testing;
 #[cfg(test)]
 mod tests_of_parts;
+mod texts;
 mod users;
 mod variable;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -27,7 +31,8 @@ use itertools::Itertools;
 
 pub use self::fabric::{Fabric, OTHER_SWITCH, TOP_SWITCH, is_switch};
 pub use self::fields::is_word;
-pub use self::members::{DeclaredHardware, Duty, Member, short_name};
+pub use self::limit::Limit;
+pub use self::members::{DeclaredHardware, Duty, Member};
 pub use self::mig::MigLayout;
 pub use self::monitoring::Monitoring;
 pub use self::partitions::Partition;
@@ -36,11 +41,11 @@ pub use self::settings::{Override, Overrides};
 pub use self::software::{Checksums, Containers, Dotted, own_packages};
 pub use self::sources::{Packaging, Repository, Source};
 pub use self::storage::{Dumps, HOMES, Origin, Share, Storage};
+pub use self::texts::Texts;
 pub use self::users::User;
 pub use self::variable::Declared;
 use self::variable::{Reader, Variable, optional};
-use super::secrets::MungeKey;
-use super::version::Version;
+use crate::cluster::basics::{HostName, MungeKey, NodeName, Version};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, closest};
 use crate::inventory::Inventory;
 use crate::secret::Secret;
@@ -62,7 +67,7 @@ pub struct Cluster {
     pub members: Vec<Member>,
     pub state_dir: Declared<String>,
     /// The NFS server that holds the controllers' state.
-    pub state_server: Option<Arc<str>>,
+    pub state_server: Option<HostName>,
     /// `None` leaves it to the defaults.
     pub partitions: Option<Vec<Partition>>,
     pub slurm_config: Overrides,
@@ -81,7 +86,7 @@ pub struct Cluster {
     pub storage: Storage,
     pub fabric: Fabric,
     pub monitoring: Monitoring,
-    pub accounting: super::accounting::Declared,
+    pub accounting: book::Declared,
     pub ntp_servers: Vec<String>,
     pub manages_etc_hosts: bool,
     /// Whether slurm.conf runs the GPU check as an epilog, which every node must then have.
@@ -121,7 +126,7 @@ impl Cluster {
         let mut cluster = Self {
             name: or(optional(found, shared("cluster_name"), name), "cluster".into()),
             version: optional(found, shared("slurm_version"), version),
-            state_server: state_server.filter(|_| state_dir.is_none()).cloned(),
+            state_server: state_server.filter(|_| state_dir.is_none()).cloned().map(Into::into),
             state_dir: or(state_dir, DEFAULT_STATE_DIR.into()),
             partitions: partitions::read(found, shared("slurm_partitions"), &context),
             slurm_config,
@@ -211,6 +216,23 @@ impl Cluster {
 
     pub fn dbd(&self) -> Option<&Member> {
         self.with_duty(Duty::Dbd).next()
+    }
+
+    pub fn control_plane(&self) -> impl Iterator<Item = &Member> + Clone {
+        self.members.iter().filter(|member| member.is_control_plane())
+    }
+
+    pub fn member(&self, host: &HostName) -> Option<&Member> {
+        self.members.iter().find(|member| member.host == *host)
+    }
+
+    /// A node that has left the inventory has only its name in Slurm.
+    pub fn hosts_of<'a>(&self, nodes: impl IntoIterator<Item = &'a NodeName>) -> Vec<HostName> {
+        let hosts: HashMap<_, _> = self.members.iter().map(|it| (&it.name, &it.host)).collect();
+        let host = |node: &NodeName| {
+            hosts.get(node).map_or_else(|| (&**node).into(), |&host| host.clone())
+        };
+        nodes.into_iter().map(host).collect()
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = &Member> + Clone {
@@ -327,4 +349,16 @@ fn password(variable: &Variable) -> Result<Secret, Diagnostic> {
     let written = keys::write_value("StoragePass", password.expose());
     crate::secret::conceal(&written.map_err(|found| found.at(variable.place.as_ref()))?);
     Ok(password)
+}
+
+/// The inventory's own folder and, if that holds nothing but inventory, the one around it.
+pub fn folders_beside(source: &Path) -> Vec<PathBuf> {
+    let Ok(source) = std::path::absolute(source) else { return Vec::new() };
+    let is_inventories = |folder: &Path| {
+        folder.file_name().is_some_and(|it| it.to_string_lossy().starts_with("inventor"))
+    };
+    let own = if source.is_dir() { Some(&*source) } else { source.parent() };
+    let outer = own.filter(|own| source.is_dir() || is_inventories(own)).and_then(Path::parent);
+    let project = outer.filter(|outer| is_inventories(outer)).and_then(Path::parent);
+    [own, outer, project].into_iter().flatten().map(Into::into).collect()
 }

@@ -2,9 +2,9 @@
 
 use std::net::SocketAddr;
 
-use super::fields::{self, is_word};
+use super::fields::is_word;
 use super::variable::Variable;
-use super::{Duty, Shared, Source};
+use super::{Duty, Shared, Source, fields};
 use crate::diagnostic::Diagnostics;
 
 #[derive(Clone, Debug, Default)]

@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::fields::{self, Fields, is_word};
-use super::users::{self, User};
+use super::fields::{Fields, is_word};
+use super::users::User;
 use super::variable::{Declared, Variable, optional};
-use super::{Overrides, Shared};
+use super::{Overrides, Shared, fields, users};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::secret::Secret;
 

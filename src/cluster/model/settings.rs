@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::fields::{self, Fields};
+use super::fields;
+use super::fields::Fields;
 use super::variable::{Entry, Variable, optional};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::secret;

@@ -10,7 +10,8 @@ use anyhow::Result;
 use super::fields::{is_word, list};
 use super::members::{Duty, Member};
 use super::mig::MigLayout;
-use super::sources::{self, Packaging, Repository, Source};
+use super::sources;
+use super::sources::{Packaging, Repository, Source};
 use super::variable::{Declared, Reader, Variable, optional};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::template::{Scope, Templar};
@@ -240,7 +241,8 @@ mod tests {
     fn a_driver_brings_dcgm_and_the_check_to_gpu_nodes_only() {
         let cluster =
             cluster_with(GPUS, "nvidia_driver_version: 550.90\ncuda_version: 12.10").unwrap();
-        let of = |name| &cluster.members.iter().find(|it| it.name == name).unwrap().software;
+        let of =
+            |name: &str| &cluster.members.iter().find(|it| *it.name == *name).unwrap().software;
         assert_eq!(of("g1").driver.as_ref().unwrap().value.to_string(), "550.90");
         assert!(of("g1").has_dcgm && of("g1").is_watched == Some(true));
         assert_eq!(of("login").cuda.as_ref().unwrap().to_string(), "12.10");

@@ -1,13 +1,13 @@
 //! Shared folders, and what is kept of the accounting database.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::fields::{self, Fields, is_word};
+use super::fields::{Fields, is_word};
 use super::variable::{Entry, Variable};
-use super::{Cluster, Duty, Member, Shared};
+use super::{Cluster, Duty, Member, Shared, fields};
+use crate::cluster::basics::HostName;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 
 /// On an NFS server, the folder that holds the controllers' state.
@@ -35,14 +35,14 @@ pub struct Share {
     pub origin: Origin,
     pub is_state: bool,
     options: Option<String>,
-    hosts: HashSet<Arc<str>>,
+    hosts: HashSet<HostName>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Origin {
     /// A member of `nfs_servers` exports it. With a group, it is that group's alone.
     Server {
-        host: Arc<str>,
+        host: HostName,
         path: String,
         gid: Option<u32>,
     },
@@ -66,7 +66,7 @@ pub struct Dumps {
     pub schedule: String,
     pub keep: u32,
     /// The host that gets a copy of each. A cluster of one host has none.
-    pub keeper: Option<Arc<str>>,
+    pub keeper: Option<HostName>,
     pub ssh_port: u32,
 }
 
@@ -126,7 +126,7 @@ impl Storage {
 }
 
 impl Share {
-    pub fn server(&self) -> Option<&Arc<str>> {
+    pub fn server(&self) -> Option<&HostName> {
         if let Origin::Server { host, .. } = &self.origin { Some(host) } else { None }
     }
 
@@ -165,7 +165,7 @@ fn place(share: &Share) -> Option<&Place> {
 }
 
 fn state_share(cluster: &Cluster) -> Option<Share> {
-    let host = Arc::clone(cluster.state_server.as_ref()?);
+    let host = cluster.state_server.clone()?;
     let path = format!("{STATE_EXPORT}/{}", cluster.name.value);
     Some(Share {
         path: cluster.state_dir.value.clone(),
@@ -174,7 +174,7 @@ fn state_share(cluster: &Cluster) -> Option<Share> {
         is_state: true,
         // A standby controller must see the active one's latest files.
         options: Some("noac".into()),
-        hosts: cluster.controllers().map(|it| Arc::clone(&it.host)).collect(),
+        hosts: cluster.controllers().map(|it| it.host.clone()).collect(),
     })
 }
 
@@ -197,12 +197,13 @@ fn share(entry: &Entry, shared: &Shared, cluster: &Cluster) -> Result<Share, Dia
         None => own_origin(entry, &path, &fields, shared, cluster)?,
     };
     let hosts = match fields.get("hosts") {
-        Some(pattern) => {
-            HashSet::from_iter(fields::hosts(pattern, shared.inventory, shared.is_testbed)?)
-        }
+        Some(pattern) => fields::hosts(pattern, shared.inventory, shared.is_testbed)?
+            .into_iter()
+            .map(Into::into)
+            .collect(),
         None => {
             let members = cluster.members.iter().filter(|it| cluster.is_for_users(it));
-            members.map(|it| Arc::clone(&it.host)).collect()
+            members.map(|it| it.host.clone()).collect()
         }
     };
     let is_option = |text: &str| is_word(text, "_-.=:/,@%");
@@ -256,7 +257,7 @@ fn own_origin(
         let group = cluster.people.groups.iter().find(|group| group.name == name);
         Ok(group.ok_or_else(|| it.error("is not in `cluster_groups`"))?.gid)
     })?;
-    Ok(Origin::Server { host: Arc::clone(host), path: path.unwrap_or(mount_point.into()), gid })
+    Ok(Origin::Server { host: host.clone().into(), path: path.unwrap_or(mount_point.into()), gid })
 }
 
 fn port(variable: &Variable) -> Result<u32, Diagnostic> {
@@ -283,7 +284,7 @@ fn dumps(fields: &Fields, shared: &Shared, cluster: &Cluster) -> Result<Dumps, D
     Ok(Dumps {
         schedule: schedule.unwrap_or("daily".into()),
         keep: fields.optional("keep", |it| it.count(10_000))?.unwrap_or(14),
-        keeper: keeper.map(|member| Arc::clone(&member.host)),
+        keeper: keeper.map(|member| member.host.clone()),
         ssh_port: fields.optional("ssh_port", port)?.unwrap_or(22),
     })
 }

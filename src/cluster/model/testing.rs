@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 
-use super::Cluster;
-use crate::cluster::texts::Texts;
+use super::{Cluster, Texts};
 use crate::diagnostic::Diagnostics;
 
 const HOSTS: &str = "\
@@ -17,7 +16,7 @@ pub fn cluster(variables: &str) -> Result<Cluster> {
 /// `hosts` is added to the inventory's hosts file.
 pub fn cluster_with(hosts: &str, variables: &str) -> Result<Cluster> {
     let mut found = Diagnostics::default();
-    let (cluster, _) = Texts::new(&format!("{HOSTS}{hosts}"), variables).read(&mut found)?;
+    let (cluster, ..) = Texts::new(&format!("{HOSTS}{hosts}"), variables).read(&mut found)?;
     found.into_result()?;
     Ok(cluster)
 }

@@ -14,16 +14,19 @@ stat -L -c '%.9Y %U %G %a %n' -- "$@" /run/slurmforge/loaded-* 2>/dev/null
 
 echo "== units"
 # shellcheck disable=SC2086 # one word for each unit
-units=$(systemctl show -p Id,ActiveState,UnitFileState,MainPID -- $units)
+units=$(systemctl show -p Id,ActiveState,FreezerState,UnitFileState,MainPID -- $units)
 echo "$units"
 
 echo "== processes"
-getconf CLK_TCK
 for line in $units; do
     case $line in
         MainPID=[1-9]*) read -r process <"/proc/${line#*=}/stat" && echo "$process" ;;
     esac
 done 2>/dev/null
+
+echo "== credential"
+# It shows which key munged holds, and is good for one second.
+munge --no-input --cipher=none --mac=sha256 --zip=none --ttl=1 2>/dev/null
 
 echo "== hardware"
 grep -sH -e '^[0-9]' -e '^MemTotal:' -e '^Model:' /proc/meminfo \

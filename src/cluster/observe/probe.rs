@@ -7,14 +7,11 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use super::Surroundings;
-use super::host::{Account, DaemonState, HostFile, HostState, Offers, StateDir};
-use super::software::Installed;
-use crate::cluster::daemon::Daemon;
-use crate::cluster::hardware::{Hardware, Processors};
+use crate::cluster::basics::{Daemon, Hardware, MungeKey, Processors, Version, paths};
 use crate::cluster::model::{Cluster, Duty, Member};
-use crate::cluster::paths;
-use crate::cluster::version::Version;
+use crate::cluster::state::{
+    Account, DaemonState, HostFile, HostState, Installed, Offers, StateDir, Surroundings,
+};
 use crate::host::{Command, Probe, Session};
 use crate::modules::common::GroupEntry;
 use crate::slurm::File;
@@ -24,6 +21,9 @@ const TIME_SERVICES: [&str; 6] =
 
 /// The kernel counts a process's age in hundredths of a second, and the clock is read apart from it.
 const CLOCK_SLACK_SECONDS: f64 = 0.02;
+
+/// `USER_HZ`, which Linux fixes on x86-64, Arm and POWER.
+const TICKS_A_SECOND: f64 = 100.0;
 
 const FETCH_PATIENCE: Duration = Duration::from_secs(300);
 
@@ -36,7 +36,7 @@ fn wanted_files(cluster: &Cluster, member: &Member) -> Vec<&'static str> {
         wanted.push(paths::MUNGE_KEY);
     }
     if member.is(Duty::Controller) {
-        wanted.extend([paths::STAMP, paths::RECORD, paths::JOURNAL]);
+        wanted.extend([paths::STAMP, paths::RECORD, paths::JOURNAL, paths::NEXT_MUNGE_KEY]);
     }
     wanted
 }
@@ -89,8 +89,30 @@ pub async fn look(
         let Some(content) = observed.content(path)? else { continue };
         host.files.insert(path, HostFile { content, owner, group, mode });
     }
+    compare_key(&mut host, sections.get("credential").first().copied());
     host.is_vacant = !host.may_have_jobs();
     Ok(host)
+}
+
+/// Dates cannot tell whether munged holds the key in its file, but a credential of its making can.
+fn compare_key(host: &mut HostState, credential: Option<&str>) {
+    let key = host.files.get(paths::MUNGE_KEY).and_then(|file| MungeKey::new(file.content.clone()));
+    // A site's munged may listen elsewhere.
+    let is_elsewhere =
+        host.text(paths::of(File::Slurm)).is_some_and(|it| it.contains("\nAuthInfo="))
+            && credential.is_none();
+    let Some(munge) =
+        host.daemons.get_mut(&Daemon::Munge).filter(|it| it.pid.is_some() && !is_elsewhere)
+    else {
+        return;
+    };
+    match credential {
+        Some(credential) => {
+            let is_current = key.is_some_and(|key| key.has_signed(credential));
+            munge.newer_files = Vec::from_iter((!is_current).then_some(paths::MUNGE_KEY));
+        }
+        None => munge.is_frozen = true,
+    }
 }
 
 pub async fn offers(session: &Session, member: &Member, fetches_lists: bool) -> Result<Offers> {
@@ -214,6 +236,10 @@ impl<'a> Sections<'a> {
             };
             let state = DaemonState {
                 pid: pid.filter(|_| started.is_some()),
+                is_frozen: unit.get("FreezerState") == Some(&"frozen")
+                    || pid
+                        .and_then(|pid| self.process_field(pid, 3))
+                        .is_some_and(|it| it.eq_ignore_ascii_case("T")),
                 is_enabled: unit.get("UnitFileState") == Some(&"enabled"),
                 newer_files: daemon.files().iter().copied().filter(is_newer).collect(),
             };
@@ -222,12 +248,16 @@ impl<'a> Sections<'a> {
         states.collect()
     }
 
-    /// In seconds, from the 22nd field of `/proc/PID/stat`.
+    /// In seconds.
     fn age_of_system_at_start(&self, pid: u32) -> Option<f64> {
-        let (ticks_a_second, processes) = self.get("processes").split_first()?;
-        let line = processes.iter().find(|line| line.starts_with(&format!("{pid} (")))?;
-        let ticks: f64 = line.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
-        Some(ticks / ticks_a_second.parse::<f64>().ok()?)
+        Some(self.process_field(pid, 22)?.parse::<f64>().ok()? / TICKS_A_SECOND)
+    }
+
+    /// Of `/proc/PID/stat`, as its manual numbers them.
+    fn process_field(&self, pid: u32, number: usize) -> Option<&'a str> {
+        let line =
+            self.get("processes").iter().find(|line| line.starts_with(&format!("{pid} (")))?;
+        line.rsplit_once(") ")?.1.split(' ').nth(number - 3)
     }
 
     fn hardware(&self) -> Hardware {
@@ -324,9 +354,8 @@ MainPID=0
 MainPID=20
 UnitFileState=disabled
 == processes
-100
 10 (munged) S 1 9 9 0 -1 0 0 0 0 0 0 0 0 0 20 0 4 0 20000 0
-20 (slurmd) S 1 9 9 0 -1 0 0 0 0 0 0 0 0 0 20 0 4 0 30000 0
+20 (slurmd) T 1 9 9 0 -1 0 0 0 0 0 0 0 0 0 20 0 4 0 30000 0
 == hardware
 /proc/meminfo:MemTotal:       1056460800 kB
 /sys/devices/system/cpu/cpu0/topology/physical_package_id:0
@@ -371,6 +400,7 @@ installed 24.11.5-4
         assert!(host.runs_current_files(Daemon::Munge));
         assert_eq!(host.newer_files(Daemon::Slurmd), ["/etc/slurm/slurm.conf"]);
         assert!(!host.runs(Daemon::Slurmctld));
+        assert!(host.is_frozen(Daemon::Slurmd) && !host.is_frozen(Daemon::Munge));
     }
 
     #[test]

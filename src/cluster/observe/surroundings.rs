@@ -4,23 +4,8 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::cluster::model::{Cluster, Member};
+use crate::cluster::state::{Obstacle, Surroundings};
 use crate::host::{Command, Output};
-
-#[derive(Clone, Debug, Default)]
-pub struct Surroundings {
-    /// The kernel's word for the state of `ib_interface`, or `missing`.
-    pub link: Option<String>,
-    /// By mount point.
-    pub obstacles: Vec<(String, Obstacle)>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Obstacle {
-    /// One of the files in the folder.
-    Files(String),
-    /// The source of what is mounted there.
-    Mount(String),
-}
 
 impl Surroundings {
     pub fn command(cluster: &Cluster, member: &Member) -> Option<Command> {

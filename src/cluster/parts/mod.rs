@@ -2,12 +2,14 @@
 
 mod monitoring;
 mod people;
+pub mod roles;
 mod software;
 mod storage;
+pub mod variables;
 
-use super::goal::Goal;
-use super::model::{Cluster, Member};
-use super::observe::HostState;
+use crate::cluster::goal::Goal;
+use crate::cluster::model::{Cluster, Member};
+use crate::cluster::state::HostState;
 use crate::value::Map;
 
 /// One host, as the parts see it.

@@ -54,7 +54,7 @@ impl HostView<'_> {
     /// In the form of Prometheus's `file_sd_configs`.
     fn targets(&self) -> Value {
         let target = |member: &Member, job: &str, port, labels: Map| {
-            let labels = labels.with("job", job).with("instance", &member.name);
+            let labels = labels.with("job", job).with("instance", &*member.name);
             Map::new().with("targets", vec![self.endpoint(member, port)]).with("labels", labels)
         };
         let hosts = self.cluster.members.iter().map(|member| {
@@ -62,7 +62,7 @@ impl HostView<'_> {
             target(member, "node", NODE_EXPORTER_PORT, Map::new().with("group", duty))
         });
         let gpus = self.cluster.members.iter().filter(|it| it.software.has_dcgm).map(|member| {
-            target(member, "gpu", DCGM_EXPORTER_PORT, Map::new().with("node", &member.name))
+            target(member, "gpu", DCGM_EXPORTER_PORT, Map::new().with("node", &*member.name))
         });
         hosts.chain(gpus).collect()
     }

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 use super::HostView;
 use super::storage::DUMP_ACCOUNT;
+use crate::cluster::basics::paths;
 use crate::cluster::model::{Directory, Duty, People};
-use crate::cluster::paths;
 use crate::value::{Map, Value};
 
 const CA_FILE: &str = "/etc/ssl/slurmforge-ldap-ca.pem";

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::HostView;
-use crate::cluster::driver::{self, needs_fabric_manager};
-use crate::cluster::layout;
+use crate::cluster::goal::driver::needs_fabric_manager;
+use crate::cluster::goal::{driver, layout};
 use crate::cluster::model::{Checksums, Containers, Duty, Repository, Source};
 use crate::value::{Map, Value};
 

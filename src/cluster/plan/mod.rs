@@ -1,228 +1,63 @@
-//! The planner: from what is wanted and what was observed to steps. It is pure.
-//!
-//! No step relies on an earlier run's memory. Whatever is left to do shows on the hosts, as a file
-//! that differs or a daemon that is older than its files, so any run finishes a killed one.
+//! Decides what happens next. It is pure, so a run, its `--check` and the simulator take the same steps.
 
-mod accounting;
-mod controllers;
-mod files;
-mod nodes;
+mod apply;
+pub mod converge;
+mod forecast;
+pub mod prune;
+mod record;
+mod rollback;
+mod rotate_key;
 mod show;
 mod step;
+mod summary;
+mod undo;
+pub mod upgrade;
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use anyhow::Result;
 
-pub use self::controllers::unshared_state;
-pub use self::step::{Action, Host, Registration, Step, Write};
-use super::accounting::Pass;
-use super::daemon::Daemon;
-use super::goal::Goal;
-use super::limit::Limit;
-use super::model::{Cluster, Duty, Member};
-use super::observe::{HostState, Observation};
-use super::secrets::Secrets;
-use crate::diagnostic::Diagnostic;
-use crate::slurm::{Daemons, Effect, Release, What};
+pub use self::apply::{Apply, ApplyOptions, Selection};
+pub use self::rollback::{RestoreProven, Rollback};
+pub use self::rotate_key::RotateKey;
+pub use self::step::{Mark, Message, NodeUpdate, Registration, Step, Task, Write};
+pub use self::undo::UndoUpgrade;
+use crate::cluster::basics::HostName;
+use crate::cluster::checks::{Checked, Intent};
+use crate::cluster::model::Cluster;
+use crate::cluster::state::{Observation, Question};
 
-pub struct Situation<'a> {
-    pub cluster: &'a Cluster,
-    pub seen: &'a Observation,
-    pub goal: &'a Goal,
-    pub secrets: &'a Secrets,
-    pub limit: &'a Limit,
-    /// The hosts whose roles failed or did not all run. A blank one stays blank.
-    pub unready: &'a HashSet<Host>,
-    /// The nodes that have lost hardware, or that a rollout is updating. They get files, and their
-    /// slurmd is left alone.
-    pub faulty: &'a HashSet<Host>,
-}
+/// A piece of work, done in rounds: look, check, and take some steps.
+///
+/// What it keeps in itself ends with the run. Whatever a later run must know shows on the hosts,
+/// in the record or in the journal.
+pub trait Operation {
+    /// What this round is to reach, or `None` if there is nothing to do.
+    fn intent(&self, cluster: &Cluster, seen: &Observation) -> Result<Option<Intent>>;
 
-#[derive(Default)]
-pub struct Plan {
-    pub steps: Vec<Step>,
-    pub warnings: Vec<Diagnostic>,
-}
-
-/// How much of a host the plan may change.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Part {
-    /// Only the files that list the cluster's members, and the daemons that read them.
-    Members,
-    Whole,
-}
-
-/// What the differences take, together.
-#[derive(Clone, Copy, Default)]
-struct Need {
-    reconfigure: bool,
-    restarts: Daemons,
-    /// The controllers must be down while the files change.
-    stop: bool,
-    empty_queue: bool,
-    /// The controllers must get to know another database.
-    new_database: bool,
-}
-
-impl Situation<'_> {
-    /// The steps that come before the roles.
-    pub fn preparation(&self) -> Vec<Step> {
-        self.drain_blank_nodes().into_iter().chain(self.first_files()).collect()
+    /// What it has to wait for before `next`. Meanwhile the run holds no lock, and only reads.
+    fn waits_for(&self, _checked: &Checked) -> Option<String> {
+        None
     }
 
-    /// The steps that come after them.
-    pub fn plan(&self) -> Plan {
-        let (need, writes) = (self.need(), self.files());
-        let controllers = self.controllers(need, &writes);
-        let nodes = self.nodes(need, &writes, controllers.reconfigures);
-        let mut steps = controllers.stop;
-        steps.extend(writes.iter().cloned());
-        steps.extend(controllers.stamp);
-        steps.extend(self.keep_current(Daemon::Munge, false, &writes));
-        steps.extend(self.keep_current(Daemon::Database, false, &writes));
-        steps.extend(self.keep_current(Daemon::Slurmdbd, need.restarts.dbd, &writes));
-        steps.extend(controllers.adopt);
-        // A database that answers is asked before anything stops, since it may refuse.
-        let early = self.early_accounting();
-        let at = if self.seen.accounting.is_some() { 0 } else { steps.len() };
-        steps.splice(at..at, early.clone());
-        // A controller that starts afresh must find no slurmd that knows other members.
-        let (first, second) = match controllers.starts {
-            true => (nodes.refresh, controllers.run),
-            false => (controllers.run, nodes.refresh),
-        };
-        steps.extend(first.into_iter().chain(second));
+    fn next(&mut self, checked: &Checked) -> Result<Next>;
 
-        let is_unproven = self.is_unfinished() || self.changes_config() || need.new_database;
-        let touches_daemons = steps.iter().any(|it| matches!(it, Step::Service { .. }));
-        if is_unproven || touches_daemons || self.seen.queue.is_none() {
-            steps.push(Step::Verify(nodes.refreshed));
-        }
-        steps.extend(controllers.others);
-        if is_unproven {
-            steps.insert(0, Step::Begin);
-            steps.push(Step::RestoreReasons);
-        }
-        // A node takes its first job only under a configuration that will not be taken back.
-        steps.push(Step::Commit);
-        steps.extend(self.accounting(Pass::All, early.as_ref()));
-        steps.extend(nodes.join);
-        Plan { steps, warnings: controllers.warnings }
+    /// Whether this round can do with a new look at Slurm, and an old one at the hosts.
+    fn needs_only_queue(&self) -> bool {
+        false
     }
 
-    fn changes_config(&self) -> bool {
-        self.goal.running.as_ref().is_none_or(|it| it.text != self.goal.config.text)
-    }
-
-    /// Whether an earlier run began a change, and did not see it through.
-    fn is_unfinished(&self) -> bool {
-        self.seen.record.as_ref().is_some_and(|record| record.reasons_before_change.is_some())
-    }
-
-    /// Whether the hosts outside the limit have to hear of this run.
-    fn concerns_everyone(&self) -> bool {
-        let recorded = self.seen.record.as_ref().map(|record| &record.addresses);
-        self.goal.changes_members()
-            || self.is_unfinished()
-            || self.may_have_new_database()
-            || recorded != Some(&self.goal.addresses)
-    }
-
-    /// The hosts of which at least `least` may be changed.
-    fn hosts(&self, least: Part) -> impl Iterator<Item = (&Member, &HostState, Part)> {
-        let concerns_everyone = self.limit.is_set() && self.concerns_everyone();
-        self.seen.reached(&self.cluster.members).filter_map(move |(member, host)| {
-            let part = match self.limit.admits(member) {
-                true if host.is_set_up() || !self.unready.contains(&member.host) => Part::Whole,
-                false if host.is_set_up() && concerns_everyone => Part::Members,
-                _ => return None,
-            };
-            (part >= least).then_some((member, host, part))
-        })
-    }
-
-    fn need(&self) -> Need {
-        let new_database = self.may_have_new_database();
-        let mut need = Need { reconfigure: new_database, new_database, ..Need::default() };
-        let moved = self.has_moved_node().then(|| Effect::of_new_members(self.goal.release()));
-        for effect in self.goal.differences.iter().map(|it| it.effect).chain(moved) {
-            need.restarts = need.restarts | effect.restarts();
-            need.reconfigure |= effect == Effect::Reconfigure;
-            need.stop |= effect >= Effect::StopControllersAndRestartNodes;
-            need.empty_queue |= effect == Effect::EmptyCluster;
-        }
-        // Restarted one by one, the old and the new primary would both be in control.
-        need.stop |= self.goal.differences.iter().any(|it| {
-            matches!(&it.what, What::ControllersChanged { old, new } if old.first() != new.first())
-        });
-        need
-    }
-
-    /// Whether the accounting database may have been lost with its host.
-    fn may_have_new_database(&self) -> bool {
-        let dbd = self.cluster.dbd().filter(|dbd| self.limit.admits(dbd));
-        let Some((dbd, host)) = self.seen.reached(dbd).next() else { return false };
-        let is_rebuilt = match host.is_set_up() {
-            true => self.is_unfinished() && !host.runs(Daemon::Slurmdbd),
-            false => !self.unready.contains(&dbd.host),
-        };
-        let is_empty = self.seen.accounting.as_ref().is_some_and(|it| !it.has_cluster());
-        let has_state = self.seen.hosts.values().any(|it| it.state_dir.saved_at.is_some());
-        has_state && (is_rebuilt || is_empty)
-    }
-
-    /// Whether a node that Slurm knows gets another address. Its daemons look names up only once.
-    fn has_moved_node(&self) -> bool {
-        let (Some(record), Some(running)) = (&self.seen.record, &self.goal.running) else {
-            return false;
-        };
-        let mut known =
-            self.cluster.nodes().filter(|it| running.files.slurm.nodes().contains_key(&it.name));
-        known.any(|node| record.addresses.get(&*node.host) != self.goal.addresses.get(&*node.host))
-    }
-
-    /// From 23.11, a daemon that is told to reread its files replaces itself with a new process.
-    fn rereads_everything(&self) -> bool {
-        self.goal.release() >= Release::V23_11
-    }
-
-    /// Runs a daemon that can be restarted at any time.
-    fn keep_current(&self, daemon: Daemon, must_restart: bool, writes: &[Step]) -> Vec<Step> {
-        let rewritten = files::rewritten(writes, daemon);
-        let belongs = |member: &Member| match daemon {
-            Daemon::Munge => member.runs_slurm(),
-            Daemon::Database if self.cluster.is_imported => false,
-            _ => member.is(Duty::Dbd),
-        };
-        let mut actions = Actions::default();
-        for (member, host, _) in self.hosts(Part::Whole).filter(|(member, ..)| belongs(member)) {
-            let is_current = host.runs_current_files(daemon) && !rewritten.contains(&member.host);
-            // Its role starts the database.
-            let is_ours = daemon != Daemon::Database;
-            actions.add_if(is_ours && !host.is_enabled(daemon), Action::Enable, member);
-            actions.add_if(is_ours && !host.runs(daemon), Action::Start, member);
-            actions.add_if(
-                host.runs(daemon) && (must_restart || !is_current),
-                Action::Restart,
-                member,
-            );
-        }
-        actions.into_steps(daemon)
+    /// What the admin is told if one of its steps fails.
+    fn advice(&self) -> &'static str {
+        "Stopped. Once the cause is mended, the same command goes on."
     }
 }
 
-/// Hosts by what is to be done to one daemon.
-#[derive(Default)]
-struct Actions(std::collections::BTreeMap<Action, Vec<Host>>);
-
-impl Actions {
-    fn add_if(&mut self, condition: bool, action: Action, member: &Member) {
-        if condition {
-            self.0.entry(action).or_default().push(Arc::clone(&member.host));
-        }
-    }
-
-    fn into_steps(self, daemon: Daemon) -> Vec<Step> {
-        self.0.into_iter().map(|(action, hosts)| Step::Service { daemon, action, hosts }).collect()
-    }
+pub enum Next {
+    /// The next round gets the answers.
+    Ask(Vec<(HostName, Question)>),
+    /// Another round follows these.
+    Steps(Vec<Step>),
+    /// With these, the operation is done.
+    Finish(Vec<Step>),
+    /// After these, the run stops, since hosts have failed.
+    GiveUp(Vec<Step>),
 }

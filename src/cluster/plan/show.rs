@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::step::{Action, Host, Step, Write};
-use crate::cluster::config::with_password;
-use crate::cluster::daemon::Daemon;
-use crate::cluster::observe::HostFile;
-use crate::cluster::paths;
+use super::{Mark, Step, Task, Write};
+use crate::cluster::basics::{Action, Daemon, HostName, paths, with_password};
+use crate::cluster::model::Cluster;
+use crate::cluster::state::HostFile;
 use crate::event::{Change, Diff, Verb};
 use crate::secret::MASK;
 use crate::slurm::File;
@@ -16,9 +15,18 @@ impl Step {
     /// For progress, and for the start of an error's message.
     pub fn title(&self) -> String {
         match self {
-            Self::Begin => "record the running configuration".into(),
+            Self::Updated { .. } | Self::Update(_) => "update the node".into(),
+            Self::Tell(_) | Self::Roles(_) => String::new(),
+            Self::Record(Mark::Begin) => "record the running configuration".into(),
+            Self::Record(_) => "record the new configuration".into(),
+            Self::SaveJournal(_) => "save the journal".into(),
+            Self::Reserve(_) => "reserve the node".into(),
+            Self::Unreserve(_) => "end the node's reservation".into(),
+            Self::ClosePartitions { partitions, .. } => {
+                format!("close the partition {} to new jobs", partitions.join(", "))
+            }
+            Self::Task { task, .. } => task.title(),
             Self::Drain { .. } => "drain the node".into(),
-            Self::StopWhenEmpty { .. } => "stop slurmctld if no job is left".into(),
             Self::Write { path, .. } => format!("write {path}"),
             Self::Remove { path, .. } => format!("remove {path}"),
             Self::Stamp { .. } => "mark the state with its configuration".into(),
@@ -29,24 +37,36 @@ impl Step {
             }
             Self::Verify(_) => "wait for Slurm".into(),
             Self::RestoreReasons => "restore the node's state".into(),
-            Self::Commit => "record the new configuration".into(),
-            Self::Resume { .. } => "resume the node".into(),
+            Self::Resume(_) => "resume the node".into(),
             Self::Account { .. } => "edit Slurm's accounts, users and QOS".into(),
         }
     }
 
-    pub fn changes(&self) -> Vec<(Host, Change)> {
-        let on = |hosts: &[Host]| {
+    /// What the admin is told about. Bookkeeping and waiting change nothing.
+    pub fn changes(&self, cluster: &Cluster) -> Vec<(HostName, Change)> {
+        let on = |hosts: &[HostName]| {
             let change = Change::new(Verb::Run, self.title());
-            hosts.iter().map(|host| (Arc::clone(host), change.clone())).collect()
+            hosts.iter().map(|host| (host.clone(), change.clone())).collect()
         };
         match self {
-            Self::Begin | Self::Verify(_) | Self::RestoreReasons | Self::Commit => Vec::new(),
-            Self::Drain { nodes: hosts, .. }
-            | Self::Resume { nodes: hosts }
-            | Self::StopWhenEmpty { controllers: hosts }
-            | Self::Service { hosts, .. } => on(hosts),
-            Self::Stamp { owner: host, .. }
+            Self::Updated { host, changes } => {
+                changes.iter().map(|it| (host.clone(), Change::new(Verb::Run, it))).collect()
+            }
+            Self::Tell(_)
+            | Self::Record(_)
+            | Self::SaveJournal(_)
+            | Self::Roles(_)
+            | Self::Update(_)
+            | Self::Verify(_)
+            | Self::RestoreReasons
+            | Self::Service { action: Action::Await, .. } => Vec::new(),
+            Self::Drain { nodes, .. }
+            | Self::Resume(nodes)
+            | Self::Reserve(nodes)
+            | Self::Unreserve(nodes) => on(&cluster.hosts_of(nodes)),
+            Self::Task { hosts, .. } | Self::Service { hosts, .. } => on(hosts),
+            Self::ClosePartitions { controller: host, .. }
+            | Self::Stamp { owner: host, .. }
             | Self::AdoptDatabase { owner: host, .. }
             | Self::StartIfShared { host, .. } => on(std::slice::from_ref(host)),
             Self::Write { path, writes } => {
@@ -56,16 +76,16 @@ impl Step {
                     let change = known
                         .entry((before, after))
                         .or_insert_with(|| written(path, before.as_ref(), after));
-                    (Arc::clone(host), change.clone())
+                    (host.clone(), change.clone())
                 });
                 changes.collect()
             }
             Self::Remove { path, hosts } => {
                 let change = Change::new(Verb::Remove, *path);
-                hosts.iter().map(|host| (Arc::clone(host), change.clone())).collect()
+                hosts.iter().map(|host| (host.clone(), change.clone())).collect()
             }
             Self::Account { dbd, edits, .. } => {
-                edits.iter().map(|edit| (Arc::clone(dbd), edit.change())).collect()
+                edits.iter().map(|edit| (dbd.clone(), edit.change())).collect()
             }
         }
     }
@@ -80,9 +100,40 @@ impl Action {
             Self::Reconfigure => "scontrol reconfigure".into(),
             Self::Reload => format!("reload {daemon}"),
             Self::Defer => format!("leave the files to {daemon}'s takeover"),
-            Self::Stop => format!("stop {daemon}"),
+            Self::Stop | Self::Hold | Self::StepAside => format!("stop {daemon}"),
+            Self::Release => format!("let {daemon} start"),
+            Self::Convert => format!("start {daemon}, which converts the database"),
+            Self::Await => format!("wait for {daemon}"),
             Self::Retire => format!("stop and disable {daemon}"),
         }
+    }
+}
+
+impl Task {
+    fn title(&self) -> String {
+        let title = match self {
+            Self::DownloadSlurm(version) => return format!("download Slurm {version}"),
+            Self::InstallSlurm(version) => return format!("install Slurm {version}"),
+            Self::RebuildForSlurm => "run the roles",
+            Self::SaveDatabase(_) => "dump the database, and restore the dump on trial",
+            Self::ProveDump(_) => "restore the dump on trial",
+            Self::RestoreDatabase(_) => "restore the database",
+            Self::NoteQueue(_) => "note the queue",
+            Self::SaveState(_) => "copy the state and /etc/slurm",
+            Self::SaveFiles(_) => "copy /etc/slurm",
+            Self::RestoreState(_) => "restore the state",
+            Self::StopIfQueueIsEmpty => "stop slurmctld if no job is left",
+            Self::StopIfQueueIsUnchanged(_) => {
+                "stop slurmctld if its queue is still that of the backup"
+            }
+            Self::StageKey(_) => "stage the new key",
+            Self::FollowKeySwitch { .. } => "watch for the switch",
+            Self::LeadKeySwitch => "switch the controller to the new key",
+            Self::SwitchKey => "switch to the new key",
+            Self::ProveKey { .. } => "prove the new key",
+            Self::EndKeySwitch => "let jobs start again",
+        };
+        title.into()
     }
 }
 

@@ -1,25 +1,45 @@
 //! The steps of a plan. They are data: the executor has no choices left.
 
-use std::sync::Arc;
-
-use crate::cluster::accounting::{Edit, Pass};
-use crate::cluster::daemon::Daemon;
-use crate::cluster::observe::HostFile;
-
-pub type Host = Arc<str>;
+use crate::cluster::basics::{Action, Daemon, HostName, MungeKey, NodeName, Version};
+use crate::cluster::model::Member;
+use crate::cluster::model::book::{Edit, Pass};
+use crate::cluster::state::HostFile;
+use crate::cluster::state::journal::{Entry, Journal};
+use crate::diagnostic::Diagnostic;
 
 #[derive(Clone)]
 pub enum Step {
-    /// Records what runs now, so that it can be restored.
-    Begin,
-    /// Takes nodes out of service, with this reason.
+    Tell(Message),
+    Record(Mark),
+    SaveJournal(Box<Journal>),
+    /// Runs the roles of these hosts.
+    Roles(Vec<HostName>),
+    /// Takes nodes out of service, except those that an admin has taken out meanwhile.
     Drain {
-        nodes: Vec<Host>,
-        reason: &'static str,
+        nodes: Vec<NodeName>,
+        reason: String,
     },
-    /// Stops all these controllers, unless the queue has a job. The active one is the last.
-    StopWhenEmpty {
-        controllers: Vec<Host>,
+    /// Returns nodes to service, if the reason is still slurmforge's.
+    Resume(Vec<NodeName>),
+    /// Keeps users off nodes, whatever their state.
+    Reserve(Vec<NodeName>),
+    Unreserve(Vec<NodeName>),
+    /// Keeps new jobs out of partitions, and lets the others run.
+    ClosePartitions {
+        controller: HostName,
+        partitions: Vec<String>,
+    },
+    /// Begins to update nodes that are empty and reserved. The run goes on meanwhile.
+    Update(Vec<NodeUpdate>),
+    /// Reports an update that has passed.
+    Updated {
+        host: HostName,
+        changes: Vec<String>,
+    },
+    /// If it fails on any of the hosts, or one is out of reach, the run stops.
+    Task {
+        task: Task,
+        hosts: Vec<HostName>,
     },
     Write {
         path: &'static str,
@@ -27,76 +47,118 @@ pub enum Step {
     },
     Remove {
         path: &'static str,
-        hosts: Vec<Host>,
+        hosts: Vec<HostName>,
     },
     /// Tells the state folder which configuration it is used with, and so locks stale controllers out.
     Stamp {
-        owner: Host,
+        owner: HostName,
         stamp: String,
     },
     /// Takes the old database's id out of the state, if the database does not know the cluster.
     /// From 24.11, slurmctld does not start while the two disagree.
     AdoptDatabase {
-        owner: Host,
-        dbd: Host,
+        owner: HostName,
+        dbd: HostName,
     },
     Service {
         daemon: Daemon,
         action: Action,
-        hosts: Vec<Host>,
+        hosts: Vec<HostName>,
     },
     /// Starts another controller, once it is proven to see the same state as `owner`.
     StartIfShared {
-        host: Host,
-        owner: Host,
+        host: HostName,
+        owner: HostName,
     },
     /// Waits until a controller answers and these nodes have registered.
     Verify(Vec<Registration>),
     /// Gives back the states and reasons that nodes lost when they turned invalid.
     RestoreReasons,
-    /// Records the new configuration as the one that works.
-    Commit,
-    Resume {
-        nodes: Vec<Host>,
-    },
     /// Edits Slurm's database. `edits` are those that were due when it was observed.
     Account {
-        dbd: Host,
+        dbd: HostName,
         pass: Pass,
         edits: Vec<Edit>,
     },
 }
 
 #[derive(Clone)]
+pub enum Message {
+    Heading(String),
+    Note(String),
+    Warning(Diagnostic),
+    /// These hosts count as failed, and stay in the run.
+    Faults(Vec<(HostName, Diagnostic)>),
+    /// The admin has accepted that the host is out of reach.
+    Excuse(HostName),
+    /// Says so if the run has changed nothing.
+    Verdict {
+        out_of_service: Vec<NodeName>,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mark {
+    /// Records what runs now, so that it can be restored.
+    Begin,
+    /// Records the new configuration as the one that works.
+    Commit,
+    /// From here on, another `rollback` goes back from this configuration.
+    RolledBack,
+}
+
+/// Work on single hosts. Each is safe to repeat. A `String` is the folder of an upgrade's backups.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Task {
+    DownloadSlurm(Version),
+    InstallSlurm(Version),
+    /// Runs the roles that pin Slurm's version, and rebuild what is built against it.
+    RebuildForSlurm,
+    SaveDatabase(String),
+    /// Restores the dump under another name.
+    ProveDump(String),
+    RestoreDatabase(String),
+    NoteQueue(String),
+    SaveState(String),
+    SaveFiles(String),
+    RestoreState(String),
+    /// These two stop the active controller, with new jobs kept out while they look.
+    StopIfQueueIsEmpty,
+    StopIfQueueIsUnchanged(String),
+    /// Puts the new key beside the old.
+    StageKey(MungeKey),
+    /// From then on, the host switches by itself when this controller does.
+    FollowKeySwitch {
+        leader: HostName,
+    },
+    LeadKeySwitch,
+    SwitchKey,
+    /// The host and this controller accept each other's credentials.
+    ProveKey {
+        leader: HostName,
+    },
+    EndKeySwitch,
+}
+
+#[derive(Clone)]
+pub struct NodeUpdate {
+    pub host: HostName,
+    pub entry: Entry,
+    pub installs_slurm: bool,
+    pub runs_playbook: bool,
+    pub reboots: bool,
+}
+
+#[derive(Clone)]
 pub struct Write {
-    pub host: Host,
+    pub host: HostName,
     pub before: Option<HostFile>,
     pub after: HostFile,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Action {
-    Enable,
-    Start,
-    /// As `Start`, for a controller that is not to take control.
-    StartStandby,
-    Restart,
-    RestartStandby,
-    /// `scontrol reconfigure`, which the active controller passes on to every slurmd.
-    Reconfigure,
-    /// SIGHUP. Never for a standby: from 24.11 it forgets the cluster's id, and can then take over
-    /// only while slurmdbd answers.
-    Reload,
-    /// Notes that a standby need not restart, since it reads slurm.conf again when it takes over.
-    Defer,
-    Stop,
-    /// Stops it, and keeps it from starting at boot.
-    Retire,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Registration {
-    pub host: Host,
+    pub host: HostName,
     /// Whether it must come from a slurmd that has started since the hosts were observed.
     pub is_fresh: bool,
     /// Whether the node worked before, so that a failure is the new configuration's fault.
@@ -104,8 +166,49 @@ pub struct Registration {
 }
 
 impl Step {
-    /// Whether it changes something that the admin is told about.
-    pub fn is_change(&self) -> bool {
-        !matches!(self, Self::Begin | Self::Verify(_) | Self::RestoreReasons | Self::Commit)
+    pub fn heading(title: impl Into<String>) -> Self {
+        Self::Tell(Message::Heading(title.into()))
     }
+
+    pub fn note(text: impl Into<String>) -> Self {
+        Self::Tell(Message::Note(text.into()))
+    }
+
+    pub fn warn(warning: Diagnostic) -> Self {
+        Self::Tell(Message::Warning(warning))
+    }
+
+    pub fn save(journal: Journal) -> Self {
+        Self::SaveJournal(Box::new(journal))
+    }
+
+    pub fn task<'a>(task: Task, members: impl IntoIterator<Item = &'a Member>) -> Self {
+        Self::Task { task, hosts: hosts_of(members) }
+    }
+
+    pub fn service<'a>(
+        daemon: Daemon,
+        action: Action,
+        members: impl IntoIterator<Item = &'a Member>,
+    ) -> Self {
+        Self::Service { daemon, action, hosts: hosts_of(members) }
+    }
+
+    /// Whether it names no host or node to work on.
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Task { hosts, .. } | Self::Service { hosts, .. } => hosts.is_empty(),
+            Self::Drain { nodes, .. }
+            | Self::Resume(nodes)
+            | Self::Reserve(nodes)
+            | Self::Unreserve(nodes) => nodes.is_empty(),
+            Self::Update(updates) => updates.is_empty(),
+            Self::ClosePartitions { partitions, .. } => partitions.is_empty(),
+            _ => false,
+        }
+    }
+}
+
+fn hosts_of<'a>(members: impl IntoIterator<Item = &'a Member>) -> Vec<HostName> {
+    members.into_iter().map(|member| member.host.clone()).collect()
 }

@@ -3,12 +3,11 @@
 use itertools::Itertools;
 
 use super::sim::*;
-use crate::cluster::checks::{self, Stage, Subject};
-use crate::cluster::daemon::Daemon;
+use crate::cluster::basics::{Daemon, Version, paths};
+use crate::cluster::checks;
+use crate::cluster::checks::{Intent, Proposal, Stage, Target};
 use crate::cluster::goal::Departed;
-use crate::cluster::observe::{Account, HostFile, HostState, Observation, Progress, membership};
-use crate::cluster::paths;
-use crate::cluster::version::Version;
+use crate::cluster::state::{Account, HostFile, HostState, Observation, Progress, membership};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::{File, Release};
 
@@ -70,10 +69,16 @@ impl Case {
 
     fn findings(&self, written: &Written, seen: &Observation) -> String {
         let Self { stage, discards_state, .. } = *self;
-        let (cluster, limit) = (&written.cluster, &written.limit(self.limit));
-        let goal = &written.goal(seen, limit, &Departed::default());
-        Subject { cluster, seen, goal, limit, stage, discards_state }
-            .check()
+        let target = Target::Inventory { removable: Departed::default() };
+        let intent = Intent {
+            limit: written.limit(self.limit),
+            stage,
+            discards_state,
+            ..Intent::of(target)
+        };
+        Proposal::new(&written.blueprint(), seen, intent)
+            .unwrap()
+            .findings()
             .iter()
             .map(show)
             .join("\n")

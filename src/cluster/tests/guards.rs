@@ -10,12 +10,11 @@ use jiff::Timestamp;
 
 use super::checks::{file, show};
 use super::sim::*;
-use crate::cluster::checkout::Checkout;
-use crate::cluster::config::Config;
-use crate::cluster::goal::Departed;
-use crate::cluster::record::{Entry, Record};
-use crate::cluster::secrets::Secrets;
-use crate::cluster::{paths, prune};
+use crate::cluster::basics::{Config, paths};
+use crate::cluster::checks::departures;
+use crate::cluster::goal::{Departed, Secrets};
+use crate::cluster::plan::prune;
+use crate::cluster::state::{Checkout, Entry, Record};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::Release;
 use crate::slurm::output::Job;
@@ -33,7 +32,10 @@ fn secrets(story: &Story, vars: &str) -> Result<Secrets, Diagnostic> {
 fn a_cluster_keeps_its_secrets() {
     let mut story = busy();
     let first = secrets(&story, "").unwrap();
-    assert_eq!(secrets(&story, "").unwrap().db_password.expose(), first.db_password.expose());
+    assert_eq!(
+        secrets(&story, "").unwrap().db_password.unwrap().expose(),
+        first.db_password.unwrap().expose()
+    );
     story.fleet.host("ctl1").put(paths::MUNGE_KEY, file(&"x".repeat(64)));
     assert_eq!(secrets(&story, "").unwrap().munge_key, first.munge_key);
     story.tell(&CONTROLLERS.map(Event::Reinstall));
@@ -44,14 +46,14 @@ fn a_cluster_keeps_its_secrets() {
 #[test]
 fn a_declared_key_must_be_the_clusters() {
     let (story, other) = (busy(), STANDARD.encode([7; 48]));
-    let own = STANDARD.encode(secrets(&story, "").unwrap().munge_key.bytes());
+    let own = STANDARD.encode(secrets(&story, "").unwrap().munge_key.unwrap().bytes());
     assert!(secrets(&story, &format!("munge_key: '{own}'")).is_ok());
     assert_eq!(
         show(&secrets(&story, &format!("munge_key: {other}")).unwrap_err()),
         format!("`munge_key` is not the key that the cluster uses @ {other}")
     );
     let new = secrets(&Story::blank(story.spec, true), &format!("munge_key: {other}"));
-    assert_eq!(**new.unwrap().munge_key.bytes(), [7; 48]);
+    assert_eq!(**new.unwrap().munge_key.unwrap().bytes(), [7; 48]);
 }
 
 fn git(folder: &Path, year: u32, arguments: &[&str]) -> Checkout {
@@ -113,14 +115,17 @@ fn every_job_that_names_what_is_leaving_holds_it() {
         Job { partitions: vec!["a100".into(), "old".into()], ..job(7, "a100", None) },
     ];
     let departed = leaving("gpu2", "old");
-    assert_eq!(prune::jobs_naming(&queue, &departed).map(|job| &job.id).join(" "), "2 4 5 6 7");
+    assert_eq!(
+        departures::jobs_naming(&queue, &departed).map(|job| &job.id).join(" "),
+        "2 4 5 6 7"
+    );
 }
 
 #[test]
 fn a_node_is_drained_only_after_its_partitions_last_jobs_have_started() {
     let mut story = busy();
     let drained = |story: &Story, departed| {
-        prune::to_drain(&story.fleet.queue().unwrap(), &departed).join(" ")
+        prune::to_drain(&story.fleet.queue().unwrap(), &departed).iter().join(" ")
     };
     assert_eq!(drained(&story, leaving("gpu2", "old")), "gpu2");
     assert_eq!(drained(&story, leaving("gpu2", "a100")), "");
@@ -133,7 +138,7 @@ fn a_node_is_drained_only_after_its_partitions_last_jobs_have_started() {
 fn a_prune_does_not_wait_for_jobs_that_will_never_run() {
     let held = Job { reason: Some("JobHeldUser".into()), ..job(1, "old", None) };
     let pinned = Job { requested_nodes: vec!["gpu2".into()], ..job(2, "a100", None) };
-    let check = |jobs: &[&Job]| prune::check_one_will_end(jobs, &leaving("gpu2", "old"));
+    let check = |jobs: &[&Job]| departures::check_one_will_end(jobs, &leaving("gpu2", "old"));
     assert!(check(&[&held, &job(3, "old", None)]).is_ok());
     assert!(check(&[&held, &job(3, "a100", Some("gpu2"))]).is_ok());
     assert_eq!(

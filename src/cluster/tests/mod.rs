@@ -1,7 +1,10 @@
-//! The goal, the checks and the planner, played against a simulated fleet.
+//! The commands, played against a simulated fleet.
 
 mod checks;
 mod guards;
+mod layers;
+mod mending;
+mod operations;
 mod properties;
 mod scenarios;
 mod sim;

@@ -4,9 +4,8 @@ use itertools::Itertools;
 
 use super::sim::Change::*;
 use super::sim::*;
-use crate::cluster::daemon::Daemon;
-use crate::cluster::observe::{HostFile, Progress, membership};
-use crate::cluster::paths;
+use crate::cluster::basics::{Daemon, paths};
+use crate::cluster::state::{HostFile, Progress, membership};
 use crate::slurm::Release;
 
 /// One release for each set of rules.
@@ -38,18 +37,9 @@ fn actions(story: &mut Story, apply: &Apply) -> String {
     story.changes.iter().filter(is_action).sorted().join(", ")
 }
 
-/// The story after a kill at each point of `apply`. Of the hosts that get a file, it takes two.
-pub fn kills(story: &Story, apply: Apply) -> impl Iterator<Item = Story> {
-    let killed = (0..).map_while(move |acts| {
-        let mut story = story.clone();
-        let ended = story.apply(&Apply { killed_after: Some(acts), ..apply.clone() });
-        story.fleet.fill();
-        matches!(ended, Err(Ended::Killed)).then_some(story)
-    });
-    killed.filter(|story| {
-        let last = story.changes.last().filter(|it| it.contains(": write"));
-        last.is_none_or(|it| it.starts_with("ctl1") || it.starts_with("gpu1"))
-    })
+/// Users submit as soon as it is killed.
+pub fn kills(story: &Story, apply: Apply) -> impl Iterator<Item = Story> + use<> {
+    story.kills(&Command::Apply(apply)).into_iter().update(|story| story.fleet.fill())
 }
 
 #[test]
@@ -103,7 +93,7 @@ fn what_would_lose_jobs_is_refused_with_nothing_written() {
     for change in [Rename, Toggle("SelectType"), Toggle("SlurmctldPort")] {
         let mut story = busy(Release::NEWEST);
         let ended = story.tell(&[Event::Change(change)]).apply(&Apply::default());
-        assert!(matches!(ended, Err(Ended::Refused(_))) && story.changes.is_empty());
+        assert!(matches!(ended, Err(Stopped::Refused(_))) && story.changes.is_empty());
     }
 }
 
@@ -215,7 +205,7 @@ fn a_node_that_a_new_record_lacks_keeps_its_hardware_under_its_jobs() {
         apply(),
     ]);
     let goal = story.tell(&[Event::Change(Node("gpu2", Declares::FewerGpus))]).assert_converges();
-    assert!(!goal.left.is_empty());
+    assert!(!goal.deferred.is_empty());
 }
 
 #[test]
@@ -255,7 +245,7 @@ fn a_member_that_is_no_longer_a_controller_hands_over() {
 fn a_blank_controller_is_not_started_beside_one_that_left_the_inventory() {
     let mut story = busy(Release::V24_11);
     story.tell(&[Event::Change(Controllers(&["ctl2"])), Event::Reinstall("ctl2")]);
-    assert!(matches!(story.apply(&Apply::default()), Err(Ended::Refused(_))));
+    assert!(matches!(story.apply(&Apply::default()), Err(Stopped::Refused(_))));
     story.tell(&[Event::SwitchOff("ctl1")]).apply(&Apply::default()).unwrap();
 }
 

@@ -5,17 +5,17 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::checks::file;
 use super::sim::*;
+use crate::cluster::basics::paths;
+use crate::cluster::commands::status::Status;
 use crate::cluster::goal::Departed;
-use crate::cluster::limit::Limit;
-use crate::cluster::paths;
-use crate::cluster::status::Status;
+use crate::cluster::model::Limit;
 use crate::slurm::{File, Release};
 
 fn status(story: &Story, more_vars: &str) -> Status {
     let written = Written::new(&story.spec.hosts_file(), &(story.spec.vars_file() + more_vars));
     let seen = story.fleet.observe(&written.cluster);
     let goal = written.goal(&seen, &Limit::default(), &Departed::default());
-    Status::of(&written.cluster, &seen, &goal, &Vec::new())
+    Status::of(&written.blueprint(), &seen, &goal, &Vec::new())
 }
 
 #[test]

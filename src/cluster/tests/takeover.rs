@@ -5,9 +5,7 @@ use itertools::Itertools;
 use super::checks::file;
 use super::scenarios::{ERAS, kills};
 use super::sim::*;
-use crate::cluster::config::Config;
-use crate::cluster::daemon::Daemon;
-use crate::cluster::paths;
+use crate::cluster::basics::{Daemon, paths};
 use crate::slurm::{File, Release};
 
 const SLURM_CONF: &str = paths::of(File::Slurm);
@@ -24,12 +22,11 @@ fn imported(release: Release) -> Story {
             continue;
         };
         let files = &mut machine.state.files;
-        files.retain(|path, _| ![paths::MEMBER, paths::STAMP].contains(path));
+        files.retain(|path, _| ![paths::MEMBER, paths::STAMP, paths::RECORD].contains(path));
         files.insert(SLURM_CONF, file(&text));
         if name.starts_with("gpu") {
             files.insert(GRES_CONF, file("Name=gpu Type=a100 File=/dev/nvidia[0-3]\n"));
         }
-        machine.record = None;
         for daemon in machine.processes.keys().copied().collect_vec() {
             machine.spawn(daemon);
         }
@@ -44,7 +41,9 @@ fn key(story: &Story) -> Vec<u8> {
 
 #[track_caller]
 fn assert_refused(mut story: Story, apply: &Apply, expected: &str) {
-    let Err(Ended::Refused(found)) = story.apply(apply) else { panic!("{expected}: not refused") };
+    let Err(Stopped::Refused(found)) = story.apply(apply) else {
+        panic!("{expected}: not refused")
+    };
     assert!(found.to_string().contains(expected), "{found}");
     assert_eq!(story.changes, [""; 0]);
 }
@@ -63,7 +62,7 @@ fn a_takeover_keeps_the_jobs_and_the_key_wherever_it_is_killed() {
 #[test]
 fn a_takeover_neither_drains_nor_touches_munge_and_can_be_rolled_back() {
     let mut story = imported(Release::V24_11);
-    let found = Config::on_disk(&story.fleet.host("ctl1").state);
+    let found = story.fleet.host("ctl1").state.config();
     let goal = story.apply(&Apply::default()).unwrap();
     let actions =
         story.changes.iter().filter(|it| !it.contains(": write") && !it.contains(": mark"));
@@ -72,7 +71,7 @@ fn a_takeover_neither_drains_nor_touches_munge_and_can_be_rolled_back() {
         "ctl1: scontrol reconfigure, ctl2: leave the files to slurmctld's takeover"
     );
     assert!(!story.changes.iter().any(|it| it.contains("munge")));
-    let record = story.fleet.host("ctl1").record.as_ref().unwrap();
+    let record = story.fleet.observe(&story.spec.write().cluster).record.unwrap();
     assert_eq!(record.before(&goal.config.text).unwrap().get(File::Slurm), found.get(File::Slurm));
 }
 

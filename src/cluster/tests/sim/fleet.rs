@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{HOSTS, Name};
-use crate::cluster::config::Config;
-use crate::cluster::daemon::Daemon;
-use crate::cluster::goal::Parsed;
-use crate::cluster::hardware::{Hardware, Processors};
-use crate::cluster::import;
+use crate::cluster::basics::{Config, Daemon, Hardware, NodeName, Parsed, Processors, paths};
+use crate::cluster::commands::import;
+use crate::cluster::model::book::{Book, ROOT, Subject};
 use crate::cluster::model::{Cluster, Duty};
-use crate::cluster::observe::{HostFile, HostState, Observation, Queue};
-use crate::cluster::record::Record;
+use crate::cluster::state::{HostFile, HostState, Observation, Queue};
+use crate::diagnostic::Diagnostic;
 use crate::slurm::Release;
 use crate::slurm::output::{self, Job, JobState, NodeRow, Ping};
 
@@ -29,6 +27,8 @@ pub struct Process {
     pub started_on: Arc<Parsed>,
     /// The files as they were when it last read them.
     pub loaded: Arc<Parsed>,
+    pub key: Option<Arc<[u8]>>,
+    pub release: Option<Release>,
 }
 
 #[derive(Clone)]
@@ -36,13 +36,34 @@ pub struct Machine {
     pub power: Power,
     pub state: HostState,
     pub processes: BTreeMap<Daemon, Process>,
-    pub record: Option<Record>,
+    pub held: BTreeSet<Daemon>,
+    pub follows_key_switch: bool,
+    pub database: Database,
+    /// The one that MariaDB accepts.
+    pub db_password: Option<String>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Database {
+    pub release: Option<Release>,
+    /// How often an admin has used sacctmgr.
+    pub edits: u32,
+}
+
+#[derive(Clone, Default)]
+pub struct Backup {
+    pub dump: Option<Database>,
+    pub is_dump_proven: bool,
+    /// The queue as it was noted.
+    pub jobs: Vec<String>,
+    pub state: Option<(Folder, Vec<String>)>,
 }
 
 #[derive(Clone, Default)]
 pub struct Folder {
     pub stamp: Option<String>,
     pub saved_at: Option<i64>,
+    pub release: Option<Release>,
 }
 
 #[derive(Clone)]
@@ -59,6 +80,10 @@ pub struct Fleet {
     /// Why each drained node is.
     pub reasons: BTreeMap<String, String>,
     pub closed_partitions: BTreeSet<String>,
+    pub reserved: BTreeSet<NodeName>,
+    pub backup: Backup,
+    /// The controller that has stopped for a key rotation.
+    pub paused_leader: Option<Name>,
     pub clock: i64,
 }
 
@@ -79,7 +104,17 @@ impl Machine {
             has_packages: true,
             ..HostState::default()
         };
-        Self { power: Power::Up, state, processes: BTreeMap::new(), record: None }
+        let (processes, held, follows_key_switch, database, db_password) = Default::default();
+        Self { power: Power::Up, state, processes, held, follows_key_switch, database, db_password }
+    }
+
+    pub fn release(&self) -> Option<Release> {
+        Some(self.state.slurm_version?.release)
+    }
+
+    /// The one that its munged holds.
+    pub fn key(&self) -> Option<&Arc<[u8]>> {
+        self.processes.get(&Daemon::Munge)?.key.as_ref()
     }
 
     pub fn put(&mut self, path: &'static str, file: HostFile) {
@@ -92,7 +127,7 @@ impl Machine {
     }
 
     pub fn on_disk(&self) -> Arc<Parsed> {
-        Parsed::of(Config::on_disk(&self.state))
+        Parsed::of(self.state.config())
     }
 
     pub fn loaded(&self, daemon: Daemon) -> Option<&Arc<Parsed>> {
@@ -102,9 +137,12 @@ impl Machine {
     pub fn spawn(&mut self, daemon: Daemon) {
         let reads_slurm = daemon >= Daemon::Slurmdbd;
         let loaded = if reads_slurm { self.on_disk() } else { Parsed::of(Config::default()) };
-        self.processes.insert(daemon, Process { started_on: Arc::clone(&loaded), loaded });
+        let (key, release) =
+            (self.state.files.get(paths::MUNGE_KEY).map(|it| it.content.clone()), self.release());
+        self.processes
+            .insert(daemon, Process { started_on: Arc::clone(&loaded), loaded, key, release });
         let state = self.state.daemons.entry(daemon).or_default();
-        (state.pid, state.newer_files) = (Some(1), Vec::new());
+        (state.pid, state.newer_files, state.is_frozen) = (Some(1), Vec::new(), false);
     }
 
     /// A probe learns of it only if it `is_noted`, since the process stays the same.
@@ -134,6 +172,9 @@ impl Fleet {
             jobs: Vec::new(),
             reasons: BTreeMap::new(),
             closed_partitions: BTreeSet::new(),
+            reserved: BTreeSet::new(),
+            backup: Backup::default(),
+            paused_leader: None,
             clock: 0,
         }
     }
@@ -155,7 +196,15 @@ impl Fleet {
         self.machines[self.active?].loaded(Daemon::Slurmctld)
     }
 
+    pub fn job_ids(&self) -> Vec<String> {
+        self.jobs.iter().map(|(job, _)| job.id.clone()).collect()
+    }
+
     pub fn observe(&self, cluster: &Cluster) -> Observation {
+        self.try_observe(cluster).unwrap()
+    }
+
+    pub fn try_observe(&self, cluster: &Cluster) -> Result<Observation, Diagnostic> {
         let mut seen = Observation::default();
         for member in &cluster.members {
             let machine = &self.machines[&*member.host];
@@ -164,14 +213,18 @@ impl Fleet {
             }
             let mut state = machine.state.clone();
             if member.is(Duty::Controller) {
-                let Folder { stamp, saved_at } = self.folder(&member.host);
+                let Folder { stamp, saved_at, .. } = self.folder(&member.host);
                 (state.state_dir.stamp, state.state_dir.saved_at) = (stamp, saved_at);
-                let copies = seen.record.take().into_iter().chain(machine.record.clone());
-                seen.record = copies.max_by_key(|record| record.serial);
             }
             state.is_inherited = cluster.is_imported && state.has_foreign_slurm();
-            seen.hosts.insert(Arc::clone(&member.host), state);
+            seen.hosts.insert(member.host.clone(), state);
         }
+        seen.read_stored(cluster)?;
+        let dbd = seen
+            .set_up(cluster.dbd())
+            .find(|(_, it)| it.runs(Daemon::Slurmdbd) && !it.is_frozen(Daemon::Slurmdbd));
+        let entries = [(Subject::Account(ROOT.into()), Default::default())].into();
+        seen.accounting = dbd.map(|_| Book { entries, ..Book::default() });
         seen.queue = seen.active_controller(cluster).and_then(|_| self.queue());
         let asker = seen.asker(cluster).map(|(it, _)| &*it.host);
         let listed = asker.map(|it| self.machines[it].on_disk().files.slurm.controllers());
@@ -182,7 +235,7 @@ impl Fleet {
         });
         seen.pings = pings.collect();
         seen.inheritance = import::testing::inheritance(cluster, &seen, self.release);
-        seen
+        Ok(seen)
     }
 
     pub fn queue(&self) -> Option<Queue> {
@@ -199,10 +252,21 @@ impl Fleet {
             let partitions =
                 slurm.partitions().iter().filter(|(_, it)| it.members().contains(name));
             let partitions = partitions.map(|(name, _)| name.clone()).collect();
-            (name.clone(), NodeRow { reason: reason.map(Into::into), partitions, ..row[0].clone() })
+            (
+                (&**name).into(),
+                NodeRow { reason: reason.map(Into::into), partitions, ..row[0].clone() },
+            )
         };
         let jobs = self.jobs.iter().map(|(job, _)| job.clone()).collect();
-        Some(Queue { nodes: slurm.nodes().keys().map(row).collect(), jobs })
+        let partitions = slurm.partitions().keys().map(|name| {
+            let state = if self.closed_partitions.contains(name) { "DRAIN" } else { "UP" };
+            (name.clone(), [("State".into(), state.into())].into())
+        });
+        Some(Queue {
+            nodes: slurm.nodes().keys().map(row).collect(),
+            partitions: partitions.collect(),
+            jobs,
+        })
     }
 
     /// Gives each open partition a pending job, and a running one on each node in service.
@@ -210,17 +274,19 @@ impl Fleet {
         let Some((live, queue)) = self.live().cloned().zip(self.queue()) else { return };
         let partitions = live.files.slurm.partitions().iter();
         for (name, partition) in partitions.filter(|it| !self.closed_partitions.contains(it.0)) {
-            let nodes =
-                partition.members().iter().filter(|it| queue.nodes[*it].state.is_in_service());
+            let nodes = partition.members().iter().filter(|it| {
+                queue.nodes[&***it].state.is_in_service() && !self.reserved.contains(&***it)
+            });
             for node in nodes.map(|it| Some(&**it)).chain([None]) {
-                self.jobs.push((job(self.jobs.len() + 1, name, node), Arc::clone(&live)));
+                self.clock += 1;
+                self.jobs.push((job(self.clock, name, node), Arc::clone(&live)));
             }
         }
     }
 }
 
 /// Without a node, it is pending.
-pub fn job(id: usize, partition: &str, node: Option<&str>) -> Job {
+pub fn job(id: i64, partition: &str, node: Option<&str>) -> Job {
     Job {
         id: id.to_string(),
         state: if node.is_some() { JobState::Running } else { JobState::Pending },

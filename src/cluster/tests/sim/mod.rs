@@ -1,17 +1,19 @@
-//! A stand-in for the hosts, for Slurm and for the executor. All decisions are the product's own.
+//! A stand-in for the hosts and for Slurm. The loop, the checks and all decisions are the product's own.
 //!
 //! It panics as soon as a step breaks one of Slurm's rules.
 
 mod fleet;
-mod play;
 mod rules;
+mod run;
 mod spec;
+mod steps;
 mod story;
+mod tasks;
 
 pub use self::fleet::{Fleet, Power, job};
-pub use self::play::{Apply, Ended};
+pub use self::run::Stopped;
 pub use self::spec::{Change, Declares, SETTINGS, Spec, Written};
-pub use self::story::{Edit, Event, Story};
+pub use self::story::{Apply, Command, Edit, Event, Story};
 
 pub type Name = &'static str;
 

@@ -7,9 +7,8 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::Fleet;
-use crate::cluster::daemon::Daemon::{self, Slurmctld, Slurmd};
-use crate::cluster::goal::Parsed;
-use crate::cluster::paths;
+use crate::cluster::basics::Daemon::{Slurmctld, Slurmd, Slurmdbd};
+use crate::cluster::basics::{Daemon, Parsed, paths};
 use crate::slurm::output::Job;
 use crate::slurm::{Devices, Release};
 
@@ -64,7 +63,21 @@ impl Fleet {
         let newest = self.folders.values().filter_map(|folder| folder.saved_at).max();
         assert_eq!(self.folder(active).saved_at, newest, "{active} runs without the latest state");
         self.clock += 1;
-        self.folders.entry(self.folder_of(active)).or_default().saved_at = Some(self.clock);
+        let release = self.machines[active].processes[&Slurmctld].release;
+        let folder = self.folders.entry(self.folder_of(active)).or_default();
+        assert!(folder.release <= release, "{active} cannot read the state of a newer Slurm");
+        (folder.saved_at, folder.release) = (Some(self.clock), release);
+        for (name, machine) in &self.machines {
+            let of = |daemon| machine.processes.get(&daemon).and_then(|it| it.release);
+            assert!(of(Slurmdbd).is_none_or(|it| Some(it) >= release), "slurmdbd is behind");
+            assert!(of(Slurmd) <= release, "{name} is ahead of its controller");
+            let has_job = self.jobs.iter().any(|(job, _)| job.is_on(name));
+            let has_key = machine.key() == self.machines[active].key();
+            assert!(
+                has_key || !(has_job || machine.state.runs(Slurmctld)),
+                "{name} has another key"
+            );
+        }
 
         let live = Arc::clone(self.live().unwrap());
         for (job, before) in self.jobs.iter().filter(|(_, before)| before.text != live.text) {
@@ -79,6 +92,14 @@ impl Fleet {
         let machine = &self.machines[host];
         let stamp = machine.state.text(paths::STAMP).map(Into::into);
         let starts = match daemon {
+            _ if machine.held.contains(&daemon) => false,
+            Slurmdbd => {
+                let conf = machine.on_disk();
+                let password = conf.files.slurmdbd.as_ref().and_then(|it| it.get("StoragePass"));
+                let is_converted =
+                    machine.database.release.is_none_or(|it| Some(it) == machine.release());
+                password == machine.db_password.as_deref() && is_converted
+            }
             // The unit of the built-in role compares the stamps.
             Slurmctld => {
                 let listed = machine.on_disk().files.slurm.controllers();
@@ -93,17 +114,21 @@ impl Fleet {
             true => self.host(host).spawn(daemon),
             false => self.host(host).stop(daemon),
         }
-        if daemon == Slurmctld {
-            self.closed_partitions.clear();
-            self.settle();
+        let machine = self.host(host);
+        match daemon {
+            Slurmdbd if starts => machine.database.release = machine.release(),
+            Slurmctld => self.closed_partitions.clear(),
+            _ => {}
         }
+        self.settle();
         starts
     }
 
     /// SIGHUP, or a reconfigure's effect on one daemon.
     pub fn reload(&mut self, host: &str, daemon: Daemon, is_noted: bool) {
         let is_standby = daemon == Slurmctld && self.active != Some(host);
-        let (release, machine) = (self.release, self.host(host));
+        let machine = self.host(host);
+        let release = machine.release().unwrap();
         let before = Arc::clone(machine.loaded(daemon).expect("only a daemon that runs reloads"));
         match release >= Release::V23_11 && !is_standby {
             true => machine.spawn(daemon),

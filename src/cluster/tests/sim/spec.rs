@@ -1,16 +1,16 @@
 //! An inventory that can be changed at random, and is read as an admin's would be.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::Name;
-use crate::cluster::goal::{Departed, Goal, Request};
-use crate::cluster::limit::Limit;
-use crate::cluster::model::Cluster;
-use crate::cluster::observe::Observation;
-use crate::cluster::templates::Templates;
-use crate::cluster::texts::Texts;
+use crate::cluster::basics::Version;
+use crate::cluster::checks::Blueprint;
+use crate::cluster::goal::{Departed, Goal, Request, Secrets, Templates};
+use crate::cluster::model::{Cluster, Limit, Texts};
+use crate::cluster::state::Observation;
 use crate::diagnostic::Diagnostics;
 use crate::slurm::Release;
 
@@ -50,11 +50,16 @@ pub enum Change {
     Controllers(&'static [Name]),
     Database(Name),
     Rename,
+    /// To the next release, or within the newest.
+    NewerSlurm,
 }
 
 #[derive(Clone, Debug)]
 pub struct Spec {
     pub release: Release,
+    pub patch: Option<u32>,
+    /// Further lines of all.yml.
+    pub vars: String,
     pub name: Name,
     pub controllers: &'static [Name],
     pub dbd: Option<Name>,
@@ -68,6 +73,8 @@ impl Spec {
     pub fn new(release: Release) -> Self {
         Self {
             release,
+            patch: None,
+            vars: String::new(),
             name: "lab",
             controllers: &["ctl1", "ctl2"],
             dbd: Some("db"),
@@ -91,6 +98,10 @@ impl Spec {
             Change::Toggle(key) => self.keys.push(key),
             Change::Controllers(names) => self.controllers = names,
             Change::Database(host) => self.dbd = self.dbd.or(Some(host)),
+            Change::NewerSlurm => match Release::KNOWN.into_iter().find(|it| *it > self.release) {
+                Some(next) => self.release = next,
+                None => self.patch = Some(9),
+            },
             Change::Rename => self.name = "other",
         }
     }
@@ -119,7 +130,9 @@ impl Spec {
     }
 
     pub fn vars_file(&self) -> String {
-        let mut text = format!("cluster_name: {}\nslurm_version: '{}'\n", self.name, self.release);
+        let version = Version { release: self.release, patch: self.patch };
+        let mut text =
+            format!("cluster_name: {}\nslurm_version: '{version}'\n{}", self.name, self.vars);
         if self.is_imported {
             text += "slurm_imported: true\n";
         }
@@ -144,16 +157,24 @@ impl Spec {
 
 /// The cluster that an inventory's files describe.
 pub struct Written {
-    pub cluster: Cluster,
-    pub templates: Templates,
+    pub cluster: Arc<Cluster>,
+    pub templates: Arc<Templates>,
 }
 
 impl Written {
     pub fn new(hosts: &str, vars: &str) -> Self {
         let mut found = Diagnostics::default();
-        let (cluster, templates) = Texts::new(hosts, vars).read(&mut found).unwrap();
+        let (cluster, templates) = Texts::new(hosts, vars).read_with_templates(&mut found).unwrap();
         found.into_result().unwrap();
-        Self { cluster, templates }
+        Self { cluster: cluster.into(), templates: templates.into() }
+    }
+
+    pub fn blueprint(&self) -> Blueprint {
+        Blueprint {
+            cluster: self.cluster.clone(),
+            templates: self.templates.clone(),
+            new_secrets: Secrets::random(),
+        }
     }
 
     /// No hosts are no limit.

@@ -1,17 +1,39 @@
 //! What happens to a cluster over time: admins change it, users fill it, and hosts fail.
 
 use super::fleet::Machine;
-use super::play::Run;
-use super::{Apply, CONTROLLERS, Change, Ended, Fleet, HOSTS, Name, Power, Spec};
-use crate::cluster::config::{Config, MEMBER_FILES};
-use crate::cluster::daemon::Daemon::{self, Munge, Slurmctld, Slurmd, Slurmdbd};
-use crate::cluster::goal::Goal;
-use crate::cluster::model::Duty;
-use crate::cluster::observe::HostFile;
-use crate::cluster::paths;
+use super::run::Run;
+use super::{CONTROLLERS, Change, Fleet, HOSTS, Name, Power, Spec, Stopped};
+use crate::cluster::basics::Daemon::{Munge, Slurmctld, Slurmd, Slurmdbd};
+use crate::cluster::basics::{Daemon, MEMBER_FILES, paths};
+use crate::cluster::commands::Request;
+use crate::cluster::goal::{Departed, Goal};
+use crate::cluster::model::{Duty, Limit};
+use crate::cluster::plan::upgrade::{Budget, Order};
+use crate::cluster::plan::{ApplyOptions, Selection};
+use crate::cluster::state::HostFile;
 use crate::slurm::File;
+use crate::sync::lock;
 
 const ADMINS_REASON: &str = "bad fan";
+
+#[derive(Clone, Debug, Default)]
+pub struct Apply {
+    pub limit: Vec<Name>,
+    pub prune: bool,
+    /// It is killed after this many acts. An act is one step on one host.
+    pub killed_after: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Command {
+    Apply(Apply),
+    Rollback,
+    /// With one node out at a time.
+    Upgrade,
+    Abort,
+    /// Without these hosts.
+    RotateKey(&'static [Name]),
+}
 
 /// What somebody appends to slurm.conf on one host.
 #[derive(Clone, Copy, Debug)]
@@ -43,14 +65,16 @@ pub struct Story {
     pub fleet: Fleet,
     pub spec: Spec,
     applied: Spec,
-    /// The changes of the last apply, as `host: title`.
+    /// The changes of the last command, as `host: title`.
     pub changes: Vec<String>,
+    /// The changes and warnings that it showed.
+    pub shown: Vec<String>,
 }
 
 impl Story {
     pub fn blank(spec: Spec, shares_state: bool) -> Self {
         let fleet = Fleet::blank(spec.release, shares_state);
-        Self { fleet, applied: spec.clone(), spec, changes: Vec::new() }
+        Self { fleet, applied: spec.clone(), spec, changes: Vec::new(), shown: Vec::new() }
     }
 
     /// A cluster that is built, and full of jobs.
@@ -61,15 +85,72 @@ impl Story {
         story
     }
 
-    pub fn apply(&mut self, apply: &Apply) -> Result<Goal, Ended> {
+    /// Returns the goal of another apply.
+    pub fn apply(&mut self, apply: &Apply) -> Result<Goal, Stopped> {
+        self.run(&Command::Apply(apply.clone()))?;
+        self.applied = self.spec.clone();
         let written = self.spec.write();
-        let mut run = Run::new(&mut self.fleet, &written, apply);
-        let result = run.apply(apply.prune);
-        self.changes = run.changes;
-        if result.is_ok() {
-            self.applied = self.spec.clone();
-        }
-        result
+        Ok(written.goal(
+            &self.fleet.observe(&written.cluster),
+            &Limit::default(),
+            &Departed::default(),
+        ))
+    }
+
+    pub fn run(&mut self, command: &Command) -> Result<(), Stopped> {
+        let killed_after =
+            if let Command::Apply(apply) = command { apply.killed_after } else { None };
+        self.drive(command, |run| run.acts_left = killed_after.unwrap_or(usize::MAX)).0
+    }
+
+    pub fn check(&mut self, command: &Command) -> Result<(), Stopped> {
+        self.drive(command, |run| run.is_dry = true).0
+    }
+
+    /// The story after a kill at each step of the command, and in the middle of each.
+    pub fn kills(&self, command: &Command) -> Vec<Self> {
+        let (ended, kills) = self.clone().drive(command, |run| run.kills = Some(Vec::new()));
+        ended.unwrap();
+        kills.into_iter().map(|(fleet, changes)| Self { fleet, changes, ..self.clone() }).collect()
+    }
+
+    fn drive(
+        &mut self,
+        command: &Command,
+        set_up: impl Fn(&mut Run),
+    ) -> (Result<(), Stopped>, Vec<(Fleet, Vec<String>)>) {
+        let written = self.spec.write();
+        let limit =
+            written.limit(if let Command::Apply(apply) = command { &apply.limit } else { &[] });
+        let request = match command {
+            Command::Apply(Apply { prune, .. }) => {
+                let options =
+                    ApplyOptions { prune: *prune && !limit.is_set(), ..ApplyOptions::default() };
+                Request::Apply(options, Selection::whole(limit.clone()))
+            }
+            Command::Rollback => Request::Rollback,
+            Command::Upgrade => Request::Upgrade(Order {
+                budget: Budget::Nodes(1),
+                max_failures: 1,
+                staging: Default::default(),
+                own_work: Default::default(),
+                targets: None,
+                limit: limit.clone(),
+                is_forced: false,
+                asked_version: None,
+                by: "admin".into(),
+                at: Default::default(),
+            }),
+            Command::Abort => Request::AbortUpgrade,
+            Command::RotateKey(behind) => {
+                Request::RotateKey { behind: behind.iter().map(|&it| it.into()).collect() }
+            }
+        };
+        let mut run = Run::new(&mut self.fleet, written.blueprint());
+        set_up(&mut run);
+        let ended = run.drive(request, limit);
+        (self.changes, self.shown) = (run.changes, lock(&run.shown.0).clone());
+        (ended, run.kills.unwrap_or_default())
     }
 
     pub fn tell(&mut self, events: &[Event]) -> &mut Self {
@@ -159,7 +240,7 @@ impl Story {
     pub fn assert_converges(&mut self) -> Goal {
         HOSTS.into_iter().for_each(|host| self.boot(host));
         let goal = match self.apply(&Apply::default()) {
-            Err(Ended::Refused(found)) => {
+            Err(Stopped::Refused(found)) => {
                 let causes = ["refused:", "slurmctld runs on", "no controller has", "would lose"];
                 let is_due = |message: &str| causes.iter().any(|cause| message.contains(cause));
                 assert!(found.iter().all(|it| !it.is_error() || is_due(&it.message)), "{found}");
@@ -176,18 +257,24 @@ impl Story {
         goal
     }
 
-    fn assert_reached(&self, goal: &Goal) {
+    pub fn assert_reached(&self, goal: &Goal) {
         let (fleet, cluster) = (&self.fleet, self.spec.write().cluster);
         let queue = fleet.queue().expect("no controller is active");
         assert_eq!(fleet.closed_partitions.first(), None, "a partition stays closed");
+        assert_eq!(fleet.reserved.first(), None, "a node stays reserved");
+        assert_eq!(
+            fleet.live().unwrap().files.slurm.get("SlurmdTimeout").filter(|it| *it == "65533"),
+            None
+        );
         let key = |host: &str| fleet.machines[host].state.files[paths::MUNGE_KEY].content.clone();
         for member in &cluster.members {
             let host = &*member.host;
-            let on_disk = Config::on_disk(&fleet.machines[host].state);
+            let on_disk = fleet.machines[host].state.config();
             for file in MEMBER_FILES.into_iter().chain([File::Cgroup]) {
                 assert_eq!(on_disk.get(file), goal.config.text.get(file), "{file} on {host}");
             }
             assert!(key(host) == key(&cluster.primary().host), "{host} has another key");
+            assert!(fleet.machines[host].held.is_empty(), "a daemon on {host} cannot start");
             let has_state = fleet.shares_state || fleet.active == Some(host);
             for (daemon, is_due) in [
                 (Munge, true),

@@ -1,0 +1,89 @@
+//! The daemons whose starts and restarts the cluster layer decides.
+
+use std::fmt;
+
+use strum::{IntoStaticStr, VariantArray};
+
+use super::paths;
+use crate::slurm::File;
+
+/// In the order in which they start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Daemon {
+    Munge,
+    Database,
+    Slurmdbd,
+    Slurmctld,
+    Slurmd,
+}
+
+impl Daemon {
+    pub const ALL: [Self; 5] =
+        [Self::Munge, Self::Database, Self::Slurmdbd, Self::Slurmctld, Self::Slurmd];
+
+    pub fn unit(self) -> &'static str {
+        match self {
+            Self::Munge => "munge",
+            Self::Database => "mariadb",
+            Self::Slurmdbd => "slurmdbd",
+            Self::Slurmctld => "slurmctld",
+            Self::Slurmd => "slurmd",
+        }
+    }
+
+    /// The files that it reads when it starts.
+    pub fn files(self) -> &'static [&'static str] {
+        const CLUSTER: [&str; 4] = [
+            paths::of(File::Slurm),
+            paths::of(File::Gres),
+            paths::of(File::Cgroup),
+            paths::of(File::Topology),
+        ];
+        const NODE: [&str; 5] = [CLUSTER[0], CLUSTER[1], CLUSTER[2], CLUSTER[3], paths::PYXIS];
+        const DBD: [&str; 1] = [paths::of(File::Slurmdbd)];
+        match self {
+            Self::Munge => &[paths::MUNGE_KEY],
+            Self::Database => &paths::DATABASE_TUNING,
+            Self::Slurmdbd => &DBD,
+            Self::Slurmctld => &CLUSTER,
+            Self::Slurmd => &NODE,
+        }
+    }
+}
+
+impl fmt::Display for Daemon {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.unit())
+    }
+}
+
+/// What can be done to a daemon. Each start returns once the daemon answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Action {
+    Enable,
+    Start,
+    /// As `Start`, for a controller that is not to take control.
+    StartStandby,
+    Restart,
+    RestartStandby,
+    /// `scontrol reconfigure`, which the active controller passes on to every slurmd.
+    Reconfigure,
+    /// SIGHUP. Never for a standby: from 24.11 it forgets the cluster's id, and can then take over
+    /// only while slurmdbd answers.
+    Reload,
+    /// Notes that a standby need not restart, since it reads slurm.conf again when it takes over.
+    Defer,
+    Stop,
+    /// Stops it, and keeps it from starting at boot.
+    Retire,
+    /// Stops it, and keeps both a package and a reboot from starting it, until `Release`.
+    Hold,
+    Release,
+    /// Stops a backup for the primary's sake. It starts again by itself if nobody starts it.
+    StepAside,
+    /// Starts slurmdbd with no time limit, since it has a database to convert.
+    Convert,
+    /// Fails unless it answers soon.
+    Await,
+}

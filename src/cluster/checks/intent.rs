@@ -1,0 +1,67 @@
+//! What one round of an operation is to reach. That decides which checks it must pass.
+
+use crate::cluster::basics::Config;
+use crate::cluster::goal::Departed;
+use crate::cluster::model::Limit;
+use crate::cluster::state::journal::Work;
+
+#[derive(Clone)]
+pub struct Intent {
+    pub target: Target,
+    pub limit: Limit,
+    pub stage: Stage,
+    /// Whether new hosts get all their roles, and so may join.
+    pub sets_up_hosts: bool,
+    /// Accepts a checkout that is older than the last one applied, and a takeover that changes settings.
+    pub is_forced: bool,
+    /// Whether the controllers' state may be missing.
+    pub discards_state: bool,
+    /// The unfinished work that it takes up. Any other is a reason to refuse.
+    pub resumes: &'static [Work],
+}
+
+/// Only `Inventory` takes anything but the list of hosts from the inventory.
+#[derive(Clone)]
+pub enum Target {
+    /// `removable` has left the inventory and may go: it is drained or closed, and no job names it.
+    Inventory {
+        removable: Departed,
+    },
+    /// A configuration from the record, on an admin's request.
+    Earlier(Config),
+    /// The last configuration that worked, after Slurm has rejected another.
+    LastProven,
+    Running(Timeouts),
+}
+
+/// Slurm's timeouts are raised for as long as daemons are down on purpose.
+#[derive(Clone, Copy)]
+pub enum Timeouts {
+    AsTheyAre,
+    Raised,
+    Usual,
+}
+
+/// A check that depends on a role's work waits until the roles have run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    BeforeRoles,
+    AfterRoles,
+    /// The command runs no roles here, so the hosts are taken as they are.
+    NoRoles,
+}
+
+impl Intent {
+    /// For every host, with no roles and nothing excused.
+    pub fn of(target: Target) -> Self {
+        Self {
+            target,
+            limit: Limit::default(),
+            stage: Stage::NoRoles,
+            sets_up_hosts: false,
+            is_forced: false,
+            discards_state: false,
+            resumes: &[],
+        }
+    }
+}

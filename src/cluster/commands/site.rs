@@ -1,0 +1,209 @@
+//! An inventory's cluster, and what can be done with it before any host is changed.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+use itertools::Itertools;
+
+use super::substitute::Testbed;
+use crate::cluster::basics::{Config, Hardware, HostName, Processors, paths};
+use crate::cluster::checks::Blueprint;
+use crate::cluster::goal::layout::{Kept, Layout};
+use crate::cluster::goal::{Departed, Goal, Request, Secrets, Templates, lint};
+use crate::cluster::model::{Cluster, Duty, Limit, Member, Sources, folders_beside};
+use crate::cluster::parts::roles;
+use crate::cluster::remote::{Sessions, failure};
+use crate::cluster::state::Observation;
+use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+use crate::engine::{Engine, Playbook};
+use crate::event::Event;
+use crate::host::Session;
+use crate::slurm::{File, Release};
+
+pub struct Site {
+    pub(super) engine: Engine,
+    pub(super) cluster: Arc<Cluster>,
+    pub(super) limit: Limit,
+    templates: Arc<Templates>,
+    new_secrets: Secrets,
+    /// Where the site's own roles and templates are looked for.
+    pub(super) folders: Vec<PathBuf>,
+    pub(super) testbed: Option<Testbed>,
+}
+
+/// The hosts that could not be reached or described, each with the reason.
+pub type Absent = Vec<(HostName, Diagnostic)>;
+
+impl Site {
+    pub fn new(engine: Engine, sources: &[PathBuf], mut testbed: Option<Testbed>) -> Result<Self> {
+        let mut found = Diagnostics::default();
+        let mut cluster = Cluster::read(
+            &Sources {
+                inventory: engine.inventory(),
+                templar: engine.templar(),
+                scope_of: &|host| engine.scope(host),
+                is_testbed: testbed.is_some(),
+            },
+            &mut found,
+        )?;
+        if let Some(testbed) = &mut testbed {
+            testbed.redirect(&mut cluster);
+        }
+        let folders =
+            sources.iter().flat_map(|source| folders_beside(source)).unique().collect_vec();
+        let scope = engine.scope(&cluster.primary().host);
+        let templates = Templates::new(engine.templar().clone(), scope, &folders);
+        let limit = Limit::of(&cluster, engine.limited_hosts().into_iter().map(HostName::from));
+        let (cluster, templates, new_secrets) =
+            (cluster.into(), templates.into(), Secrets::random());
+        let site = Self { engine, cluster, limit, templates, new_secrets, folders, testbed };
+        if found.has_errors() {
+            // What is wrong only in the rendered text may follow from those errors.
+            let rendered = File::ALL.map(|file| Path::new(paths::of(file)));
+            let is_written = |place: &Place| !rendered.contains(&place.path());
+            let more = site.validate().unwrap_or_else(|error| Diagnostics::of(&error));
+            found.extend(more.into_iter().filter(|it| it.place.as_ref().is_some_and(is_written)));
+        }
+        found.into_result()?;
+        Ok(site)
+    }
+
+    /// The hosts that have a duty in the cluster.
+    pub fn hosts(&self) -> impl Iterator<Item = Arc<str>> {
+        self.cluster.members.iter().map(|member| member.host.untyped())
+    }
+
+    /// Every check that needs no connection. Returns the warnings.
+    pub fn validate(&self) -> Result<Diagnostics> {
+        // Any plausible server will do for the nodes whose hardware is to be discovered.
+        let processors = Processors { sockets: 2, cores_per_socket: 64, threads_per_core: 2 };
+        let any =
+            Hardware { processors, memory_mb: 1 << 20, gpus: (0..8).collect(), gpu_model: None };
+        let left_out = self.declared_layout().left_out;
+        let hardware = left_out.into_iter().map(|name| (name, any.clone())).collect();
+        let mut found = Diagnostics::default();
+        let linted = found.keep(self.lint(&Layout::of(&self.cluster, &hardware, &Kept::default())));
+        found.extend(linted.into_iter().flat_map(|(_, findings)| findings));
+        let playbook = found.keep(self.load_roles());
+        found.extend(playbook.iter().flat_map(|it| it.warnings().iter().cloned()));
+        Ok(found.into_result()?)
+    }
+
+    /// Each host's files, with the database password masked. It connects only to discover hardware.
+    pub async fn render(&mut self) -> Result<Vec<(Arc<str>, File, Arc<str>)>> {
+        let layout = self.declared_layout();
+        let (config, found) = if layout.left_out.is_empty() && self.testbed.is_none() {
+            self.lint(&layout)?
+        } else {
+            let (sessions, mut absent) = self.connect().await?;
+            let seen = self.observe(&sessions, &mut absent).await?;
+            self.engine.fleet().close().await;
+            let goal = self.goal(&seen)?;
+            let mut found = goal.found;
+            if seen.hosts.is_empty() {
+                found.extend(absent.into_iter().take(1).map(|(_, error)| error));
+            }
+            (goal.config.text.clone(), found)
+        };
+        for warning in found.into_result()? {
+            self.engine.events().emit(Event::Diagnostic(warning));
+        }
+        let hosts =
+            self.cluster.members.iter().filter(|it| it.runs_slurm() && self.limit.admits(it));
+        let belongs =
+            |(member, file): &(&Member, File)| *file != File::Slurmdbd || member.is(Duty::Dbd);
+        let files = hosts.cartesian_product(File::ALL).filter(belongs);
+        Ok(files
+            .filter_map(|(it, file)| Some((it.host.untyped(), file, Arc::clone(config.get(file)?))))
+            .collect())
+    }
+
+    fn declared_layout(&self) -> Layout {
+        Layout::of(&self.cluster, &BTreeMap::new(), &Kept::default())
+    }
+
+    fn lint(&self, layout: &Layout) -> Result<(Config, Diagnostics)> {
+        let config = self.templates.render(layout)?;
+        let files = config.parse();
+        let lint = |release| lint::files(&self.cluster, &files, release);
+        let found = match &self.cluster.version {
+            Some(declared) => lint(declared.value.release),
+            // Only the hosts know the release, so what any release accepts may be right.
+            None => {
+                let all = Release::KNOWN.into_iter().rev().map(lint);
+                let errors = |found: &Diagnostics| found.iter().filter(|it| it.is_error()).count();
+                all.take_while_inclusive(Diagnostics::has_errors)
+                    .min_by_key(errors)
+                    .unwrap_or_default()
+            }
+        };
+        Ok((config, found))
+    }
+
+    pub(super) fn load_roles(&self) -> Result<Playbook> {
+        self.engine.load_roles(&roles::plays(&self.cluster, &self.folders))
+    }
+
+    /// Logs in to every member as root, whatever the limit: they all decide what is safe.
+    pub(super) async fn connect(&self) -> Result<(Sessions, Absent)> {
+        let mut found = Diagnostics::default();
+        let logins = self
+            .hosts()
+            .filter_map(|host| found.keep(self.engine.login(&host, true)))
+            .collect_vec();
+        found.into_result()?;
+        self.progress("Connecting".into());
+        let attempts =
+            self.hosts().map(HostName::from).zip(self.engine.fleet().connect(&logins).await);
+        Ok(attempts
+            .map(|(host, it)| {
+                it.map(|session| (host.clone(), session)).map_err(|error| (host, error))
+            })
+            .partition_result())
+    }
+
+    pub(super) async fn observe(
+        &mut self,
+        sessions: &Sessions,
+        absent: &mut Absent,
+    ) -> Result<Observation> {
+        let (seen, failures) = Observation::make(&self.cluster, sessions).await?;
+        absent.extend(failures.into_iter().map(|(host, error)| (host, failure(&error))));
+        let machine = seen.reached(&self.cluster.members).next().map(|(_, it)| it.hardware.clone());
+        if let Some((testbed, machine)) = self.testbed.as_mut().zip(machine) {
+            for message in testbed.fit(Arc::make_mut(&mut self.cluster), &machine) {
+                self.engine.events().emit(Event::Note { message });
+            }
+        }
+        Ok(seen)
+    }
+
+    /// For the whole inventory, and not checked.
+    pub(super) fn goal(&self, seen: &Observation) -> Result<Goal> {
+        let (limit, removable) = (&Limit::default(), &Departed::default());
+        Goal::decide(
+            &Request { cluster: &self.cluster, templates: &self.templates, limit, removable },
+            seen,
+        )
+    }
+
+    pub(super) fn blueprint(&self) -> Blueprint {
+        let Self { cluster, templates, new_secrets, .. } = self;
+        Blueprint {
+            cluster: cluster.clone(),
+            templates: templates.clone(),
+            new_secrets: new_secrets.clone(),
+        }
+    }
+
+    /// As root. It connects when it is first used.
+    pub(super) fn session(&self, host: &HostName) -> Result<Session> {
+        Ok(self.engine.fleet().unopened(&self.engine.login(host, true)?)?)
+    }
+
+    pub(super) fn progress(&self, message: String) {
+        self.engine.events().emit(Event::Progress { message });
+    }
+}

@@ -1,0 +1,105 @@
+//! Runs roles and playbooks on one host at a time, while other hosts are at other tasks.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Result, bail};
+
+use crate::cluster::basics::HostName;
+use crate::cluster::model::Cluster;
+use crate::cluster::parts::roles;
+use crate::diagnostic::Diagnostic;
+use crate::engine::{Engine, Playbook, RolePlay, RoleUse};
+use crate::event::{Event, Events, Sink, Status};
+use crate::files;
+use crate::sync::lock;
+use crate::value::Map;
+
+/// No version decides these roles. Days into a rollout, they could undo a newer apply.
+const SKIPPED_TAGS: [&str; 3] = ["base", "users", "storage"];
+
+pub struct HostRoleRunner {
+    engine: Engine,
+    plays: Vec<RolePlay>,
+}
+
+/// Keeps a host's last failure. Its tasks are not shown, since those of many hosts would overlap.
+struct Listener {
+    host: HostName,
+    events: Events,
+    task: Mutex<String>,
+    failure: Mutex<Option<Diagnostic>>,
+}
+
+impl Sink for Listener {
+    fn emit(&self, event: Event) {
+        let mut task = lock(&self.task);
+        match event {
+            Event::TaskStarted { name, .. } => *task = name,
+            Event::Result(result) => match (result.status, result.error, result.message) {
+                (Status::Failed | Status::Unreachable, Some(mut error), _) => {
+                    error.message.insert_str(0, &format!("{task}: "));
+                    *lock(&self.failure) = Some(error);
+                }
+                (.., Some(message)) => {
+                    self.events.emit(Event::Note { message: format!("{}: {message}", self.host) });
+                }
+                _ => {}
+            },
+            Event::Diagnostic(_) => self.events.emit(event),
+            _ => {}
+        }
+    }
+}
+
+impl HostRoleRunner {
+    pub fn new(engine: &Engine, cluster: &Cluster, folders: &[PathBuf]) -> Result<Self> {
+        let mut plays = roles::plays(cluster, folders);
+        plays.retain(|play| !play.tags.iter().any(|tag| SKIPPED_TAGS.contains(&&**tag)));
+        let engine = engine.sibling(None, Arc::clone(engine.events()))?;
+        Ok(Self { engine, plays })
+    }
+
+    pub async fn run_roles(&self, host: &HostName, variables: Map) -> Result<()> {
+        let own = self.plays.iter().filter(|play| play.hosts.contains(&host.untyped()));
+        let plays: Vec<_> =
+            own.map(|it| RolePlay { hosts: vec![host.untyped()], ..it.clone() }).collect();
+        self.run(host, |engine| {
+            engine.set_host_vars(host, variables);
+            engine.load_roles(&plays)
+        })
+        .await
+    }
+
+    pub async fn run_playbook(&self, host: &HostName, path: &Path) -> Result<()> {
+        self.run(host, |engine| engine.load(path)).await
+    }
+
+    pub async fn reboot(&self, host: &HostName) -> Result<()> {
+        let path: PathBuf = files::built_in("roles/reboot");
+        let roles = vec![RoleUse { name_or_path: path.to_string_lossy().into(), place: None }];
+        let play =
+            RolePlay { hosts: vec![host.untyped()], roles, r#become: true, ..RolePlay::default() };
+        self.run(host, |engine| engine.load_roles(&[play])).await
+    }
+
+    async fn run(
+        &self,
+        host: &HostName,
+        load: impl FnOnce(&mut Engine) -> Result<Playbook>,
+    ) -> Result<()> {
+        let (task, failure) = Default::default();
+        let events = Arc::clone(self.engine.events());
+        let listener = Arc::new(Listener { host: host.clone(), events, task, failure });
+        let mut engine = self.engine.sibling(Some(host), listener.clone())?;
+        let playbook = load(&mut engine)?;
+        engine.fleet().note_wait();
+        engine.fleet().next_task();
+        engine.run(&playbook).await?;
+        if engine.exit_code() != 0 {
+            let failure = lock(&listener.failure).take();
+            bail!(failure.unwrap_or_else(|| Diagnostic::error("a task failed")));
+        }
+        Ok(())
+    }
+}

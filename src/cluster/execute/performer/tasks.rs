@@ -1,0 +1,111 @@
+//! The work of upgrades and key rotations on single hosts.
+
+use anyhow::{Context, Result};
+use futures::future::{join_all, try_join};
+use jiff::Timestamp;
+use tokio::sync::Semaphore;
+
+use super::host_roles::HostRoleRunner;
+use super::{Outcomes, Performer};
+use crate::cluster::basics::{HostName, paths, short_name};
+use crate::cluster::plan::Task;
+use crate::cluster::remote;
+use crate::cluster::remote::scripts::{
+    self, DatabaseAction, KeyAction, PackagesAction, StateAction,
+};
+use crate::host::{Body, Command, FileWrite, Session};
+
+/// Well within the hour for which the hosts watch.
+const SECONDS_TO_LEAD: i64 = 900;
+
+/// Each proof of a key runs two commands on the controller.
+const PROOFS_AT_ONCE: usize = 4;
+
+impl Performer<'_> {
+    pub(super) async fn task(&self, task: &Task, hosts: &[HostName]) -> Result<Outcomes> {
+        let scripts = self.scripts();
+        let command = match task {
+            Task::DownloadSlurm(version) => scripts::packages(PackagesAction::Fetch, *version),
+            Task::InstallSlurm(version) => scripts::packages(PackagesAction::Install, *version),
+            Task::SaveDatabase(folder) => scripts.database(DatabaseAction::Save, folder),
+            Task::ProveDump(folder) => scripts.database(DatabaseAction::Prove, folder),
+            Task::RestoreDatabase(folder) => scripts.database(DatabaseAction::Restore, folder),
+            Task::NoteQueue(folder) => scripts.state(StateAction::Note, folder),
+            Task::SaveState(folder) => scripts.state(StateAction::Save, folder),
+            Task::SaveFiles(folder) => scripts.state(StateAction::SaveFiles, folder),
+            Task::RestoreState(folder) => scripts.state(StateAction::Restore, folder),
+            Task::StopIfQueueIsEmpty => scripts.state(StateAction::StopIfEmpty, ""),
+            Task::StopIfQueueIsUnchanged(folder) => {
+                scripts.state(StateAction::StopIfUnchanged, folder)
+            }
+            Task::FollowKeySwitch { leader } => {
+                scripts::key(KeyAction::Follow).args(self.endpoint(leader)?)
+            }
+            Task::LeadKeySwitch => scripts::key(KeyAction::Lead)
+                .arg((Timestamp::now().as_second() + SECONDS_TO_LEAD).to_string()),
+            Task::SwitchKey => scripts::key(KeyAction::Switch),
+            Task::EndKeySwitch => scripts::key(KeyAction::Settle),
+            Task::StageKey(key) => {
+                let file = FileWrite::new(paths::NEXT_MUNGE_KEY, Body::Bytes(key.bytes().clone()));
+                let file = file.owned_by("munge", "munge").with_mode(0o400);
+                return Ok(self
+                    .on_all(hosts, async |_, session| session.put(&file).await.map(drop))
+                    .await);
+            }
+            Task::ProveKey { leader } => {
+                let (leader, turns) = (self.session(leader)?, Semaphore::new(PROOFS_AT_ONCE));
+                let prove = async |_: &_, session: &_| {
+                    let _turn = turns.acquire().await?;
+                    try_join(pass_credential(leader, session), pass_credential(session, leader))
+                        .await
+                        .map(drop)
+                };
+                return Ok(self.on_all(hosts, prove).await);
+            }
+            Task::RebuildForSlurm => return self.rebuild(hosts).await,
+        };
+        Ok(self.on_all(hosts, async |_, session| remote::run(session, &command).await).await)
+    }
+
+    async fn rebuild(&self, hosts: &[HostName]) -> Result<Outcomes> {
+        let (cluster, variables) = (self.checked.cluster, self.variables());
+        let runner = HostRoleRunner::new(self.engine, cluster, &self.roles.folders)?;
+        let run = async |host: &HostName, _: &_| {
+            let (member, state) = self
+                .checked
+                .seen
+                .reached(cluster.member(host))
+                .next()
+                .context("cannot be described")?;
+            runner.run_roles(host, variables.of(member, state)).await
+        };
+        Ok(self.on_all(hosts, run).await)
+    }
+
+    /// The address and the port at which Slurm's commands find a controller.
+    fn endpoint(&self, controller: &HostName) -> Result<[String; 2]> {
+        let conf = &self.checked.goal.config.files.slurm;
+        let own =
+            self.checked.cluster.member(controller).map(|member| short_name(member.host_name()));
+        let listed = conf.controllers().into_iter().find(|it| Some(short_name(&it.name)) == own);
+        let listed = listed.with_context(|| format!("slurm.conf does not name {controller}"))?;
+        let port = conf.get("SlurmctldPort").and_then(|range| range.split('-').next());
+        Ok([listed.address.unwrap_or(listed.name), port.unwrap_or("6817").into()])
+    }
+
+    async fn on_all(
+        &self,
+        hosts: &[HostName],
+        work: impl AsyncFn(&HostName, &Session) -> Result<()>,
+    ) -> Outcomes {
+        let attempt = async |host| work(host, self.session(host)?).await.map(|()| true);
+        join_all(hosts.iter().map(async |host| (host.clone(), attempt(host).await))).await
+    }
+}
+
+async fn pass_credential(from: &Session, to: &Session) -> Result<()> {
+    let credential = from.query(&Command::new(["munge", "--no-input"])).await?;
+    let decode = Command::new(["unmunge", "--no-output"]).stdin(&credential.check()?.stdout);
+    let decoded = to.query(&decode).await?;
+    decoded.check().map(drop).with_context(|| format!("{} rejects {}", to.host(), from.host()))
+}

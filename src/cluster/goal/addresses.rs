@@ -1,0 +1,87 @@
+//! Each host's address inside the cluster, and the block of /etc/hosts that lists them.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use itertools::Itertools;
+
+use crate::cluster::basics::{HostName, short_name};
+use crate::cluster::model::{Cluster, Member};
+use crate::cluster::state::Observation;
+use crate::slurm::{Conf, hostlist};
+
+const BEGIN: &str = "# BEGIN slurmforge: the hosts of the cluster";
+const END: &str = "# END slurmforge: the hosts of the cluster";
+
+pub type Addresses = BTreeMap<HostName, IpAddr>;
+
+/// A node that left the inventory keeps its address for as long as `slurm_conf` has it.
+pub fn choose(cluster: &Cluster, seen: &Observation, slurm_conf: &Conf) -> Addresses {
+    let mut all = seen.record.as_ref().map(|it| it.addresses.clone()).unwrap_or_default();
+    let chosen = cluster.members.iter().filter_map(|member| {
+        Some((member.host.clone(), address(member, all.get(&*member.host), cluster, seen)?))
+    });
+    let chosen = chosen.collect_vec();
+    all.retain(|host, _| slurm_conf.nodes().contains_key(short_name(host)));
+    all.extend(chosen);
+    all
+}
+
+fn address(
+    member: &Member,
+    recorded: Option<&IpAddr>,
+    cluster: &Cluster,
+    seen: &Observation,
+) -> Option<IpAddr> {
+    if let Some(declared) = &member.address {
+        return Some(declared.value);
+    }
+    let own = seen.hosts.get(&member.host).map_or(&[][..], |host| &host.addresses);
+    let askers = seen.reached(cluster.members.iter().filter(|it| it.runs_slurm())).take(2);
+    let resolved = askers.filter_map(|(_, asker)| *asker.resolved.get(&*member.name)?);
+    let mut candidates = recorded.copied().into_iter().chain(resolved).chain(member.ssh_address);
+    candidates.find(|it| own.contains(it)).or(own.first().or(recorded).copied())
+}
+
+pub fn block(addresses: &Addresses) -> String {
+    let sorted = addresses.iter().sorted_by(|(a, _), (b, _)| hostlist::natural_order(a, b));
+    let mut lines = sorted.map(|(host, address)| {
+        format!("{address} {}\n", [host, short_name(host)].into_iter().dedup().join(" "))
+    });
+    format!("{BEGIN}\n{}{END}\n", lines.join(""))
+}
+
+/// Replaces the block, or adds it at the end. Every other byte stays.
+pub fn with_block(etc_hosts: &[u8], block: &str) -> Vec<u8> {
+    let lines = etc_hosts.split_inclusive(|&byte| byte == b'\n').collect_vec();
+    let is = |marker: &'static str| move |line: &&[u8]| line.trim_ascii() == marker.as_bytes();
+    // A marker without its partner bounds nothing: the lines beside it may be the admin's.
+    let end = lines.iter().rposition(is(END));
+    let span = end.and_then(|end| Some((lines[..end].iter().rposition(is(BEGIN))?, end + 1)));
+    let (begin, end) = span.unwrap_or((lines.len(), lines.len()));
+    let mut text = lines[..begin].concat();
+    if text.last().is_some_and(|&byte| byte != b'\n') {
+        text.push(b'\n');
+    }
+    [text, block.into(), lines[end..].concat()].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_block_is_replaced() {
+        let block = block(&[("a.lab".into(), [192, 0, 2, 1].into())].into());
+        assert!(block.contains("\n192.0.2.1 a.lab a\n"));
+        for (before, after) in [
+            (String::new(), block.clone()),
+            ("::1 own".into(), format!("::1 own\n{block}")),
+            (format!("x\n{BEGIN}\r\nold\n{END}\r\ny\n"), format!("x\n{block}y\n")),
+            (format!("{BEGIN}\n::1 own\n"), format!("{BEGIN}\n::1 own\n{block}")),
+        ] {
+            assert_eq!(with_block(before.as_bytes(), &block), after.as_bytes());
+            assert_eq!(with_block(after.as_bytes(), &block), after.as_bytes());
+        }
+    }
+}

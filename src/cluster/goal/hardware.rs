@@ -1,0 +1,76 @@
+//! The record of each node's hardware, which a fault does not shrink.
+
+use std::collections::BTreeMap;
+
+use crate::cluster::basics::{Hardware, NodeName};
+use crate::cluster::model::{Cluster, DeclaredHardware};
+use crate::cluster::state::Observation;
+
+/// The record of each node's hardware, brought up to date.
+pub fn of_nodes(cluster: &Cluster, seen: &Observation) -> BTreeMap<NodeName, Hardware> {
+    let mut all = seen.record.as_ref().map(|it| it.hardware.clone()).unwrap_or_default();
+    for (member, host) in seen.reached(cluster.nodes()) {
+        (all.entry(member.name.clone()))
+            .and_modify(|record| *record = record.updated(&host.hardware, &member.hardware))
+            .or_insert_with(|| host.hardware.clone());
+    }
+    all
+}
+
+impl Hardware {
+    /// The record after a new measurement. It shrinks only to what the inventory declares: a GPU
+    /// that fell off the bus is a fault, not a new layout.
+    fn updated(&self, measured: &Self, declared: &DeclaredHardware) -> Self {
+        let accepts =
+            |now: u32, before: u32, declared: Option<u32>| now > before || declared == Some(now);
+        let mut record = self.clone();
+        let cpus = declared.cpus.as_ref().map(|it| it.value);
+        if accepts(measured.processors.cpus(), self.processors.cpus(), cpus) {
+            record.processors = measured.processors;
+        }
+        if measured.memory_mb > self.memory_mb + self.memory_mb / 20 {
+            record.memory_mb = measured.memory_mb;
+        }
+        let count = |it: &Self| u32::try_from(it.gpus.len()).unwrap_or(u32::MAX);
+        // Until a driver names the model, the numbers are only those that the bus suggests.
+        let is_renumbered = count(measured) == count(self) && measured.gpu_model.is_some();
+        let gpus = declared.gpus.as_ref().map(|it| it.value);
+        if is_renumbered || accepts(count(measured), count(self), gpus) {
+            record.gpus.clone_from(&measured.gpus);
+        }
+        if !measured.gpus.is_empty() && measured.gpu_model.is_some() {
+            record.gpu_model.clone_from(&measured.gpu_model);
+        }
+        record
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::basics::Processors;
+    use crate::cluster::model::Declared;
+
+    fn server(memory_mb: u32, gpus: &[u32]) -> Hardware {
+        let processors = Processors { sockets: 2, cores_per_socket: 32, threads_per_core: 2 };
+        Hardware { processors, memory_mb, gpus: gpus.into(), gpu_model: None }
+    }
+
+    #[test]
+    fn the_drivers_numbers_replace_those_guessed_from_the_bus() {
+        let (guessed, declared) = (server(512_000, &[0, 1]), DeclaredHardware::default());
+        let real = Hardware { gpu_model: Some("NVIDIA L40S".into()), ..server(512_000, &[2, 3]) };
+        assert_eq!(guessed.updated(&real, &declared), real);
+        assert_eq!(real.updated(&guessed, &declared), real);
+    }
+
+    #[test]
+    fn a_record_shrinks_only_when_asked() {
+        let (record, faulty) = (server(512_000, &[0, 1, 2, 3]), server(448_000, &[0, 1, 3]));
+        let mut declared = DeclaredHardware::default();
+        assert_eq!(record.updated(&faulty, &declared), record);
+        assert_eq!(faulty.updated(&record, &declared), record);
+        declared.gpus = Some(Declared { value: 3, place: None });
+        assert_eq!(record.updated(&faulty, &declared).gpus, [0, 1, 3]);
+    }
+}

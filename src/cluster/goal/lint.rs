@@ -1,0 +1,90 @@
+//! Findings about the rendered files, placed where the inventory causes them.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use crate::cluster::model::{Cluster, Member, Override, Overrides};
+use crate::cluster::state::Observation;
+use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+use crate::slurm::keys::{self, Section, Status};
+use crate::slurm::{self, ConfSet, Difference, Effect, File, Finding, Release, Subject, What};
+
+pub fn files(cluster: &Cluster, files: &ConfSet, release: Release) -> Diagnostics {
+    let nodes = cluster.nodes().map(|node| (&*node.name, node)).collect();
+    let placed =
+        slurm::findings(files, release).into_iter().map(|Finding { diagnostic, subject }| {
+            match origin(cluster, &nodes, &subject, release) {
+                Some(place) => diagnostic.at(place),
+                None => diagnostic,
+            }
+        });
+    placed.collect()
+}
+
+/// `None` for what a template says by itself, which is shown in the rendered text.
+fn origin<'a>(
+    cluster: &'a Cluster,
+    nodes: &HashMap<&str, &'a Member>,
+    subject: &Subject,
+    release: Release,
+) -> Option<&'a Place> {
+    let key = subject.key.as_deref()?;
+    let (section, overrides) = if let Some(name) = &subject.partition {
+        let partition = cluster.partitions.as_ref()?.iter().find(|it| it.name == *name)?;
+        if partition.config.get(key).is_none() {
+            return partition.place.as_ref();
+        }
+        (Section::Partition, &partition.config)
+    } else if let Some(name) = subject.nodes.first() {
+        (Section::Node, &nodes.get(&**name)?.hardware.config)
+    } else {
+        (subject.file.into(), overrides(cluster, subject.file)?)
+    };
+    let Override { key_place, place, .. } = overrides.get(key)?;
+    let is_about_key = keys::status(section, key, release) != Status::Read;
+    if is_about_key { key_place.as_ref() } else { place.as_ref() }
+}
+
+fn overrides(cluster: &Cluster, file: File) -> Option<&Overrides> {
+    match file {
+        File::Slurm => Some(&cluster.slurm_config),
+        File::Cgroup => Some(&cluster.cgroup_config),
+        File::Slurmdbd => Some(&cluster.dbd_config),
+        File::Gres | File::Topology => None,
+    }
+}
+
+/// Where the inventory sets a key of a whole file.
+pub fn place_of<'a>(cluster: &'a Cluster, file: File, key: &str) -> Option<&'a Place> {
+    match key {
+        "ClusterName" => cluster.name.place.as_ref(),
+        "StateSaveLocation" => cluster.state_dir.place.as_ref(),
+        _ => overrides(cluster, file)?.get(key)?.place.as_ref(),
+    }
+}
+
+/// Why a difference cannot be made, now or by an upgrade.
+pub fn refusal(
+    cluster: &Cluster,
+    difference: &Difference,
+    seen: &Observation,
+) -> Option<Diagnostic> {
+    let Difference { what, effect, reason, .. } = difference;
+    let jobs = seen.queue.as_ref().map(|queue| &queue.jobs);
+    let advice = match (effect, jobs) {
+        (Effect::Refused { advice, .. }, _) => (*advice).into(),
+        (Effect::EmptyCluster, None) => "start a controller, to show that no job is left".into(),
+        (Effect::EmptyCluster, Some(jobs)) if !jobs.is_empty() => format!(
+            "undo the change, or apply it once no job is running or pending. The queue has {} ({}).",
+            jobs.len(),
+            jobs.iter().take(5).map(|job| &job.id).join(", "),
+        ),
+        _ => return None,
+    };
+    let place = match what {
+        What::Setting { file, key, .. } => place_of(cluster, *file, key),
+        _ => None,
+    };
+    Some(Diagnostic::error(format!("refused: {what}: {reason}")).at(place).with_hint(advice))
+}

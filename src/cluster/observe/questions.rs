@@ -1,0 +1,67 @@
+//! Asks hosts an operation's questions.
+
+use anyhow::{Context, Result};
+use futures::{StreamExt, stream};
+
+use crate::cluster::basics::HostName;
+use crate::cluster::checks::Proposal;
+use crate::cluster::goal::driver;
+use crate::cluster::model::{Dotted, own_packages};
+use crate::cluster::remote::scripts::{self, DatabaseAction, PackagesAction, Scripts, StateAction};
+use crate::cluster::remote::{Sessions, failure};
+use crate::cluster::state::{Answer, Question};
+use crate::diagnostic::Kind;
+use crate::engine::Engine;
+use crate::host::Command;
+
+/// How many hosts download from the repositories at once.
+const DOWNLOADS: usize = 50;
+
+pub async fn ask(
+    engine: &Engine,
+    sessions: &Sessions,
+    proposal: &Proposal<'_>,
+    questions: Vec<(HostName, Question)>,
+) -> Vec<Answer> {
+    let scripts = Scripts::of(proposal);
+    let ask = async |host: &HostName, question: &Question| {
+        let command = match question {
+            Question::RoomForDump => scripts.database(DatabaseAction::Room, ""),
+            Question::RoomForState => scripts.state(StateAction::Room, ""),
+            Question::Packages(version) => scripts::packages(PackagesAction::Check, *version),
+            Question::Driver(version) => driver_query(engine, proposal, host, version)?,
+            Question::DumpIsWhole(folder) => scripts.database(DatabaseAction::Check, folder),
+            Question::StateCopyIsWhole(folder) => scripts.state(StateAction::Check, folder),
+            Question::DatabaseIsUnchanged(folder) => {
+                scripts.database(DatabaseAction::Compare, folder)
+            }
+            Question::QueueIsUnchanged(folder) => scripts.state(StateAction::Compare, folder),
+        };
+        let output = sessions.get(host).context("cannot be reached")?.query(&command).await?;
+        anyhow::Ok(output.check()?.text().into_owned())
+    };
+    let answers = stream::iter(questions).map(async |(host, question)| {
+        let result =
+            ask(&host, &question).await.map_err(|error| failure(&error).with_kind(Kind::Error));
+        Answer { host, question, result }
+    });
+    answers.buffered(DOWNLOADS).collect().await
+}
+
+fn driver_query(
+    engine: &Engine,
+    proposal: &Proposal,
+    host: &HostName,
+    version: &Dotted,
+) -> Result<Command> {
+    let (member, host) =
+        proposal.seen.reached(proposal.cluster.member(host)).next().context("cannot be reached")?;
+    let is_debian = host.installed.is_debian();
+    let own = |job| own_packages(engine.templar(), &engine.scope(&member.host), job);
+    let packages = own("nvidia_driver")?.unwrap_or_else(|| driver::packages(member, version));
+    let mut fabric = Vec::new();
+    if driver::needs_fabric_manager(member, host) {
+        fabric = own("fabric_manager")?.unwrap_or(driver::fabric_packages(version, is_debian));
+    }
+    Ok(scripts::check_driver(&member.software.nvidia_source, version, &packages, &fabric))
+}

@@ -1,0 +1,170 @@
+//! `apply`: runs the roles, then brings Slurm's files, daemons and accounts in line with the inventory.
+
+use anyhow::{Result, bail};
+
+use super::{Message, Next, Operation, Step, converge, prune, summary};
+use crate::cluster::checks::{Checked, Intent, Stage, Target};
+use crate::cluster::goal::Departed;
+use crate::cluster::model::book::Pass;
+use crate::cluster::model::{Cluster, Limit};
+use crate::cluster::state::Observation;
+use crate::diagnostic::{Diagnostic, Kind};
+use crate::slurm::hostlist;
+
+#[derive(Clone, Copy, Default)]
+pub struct ApplyOptions {
+    /// Removes the nodes and partitions that left the inventory.
+    pub prune: bool,
+    /// Accepts a checkout that is older than the last one applied, and a takeover that changes settings.
+    pub force: bool,
+    /// Lets the controllers start although their state is gone.
+    pub discard_state: bool,
+}
+
+/// What `--limit`, `--tags` and `--skip-tags` leave of an apply.
+#[derive(Clone)]
+pub struct Selection {
+    pub limit: Limit,
+    pub has_all_roles: bool,
+    pub has_slurm: bool,
+    pub has_users: bool,
+}
+
+pub struct Apply {
+    options: ApplyOptions,
+    selection: Selection,
+    phase: Phase,
+    /// Whether it has the command's last word.
+    concludes: bool,
+}
+
+enum Phase {
+    Roles,
+    Slurm,
+    /// For what shows only once a controller answers.
+    SecondLook,
+    Prune(Departed),
+}
+
+impl Selection {
+    pub fn whole(limit: Limit) -> Self {
+        Self { limit, has_all_roles: true, has_slurm: true, has_users: true }
+    }
+}
+
+impl Apply {
+    pub fn new(options: ApplyOptions, selection: Selection) -> Self {
+        Self { options, selection, phase: Phase::Roles, concludes: true }
+    }
+
+    pub fn within_upgrade(force: bool, limit: Limit) -> Self {
+        let options = ApplyOptions { force, ..ApplyOptions::default() };
+        Self { concludes: false, ..Self::new(options, Selection::whole(limit)) }
+    }
+
+    fn roles(&self, checked: &Checked) -> Result<Vec<Step>> {
+        let (mut steps, seen) = (Vec::new(), checked.seen);
+        // With `--tags`, only some roles run, which would leave a new host half built.
+        let (hosts, blank): (Vec<_>, Vec<_>) =
+            checked.hosts().partition(|(_, host)| host.is_set_up() || self.selection.has_all_roles);
+        if !blank.is_empty() {
+            let blank = hostlist::fold(blank.iter().map(|(member, _)| &member.host));
+            let found = Diagnostic::warning(format!("--tags cannot set up {blank}"))
+                .with_hint("apply without --tags first");
+            if checked.goal.running.is_none() {
+                bail!(found.with_kind(Kind::Error));
+            }
+            steps.push(Step::warn(found));
+        }
+        steps.push(Step::heading("Hosts"));
+        steps.extend(converge::preparation(checked));
+        let hosts = hosts.into_iter().map(|(member, _)| member.host.clone());
+        steps.push(Step::Roles(hosts.filter(|host| !seen.is_held(host)).collect()));
+        Ok(steps)
+    }
+
+    fn slurm(&self, checked: &Checked) -> Vec<Step> {
+        let Selection { has_slurm, has_users, .. } = self.selection;
+        let mut steps = Vec::new();
+        if has_slurm {
+            let faults = checked.faults.iter().filter(|(host, _)| checked.limit.admits_host(host));
+            steps.push(Step::Tell(Message::Faults(faults.cloned().collect())));
+            steps.extend(summary::explained(checked, converge::steps_with_accounts(checked)));
+        }
+        if (has_slurm || has_users) && checked.seen.accounting.is_some() {
+            steps.extend((!has_slurm).then(|| converge::accounts(checked, Pass::All)).flatten());
+            steps.extend(match self.options.prune {
+                true => converge::accounts(checked, Pass::Prune),
+                false => summary::departed_accounts(checked),
+            });
+        }
+        steps
+    }
+
+    /// Goes on to whatever is left after `steps`.
+    fn after(&mut self, checked: &Checked, mut steps: Vec<Step>) -> Next {
+        let (goal, seen) = (&checked.goal, checked.seen);
+        let is_first = matches!(self.phase, Phase::Slurm);
+        // A dry run starts no controller, so it learns no more.
+        let is_stuck = seen.is_forecast && seen.queue.is_none();
+        if self.selection.has_slurm && !is_stuck {
+            if is_first && goal.needs_second_look(seen) {
+                self.phase = Phase::SecondLook;
+                return Next::Steps(steps);
+            }
+            if self.options.prune && !goal.departed.is_empty() {
+                self.phase = Phase::Prune(goal.departed.clone());
+                return Next::Steps(steps);
+            }
+        }
+        if self.concludes {
+            steps.extend(summary::conclusion(checked, self.options.prune));
+        }
+        Next::Finish(steps)
+    }
+}
+
+impl Operation for Apply {
+    fn intent(&self, _: &Cluster, seen: &Observation) -> Result<Option<Intent>> {
+        let removable = match &self.phase {
+            Phase::Prune(departed) if prune::is_unused(seen, departed) => departed.clone(),
+            _ => Departed::default(),
+        };
+        let awaits_roles = matches!(self.phase, Phase::Roles) || seen.is_forecast;
+        Ok(Some(Intent {
+            limit: self.selection.limit.clone(),
+            stage: if awaits_roles { Stage::BeforeRoles } else { Stage::AfterRoles },
+            sets_up_hosts: self.selection.has_all_roles,
+            is_forced: self.options.force,
+            discards_state: self.options.discard_state,
+            ..Intent::of(Target::Inventory { removable })
+        }))
+    }
+
+    fn waits_for(&self, checked: &Checked) -> Option<String> {
+        let Phase::Prune(departed) = &self.phase else { return None };
+        prune::awaited(checked, departed)
+    }
+
+    fn next(&mut self, checked: &Checked) -> Result<Next> {
+        let steps = match &self.phase {
+            Phase::Roles => {
+                self.phase = Phase::Slurm;
+                return self.roles(checked).map(Next::Steps);
+            }
+            Phase::Slurm => self.slurm(checked),
+            Phase::SecondLook => summary::explained(checked, converge::steps(checked)),
+            Phase::Prune(departed) => {
+                if let Some(steps) = prune::closing(checked, departed) {
+                    return Ok(Next::Steps(steps));
+                }
+                prune::check_jobs_will_end(checked.seen, departed)?;
+                let mut steps = summary::explained(checked, converge::steps(checked));
+                // A node leaves /etc/hosts only after it has left Slurm.
+                steps.extend(converge::preparation(checked));
+                steps
+            }
+        };
+        Ok(self.after(checked, steps))
+    }
+}

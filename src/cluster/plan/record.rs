@@ -1,0 +1,61 @@
+//! What a change leaves in the record.
+
+use super::Mark;
+use crate::cluster::checks::{Checked, Proposal, Target};
+use crate::cluster::state::{Attempt, Entry, Record};
+use crate::slurm::File;
+
+impl Record {
+    /// `entry` goes into the history if the configuration is new, or if `has_changes`.
+    pub fn mark(&mut self, mark: Mark, checked: &Checked, entry: Entry, has_changes: bool) {
+        let before = self.clone();
+        let is_rollback = matches!(checked.target, Target::Earlier(_));
+        match mark {
+            Mark::Begin => self.begin(checked),
+            Mark::Commit => self.commit(checked, entry, has_changes),
+            Mark::RolledBack => {}
+        }
+        self.is_rolling_back = is_rollback && mark != Mark::RolledBack;
+        self.serial += u64::from(*self != before);
+    }
+
+    /// Notes what runs before a change, and what is to run after it.
+    fn begin(&mut self, Proposal { seen, goal, .. }: &Proposal) {
+        let from = goal.running.as_ref().map(|running| running.text.clone());
+        if !self.is_unfinished() {
+            self.reasons_before_change = Some(seen.reasons_before_change());
+            self.live.clone_from(&from);
+        }
+        if seen.record.is_none() && self.live.is_some() {
+            // A node that is missing from the record would count as one that has no jobs.
+            self.hardware.clone_from(&goal.hardware);
+            self.addresses.clone_from(&goal.addresses);
+        }
+        self.attempt = Some(Attempt { from, to: goal.config.text.clone() });
+    }
+
+    /// Notes that the goal is reached.
+    fn commit(&mut self, proposal: &Proposal, entry: Entry, has_changes: bool) {
+        let Proposal { cluster, seen, goal, limit, .. } = proposal;
+        let mut config = goal.config.text.clone();
+        let has_controllers = cluster.controllers().all(|controller| limit.admits(controller));
+        if let Some(running) = goal.running.as_ref().filter(|_| !has_controllers) {
+            config.set(File::Cgroup, running.text.get(File::Cgroup).cloned());
+        }
+        if self.history.is_empty() && self.live.as_ref().is_some_and(|it| *it != config) {
+            // The cluster is older than its record, and a rollback returns to how it was found.
+            let (changes, config) = (vec!["found running".into()], self.live.clone());
+            self.history.push(Entry { changes, config, checkout: None, ..entry.clone() });
+        }
+        if has_changes || self.live.as_ref() != Some(&config) {
+            self.log(entry, &config);
+        }
+        let nodes = goal.config.files.slurm.nodes();
+        let kept = goal.hardware.iter().filter(|(name, _)| nodes.contains_key(*name));
+        self.hardware = kept.map(|(name, it)| (name.clone(), it.clone())).collect();
+        self.addresses.clone_from(&goal.addresses);
+        (self.reasons_before_change, self.attempt) = (None, None);
+        let installed = seen.reached(cluster.controllers()).find_map(|(_, it)| it.slurm_version);
+        self.slurm_version = installed.or(self.slurm_version);
+    }
+}

@@ -1,0 +1,57 @@
+//! Going back to an earlier configuration: on request, or because Slurm rejected the new one.
+
+use anyhow::Result;
+
+use super::{Mark, Next, Operation, Step, converge, prune, summary};
+use crate::cluster::checks::{Checked, Intent, Target};
+use crate::cluster::goal::Departed;
+use crate::cluster::model::{Cluster, Limit};
+use crate::cluster::state::Observation;
+use crate::cluster::state::journal::Work;
+use crate::diagnostic::Diagnostic;
+
+pub struct Rollback;
+
+impl Operation for Rollback {
+    fn intent(&self, cluster: &Cluster, seen: &Observation) -> Result<Option<Intent>> {
+        let known = seen.record.as_ref().zip(seen.running_config(cluster));
+        let earlier = known.and_then(|(record, running)| record.way_back(&running));
+        let none = || match seen.journal.interruption() {
+            Some((_, refusal)) => refusal,
+            None => Diagnostic::error("the cluster has no earlier configuration to go back to"),
+        };
+        Ok(Some(Intent::of(Target::Earlier(earlier.ok_or_else(none)?.clone()))))
+    }
+
+    fn next(&mut self, checked: &Checked) -> Result<Next> {
+        // The next round's checks find a job that has slipped in.
+        if let Some(steps) = prune::closing(checked, &Departed::by(&checked.goal.differences)) {
+            return Ok(Next::Steps(steps));
+        }
+        let mut steps = summary::explained(checked, converge::steps(checked));
+        steps.push(Step::Record(Mark::RolledBack));
+        steps.push(Step::note(
+            "The inventory is unchanged, so the next apply makes the change again.",
+        ));
+        Ok(Next::Finish(steps))
+    }
+}
+
+/// Restores the last configuration that worked, as far as the run that failed had reached.
+pub struct RestoreProven(pub Limit);
+
+impl Operation for RestoreProven {
+    fn intent(&self, _: &Cluster, _: &Observation) -> Result<Option<Intent>> {
+        let resumes = &[Work::Upgrade, Work::Rollback, Work::Rotation];
+        Ok(Some(Intent { limit: self.0.clone(), resumes, ..Intent::of(Target::LastProven) }))
+    }
+
+    fn next(&mut self, checked: &Checked) -> Result<Next> {
+        let mut steps = vec![Step::heading("Restoring the previous configuration")];
+        steps.extend(converge::steps(checked));
+        steps.push(Step::note(
+            "Slurm rejected the new configuration. The previous one is restored, and works.",
+        ));
+        Ok(Next::Finish(steps))
+    }
+}

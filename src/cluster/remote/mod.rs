@@ -1,0 +1,31 @@
+//! What is said to the hosts: every script and command that changes them, and the lock.
+
+mod console;
+mod lock;
+pub mod sacctmgr;
+pub mod scontrol;
+pub mod scripts;
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+
+pub use self::console::Console;
+pub use self::lock::{Lock, LockName};
+use crate::cluster::basics::HostName;
+use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
+use crate::host::{self, Command, Session};
+
+pub type Sessions = HashMap<HostName, Session>;
+
+/// What went wrong on a host, as one finding.
+pub fn failure(error: &anyhow::Error) -> Diagnostic {
+    let kind = if host::is_lost(error) { Kind::Unreachable } else { Kind::HostFailed };
+    let first = Diagnostics::of(error).into_iter().next();
+    first.unwrap_or_else(|| Diagnostic::error(format!("{error:#}"))).with_kind(kind)
+}
+
+/// Runs a command that must succeed.
+pub async fn run(session: &Session, command: &Command) -> Result<()> {
+    session.run(command).await?.check().map(drop)
+}

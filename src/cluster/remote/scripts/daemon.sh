@@ -1,0 +1,110 @@
+# shellcheck shell=sh disable=SC2154
+# Follows daemon_log.sh. Acts on one of the cluster's daemons, and returns once it really answers. On failure, prints what
+# the daemon itself has said since.
+# Arguments: the action, and how many seconds to wait, or "none". With a third, a reload is noted, for
+# daemons that reread their files in the same process.
+action=$1 patience=$2 rereads_in_place=${3-}
+override=/etc/systemd/system/$unit.service.d/slurmforge-upgrade.conf
+
+fail() {
+    said >&2
+    exit 1
+}
+
+is_late() {
+    [ "$patience" != none ] && [ $(($(date +%s) - since)) -ge "$patience" ]
+}
+
+answers() {
+    case $unit in
+        munge) munge --no-input | unmunge ;;
+        slurmdbd) timeout 10 sacctmgr --noheader show cluster ;;
+        slurmctld) timeout 30 scontrol show partition ;;
+    esac >/dev/null 2>&1
+}
+
+await() {
+    until answers; do
+        if ! systemctl is-active --quiet "$unit"; then
+            echo "$unit has stopped" >&2
+            fail
+        elif is_late; then
+            echo "$unit runs, but has not answered for $patience seconds" >&2
+            fail
+        fi
+        if [ "$patience" = none ]; then sleep 1; else sleep 0.1; fi
+    done
+}
+
+launch() {
+    systemctl reset-failed "$unit" 2>/dev/null
+    systemctl "$1" "$unit" 2>/dev/null && return
+    echo "$unit did not start" >&2
+    fail
+}
+
+# The controller's successor may take longer to start than scontrol waits, as when slurmdbd is down.
+reconfigure() {
+    before=$(systemctl show -p MainPID "$unit")
+    complaint=$(scontrol reconfigure 2>&1) && return
+    while [ "$(systemctl show -p MainPID "$unit")" = "$before" ]; do
+        if [ "${complaint#*timed out}" = "$complaint" ] || is_late || said | grep -q ^fatal; then
+            echo "$complaint" >&2
+            fail
+        fi
+        sleep 1
+    done
+}
+
+# A backup that takes over reads the partitions from the state, where a change of slurm.conf arrives
+# only minutes later: it would bring back old limits, or die of a node that is gone. An update that
+# changes nothing has them saved now.
+save_partitions() {
+    [ "$unit" = slurmctld ] || return 0
+    update=$(scontrol --all --oneliner show partition |
+        sed -n '1s/^\(PartitionName=[^ ]*\) .* \(Hidden=[A-Z]*\) .*/\1 \2/p')
+    # shellcheck disable=SC2086 # two words
+    [ -z "$update" ] || scontrol update $update
+}
+
+# The controller runs, so a failure here is no reason to go back. The next start tries again.
+arm_takeover() {
+    [ "$unit" != slurmctld ] || /usr/local/libexec/slurmforge-takeover arm || true
+}
+
+note_reload() {
+    mkdir -p /run/slurmforge && touch "/run/slurmforge/loaded-$unit"
+}
+
+# Arguments: a section of the unit, and a line for it.
+override() {
+    mkdir -p "${override%/*}" &&
+        printf '# Until slurmforge upgrade or slurmforge rollback has finished.\n[%s]\n%s\n' "$1" "$2" >"$override" &&
+        systemctl daemon-reload
+}
+
+step_aside() {
+    systemd-run --quiet --collect --unit=slurmforge-resume --on-active="$patience" \
+        systemctl start "$unit" && systemctl stop "$unit"
+}
+
+if [ "$unit" = slurmctld ]; then systemctl stop slurmforge-resume.timer 2>/dev/null; fi
+case $action in
+    step-aside) step_aside ;;
+    enable) systemctl enable --quiet "$unit" ;;
+    stop) systemctl stop "$unit" ;;
+    retire) systemctl disable --quiet --now "$unit" ;;
+    start | restart) launch "$action" && await && save_partitions && arm_takeover ;;
+    start-standby | restart-standby) launch "${action%-standby}" ;;
+    reconfigure) reconfigure && await && save_partitions && arm_takeover && note_reload ;;
+    defer) note_reload ;;
+    await) await ;;
+    hold) override Unit "ConditionPathExists=!$override" && systemctl stop "$unit" ;;
+    release) rm -f "$override" && systemctl daemon-reload ;;
+    convert) override Service TimeoutStartSec=infinity && launch start && await ;;
+    reload)
+        systemctl reload "$unit" || fail
+        if [ -n "$rereads_in_place" ]; then note_reload; fi
+        ;;
+    *) echo "unknown action: $action" >&2 && exit 2 ;;
+esac

@@ -1,0 +1,186 @@
+//! The scripts that run on hosts. Each has an enum for its actions, and fails on any other.
+
+#[cfg(test)]
+mod tests;
+
+use strum::{IntoStaticStr, VariantArray};
+
+use crate::cluster::basics::{Action, Daemon, NodeName, Parsed, Version, overlay};
+use crate::cluster::checks::Proposal;
+use crate::cluster::model::{Cluster, Dotted, Source};
+use crate::host::Command;
+use crate::slurm::Release;
+
+macro_rules! actions {
+    ($($name:ident { $($action:ident),+ })+) => {$(
+        #[derive(Clone, Copy, IntoStaticStr, VariantArray)]
+        #[strum(serialize_all = "kebab-case")]
+        pub enum $name { $($action),+ }
+    )+};
+}
+
+actions! {
+    DatabaseAction { Room, Save, Check, Prove, Compare, Restore }
+    StateAction { Room, Note, Save, SaveFiles, Check, Compare, StopIfUnchanged, StopIfEmpty, Restore }
+    StateFileAction { Write, Take }
+    PackagesAction { Check, Fetch, Install }
+    ReserveAction { Add, Remove }
+    KeyAction { Switch, Follow, Lead, Settle }
+    LockAction { Take, Renew, Release }
+}
+
+const DAEMON: &str = concat!(include_str!("daemon_log.sh"), include_str!("daemon.sh"));
+const DATABASE: &str = include_str!("database.sh");
+const STATE: &str = include_str!("state.sh");
+const STATE_FILE: &str = include_str!("state_file.sh");
+const PACKAGES: &str = include_str!("packages.sh");
+const RESERVE: &str = include_str!("reserve.sh");
+const KEY: &str = include_str!("key.sh");
+const LOCK: &str = include_str!("lock.sh");
+
+/// slurmdbd may have a database to convert.
+const DBD_PATIENCE_SECONDS: u64 = 1800;
+const AWAIT_SECONDS: u64 = 30;
+
+/// The scripts that need to know the cluster and its configuration.
+#[derive(Clone, Copy)]
+pub struct Scripts<'a> {
+    pub cluster: &'a Cluster,
+    pub config: &'a Parsed,
+    pub release: Release,
+}
+
+impl<'a> Scripts<'a> {
+    pub fn of(proposal: &'a Proposal) -> Self {
+        Self {
+            cluster: proposal.cluster,
+            config: &proposal.goal.config,
+            release: proposal.goal.release(),
+        }
+    }
+
+    /// How long a controller may take to answer: a backup first waits for the primary.
+    pub fn takeover_seconds(self) -> u64 {
+        let timeout = self.config.files.slurm.get("SlurmctldTimeout");
+        let timeout = timeout.filter(|_| !overlay::has_raised_timeouts(&self.config.text));
+        timeout.and_then(|it| it.parse().ok()).unwrap_or(120) + 60
+    }
+
+    pub fn daemon(self, daemon: Daemon, action: Action) -> Command {
+        let patience = match (action, daemon) {
+            (Action::Convert, _) => "none".into(),
+            (Action::Await, _) => AWAIT_SECONDS.to_string(),
+            (_, Daemon::Slurmdbd) => DBD_PATIENCE_SECONDS.to_string(),
+            _ => self.takeover_seconds().to_string(),
+        };
+        Command::script(DAEMON, [daemon.unit(), self.log(daemon), action.into(), &patience])
+            .args((self.release < Release::V23_11).then_some("in-place"))
+    }
+
+    /// Prints the errors that a daemon has logged in the last `seconds`.
+    pub fn explain(self, daemon: Daemon, seconds: u64) -> Command {
+        let script = concat!(include_str!("daemon_log.sh"), include_str!("explain.sh"));
+        Command::script(script, [daemon.unit(), self.log(daemon), &seconds.to_string()])
+    }
+
+    pub fn database(self, action: DatabaseAction, folder: &str) -> Command {
+        use DatabaseAction::{Prove, Restore, Save};
+        let database = self.config.files.slurmdbd.as_ref().and_then(|it| it.get("StorageLoc"));
+        let arguments =
+            [action.into(), database.unwrap_or("slurm_acct_db"), folder, &self.cluster.name.value];
+        match action {
+            Save | Prove | Restore => detached("database", DATABASE, arguments),
+            _ => Command::script(DATABASE, arguments),
+        }
+    }
+
+    pub fn state(self, action: StateAction, folder: &str) -> Command {
+        use StateAction::{Check, Compare, Note, Room};
+        let arguments =
+            [action.into(), &*self.cluster.state_dir.value, folder, &self.cluster.slurm_user];
+        match action {
+            Room | Note | Check | Compare => Command::script(STATE, arguments),
+            _ => detached("state", STATE, arguments),
+        }
+    }
+
+    /// For a small file in the controllers' state folder.
+    pub fn state_file(self, action: StateFileAction, name: &str) -> Command {
+        let path = format!("{}/{name}", self.cluster.state_dir.value);
+        Command::script(STATE_FILE, [action.into(), &*path, &self.cluster.slurm_user])
+    }
+
+    fn log(&self, daemon: Daemon) -> &str {
+        let files = &self.config.files;
+        let log = match daemon {
+            Daemon::Slurmctld => files.slurm.get("SlurmctldLogFile"),
+            Daemon::Slurmd => files.slurm.get("SlurmdLogFile"),
+            Daemon::Slurmdbd => files.slurmdbd.as_ref().and_then(|conf| conf.get("LogFile")),
+            Daemon::Munge | Daemon::Database => None,
+        };
+        log.unwrap_or_default()
+    }
+}
+
+/// A script that goes on if the connection is lost.
+fn detached<'a>(
+    name: &'a str,
+    script: &str,
+    arguments: impl IntoIterator<Item = &'a str>,
+) -> Command {
+    Command::script(include_str!("detached.sh"), [name]).args(arguments).stdin(script)
+}
+
+pub fn packages(action: PackagesAction, version: Version) -> Command {
+    let version = version.to_string();
+    match action {
+        PackagesAction::Check => Command::script(PACKAGES, [action.into(), &*version]),
+        _ => detached("packages", PACKAGES, [action.into(), &*version]),
+    }
+}
+
+/// Returns once an earlier run's installation has ended.
+pub fn await_packages() -> Command {
+    detached("packages", "true", [])
+}
+
+/// `fabric` are Fabric Manager's packages, if the node needs it.
+pub fn check_driver(
+    source: &Source,
+    version: &Dotted,
+    driver: &[String],
+    fabric: &[String],
+) -> Command {
+    let origin = match source {
+        Source::Vendor => "/compute/cuda/repos/",
+        Source::Mirror(mirror) => {
+            mirror.url.split_once(":/").unwrap_or_default().1.trim_matches('/')
+        }
+        Source::Host => "",
+    };
+    let arguments = [origin, &version.pattern(), &driver.join(" "), &fabric.join(" ")];
+    Command::script(include_str!("driver.sh"), arguments)
+}
+
+pub fn reservations(action: ReserveAction, nodes: &[NodeName]) -> Command {
+    Command::script(RESERVE, [<&str>::from(action)]).args(nodes.iter().map(ToString::to_string))
+}
+
+pub fn test_job(node: &NodeName, gpus: u64, partitions: &[String]) -> Command {
+    Command::script(include_str!("test_job.sh"), [&**node, &gpus.to_string()]).args(partitions)
+}
+
+/// Following and leading go on as units of their own.
+pub fn key(action: KeyAction) -> Command {
+    let word = [<&str>::from(action)];
+    match action {
+        KeyAction::Follow | KeyAction::Lead => {
+            Command::script(include_str!("key_unit.sh"), word).stdin(KEY)
+        }
+        KeyAction::Switch | KeyAction::Settle => Command::script(KEY, word),
+    }
+}
+
+pub(super) fn lock(action: LockAction) -> Command {
+    Command::script(LOCK, [<&str>::from(action)])
+}

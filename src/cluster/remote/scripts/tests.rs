@@ -1,0 +1,71 @@
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::{fs, process};
+
+use super::*;
+
+/// With stand-ins for the database's programs, which log their arguments to `calls`.
+fn run(folder: &Path, script: &str, arguments: &[&str]) -> (Option<i32>, String) {
+    for program in ["mariadb", "mariadb-dump"] {
+        fs::write(folder.join(program), "#!/bin/sh\necho \"$@\" >>\"${0%/*}/calls\"\n").unwrap();
+        fs::set_permissions(folder.join(program), PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let path = format!("{}:/usr/bin:/bin", folder.display());
+    let mut shell = process::Command::new("sh");
+    let output =
+        shell.env("PATH", path).args(["-c", script, "sh"]).args(arguments).output().unwrap();
+    (output.status.code(), String::from_utf8_lossy(&output.stderr).into())
+}
+
+#[test]
+fn each_script_has_its_actions_and_fails_on_another() {
+    fn words<T: VariantArray + Copy + Into<&'static str>>() -> Vec<&'static str> {
+        T::VARIANTS.iter().map(|&action| action.into()).collect()
+    }
+    let folder = tempfile::tempdir().unwrap();
+    for (script, actions) in [
+        (DAEMON, words::<Action>()),
+        (DATABASE, words::<DatabaseAction>()),
+        (STATE, words::<StateAction>()),
+        (STATE_FILE, words::<StateFileAction>()),
+        (PACKAGES, words::<PackagesAction>()),
+        (RESERVE, words::<ReserveAction>()),
+        (KEY, words::<KeyAction>()),
+        (LOCK, words::<LockAction>()),
+    ] {
+        let arms = script.split_once("\ncase $action in").unwrap().1.lines();
+        let arms: Vec<_> = arms
+            .filter_map(|it| it.split_once(')'))
+            .flat_map(|it| it.0.trim().split(" | "))
+            .collect();
+        assert_eq!(actions.iter().find(|action| !arms.contains(action)), None);
+        assert_eq!(
+            run(folder.path(), script, &["restor"; 5]),
+            (Some(2), "unknown action: restor\n".into())
+        );
+    }
+}
+
+#[test]
+fn no_database_is_dropped_for_a_dump_that_is_not_proven() {
+    let whole = "CREATE TABLE t (n INT);\n-- Dump completed on 2027-01-01\n";
+    for (dump, checksum, expected) in [
+        (None, None, "is missing"),
+        (Some(""), None, "is cut short"),
+        (Some(&whole[..20]), None, "is cut short"),
+        (Some(whole), None, "has not been restored on trial"),
+        (Some(whole), Some("0  -\n"), "has changed since it was made"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = folder.path();
+        for (name, text) in
+            [("database.sql", dump), ("database.sql.sha256", checksum), ("records", Some(""))]
+        {
+            text.into_iter().for_each(|text| fs::write(folder.join(name), text).unwrap());
+        }
+        let (code, said) =
+            run(folder, DATABASE, &["restore", "db", folder.to_str().unwrap(), "lab"]);
+        assert!(code == Some(1) && said.contains(expected), "{said}");
+        assert!(!folder.join("calls").exists());
+    }
+}

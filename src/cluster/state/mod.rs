@@ -1,0 +1,25 @@
+//! What was observed, and what the cluster remembers. It is data only.
+
+mod host;
+mod inheritance;
+mod installed;
+pub mod journal;
+mod observation;
+mod question;
+mod queue;
+mod record;
+mod running;
+mod stored;
+mod surroundings;
+
+pub use self::host::{
+    Account, DaemonState, HostFile, HostState, Offers, Progress, StateDir, membership,
+};
+pub use self::inheritance::{Files, Inheritance, Look, Report};
+pub use self::installed::Installed;
+pub use self::observation::{Observation, Update};
+pub use self::question::{Answer, Question};
+pub use self::queue::{Queue, Rows};
+pub use self::record::{Attempt, Checkout, Entry, Record};
+pub use self::stored::Stored;
+pub use self::surroundings::{Obstacle, Surroundings};

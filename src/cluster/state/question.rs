@@ -1,0 +1,28 @@
+//! What an operation asks hosts before it begins, beyond the usual look at them. Asking changes nothing.
+
+use crate::cluster::basics::{HostName, Version};
+use crate::cluster::model::Dotted;
+use crate::diagnostic::Diagnostic;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Question {
+    RoomForDump,
+    RoomForState,
+    /// Whether the version can be installed. The answer has `lost FILE` for each plugin that it lacks.
+    Packages(Version),
+    /// Whether the driver can be installed. The answer is `unlisted` if the host lacks its repository.
+    Driver(Dotted),
+    /// These are about the backups in a folder.
+    DumpIsWhole(String),
+    StateCopyIsWhole(String),
+    DatabaseIsUnchanged(String),
+    QueueIsUnchanged(String),
+}
+
+#[derive(Clone)]
+pub struct Answer {
+    pub host: HostName,
+    pub question: Question,
+    /// What the host printed, or why the answer is no.
+    pub result: Result<String, Diagnostic>,
+}

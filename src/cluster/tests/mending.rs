@@ -1,0 +1,116 @@
+//! What commands do about an inventory that is ahead of the cluster, and about damage on the hosts.
+
+use super::checks::file;
+use super::sim::*;
+use crate::cluster::basics::{Daemon, paths};
+use crate::slurm::Release;
+
+/// With a change to roll back.
+fn changed() -> Story {
+    let mut story = Story::busy(Spec::new(Release::V24_11), true);
+    story.tell(&[Event::Change(Change::Toggle("DebugLevel"))]).apply(&Apply::default()).unwrap();
+    story
+}
+
+#[track_caller]
+fn assert_refused(story: &mut Story, command: &Command, expected: &str) {
+    let Err(Stopped::Refused(found)) = story.run(command) else {
+        panic!("{expected}: not refused")
+    };
+    let said = format!("{found:?}");
+    assert!(said.contains(expected) && story.changes.is_empty(), "{said}");
+}
+
+fn apply(story: &mut Story) -> Vec<String> {
+    story.apply(&Apply::default()).unwrap();
+    story.changes.clone()
+}
+
+#[test]
+fn a_rollback_takes_no_secret_and_no_account_from_the_inventory() {
+    let mut story = changed();
+    story.spec.vars = format!(
+        "munge_key: {}\nslurm_db_password: other\nslurm_qos: {{ short: {{}} }}\n",
+        "B".repeat(64)
+    );
+    story.spec.name = "other";
+    story.run(&Command::Rollback).unwrap();
+    assert_eq!(story.changes, ["db: write /etc/slurm/slurmdbd.conf", "db: restart slurmdbd"]);
+}
+
+#[test]
+fn only_apply_takes_controllers_and_their_state_from_the_inventory() {
+    for command in [Command::Rollback, Command::RotateKey(&[])] {
+        let mut story = changed();
+        story.spec.vars = "slurm_state_dir: /srv/other\n".into();
+        assert_refused(&mut story, &command, "StateSaveLocation is /var/spool/slurmctld");
+        story.spec.vars.clear();
+        story.spec.controllers = &["ctl1", "ctl2", "db"];
+        assert_refused(&mut story, &command, "db: has not been set up as a controller");
+    }
+}
+
+#[test]
+fn a_damaged_record_or_journal_gives_way_to_the_other_copy() {
+    for path in [paths::RECORD, paths::JOURNAL] {
+        let mut story = changed();
+        story.run(&Command::RotateKey(&[])).unwrap();
+        let good = story.fleet.host("ctl2").state.files[path].clone();
+        story.fleet.host("ctl1").put(path, file(""));
+        assert_refused(
+            story.clone().tell(&[Event::CutOff("ctl2")]),
+            &Command::Rollback,
+            "bring up ctl2",
+        );
+        apply(&mut story);
+        assert_eq!(story.shown, [format!("warning: ctl1: {path} is damaged")]);
+        assert!(story.fleet.host("ctl1").state.files[path] == good);
+
+        CONTROLLERS.into_iter().for_each(|host| story.fleet.host(host).put(path, file("{")));
+        assert_refused(&mut story, &Command::Apply(Apply::default()), "remove the file and apply");
+        CONTROLLERS
+            .into_iter()
+            .for_each(|host| drop(story.fleet.host(host).state.files.remove(path)));
+        story.assert_converges();
+    }
+}
+
+#[test]
+fn any_file_that_is_deleted_is_made_again() {
+    let before = changed();
+    for (&host, machine) in &before.fleet.machines {
+        for (path, file) in &machine.state.files {
+            let mut story = before.clone();
+            story.fleet.host(host).state.files.remove(path);
+            apply(&mut story);
+            let again = story.fleet.host(host).state.files.get(path);
+            // A lost password is replaced, and the record has one more entry.
+            let may_differ = path.ends_with("slurmdbd.conf") || *path == paths::RECORD;
+            assert!(again.is_some_and(|it| it == file || may_differ), "{path} on {host}");
+        }
+    }
+}
+
+#[test]
+fn a_frozen_daemon_is_restarted_unless_it_is_a_controller() {
+    let frozen = |host, daemon| {
+        let mut story = changed();
+        story.fleet.host(host).state.daemons.get_mut(&daemon).unwrap().is_frozen = true;
+        story
+    };
+    for (host, daemon) in
+        [("db", Daemon::Slurmdbd), ("gpu1", Daemon::Slurmd), ("login", Daemon::Munge)]
+    {
+        assert_eq!(apply(&mut frozen(host, daemon)), [format!("{host}: restart {daemon}")]);
+    }
+    let command = Command::Apply(Apply::default());
+    assert_refused(&mut frozen("ctl1", Daemon::Slurmctld), &command, "ctl1: slurmctld is frozen");
+}
+
+#[test]
+fn a_cluster_that_authenticates_without_munge_gets_none() {
+    let vars = "slurm_config: { AuthType: auth/slurm, CredType: cred/slurm }\n".into();
+    let mut story = Story::busy(Spec { vars, dbd: None, ..Spec::new(Release::V24_11) }, true);
+    assert!(!story.changes.iter().any(|change| change.contains("munge")), "{:?}", story.changes);
+    assert_refused(&mut story, &Command::RotateKey(&[]), "authenticates with auth/slurm");
+}

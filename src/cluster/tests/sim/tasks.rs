@@ -1,0 +1,168 @@
+//! What upgrades and key rotations do to the simulated fleet, and what makes them lose something.
+
+use super::fleet::Backup;
+use super::run::Run;
+use super::{Fleet, NODES};
+use crate::cluster::basics::Daemon::{Munge, Slurmctld, Slurmd, Slurmdbd};
+use crate::cluster::basics::{Action, HostName, paths};
+use crate::cluster::checks::Checked;
+use crate::cluster::plan::Task;
+use crate::cluster::state::{HostFile, Question};
+
+impl Run<'_> {
+    pub(super) fn task(&mut self, checked: &Checked, task: &Task, host: &HostName) {
+        let fleet = &mut *self.fleet;
+        let runs_anywhere =
+            |fleet: &Fleet, daemon| fleet.machines.values().any(|it| it.state.runs(daemon));
+        match task {
+            Task::DownloadSlurm(_) | Task::RebuildForSlurm | Task::SaveFiles(_) => {}
+            Task::InstallSlurm(version) => {
+                let (member, machine) =
+                    (checked.cluster.member(host).unwrap(), &fleet.machines[&**host]);
+                if member.is_control_plane() {
+                    // The packages may restart what is not held.
+                    let is_quiet = |daemon| {
+                        !machine.state.is_enabled(daemon) || machine.held.contains(&daemon)
+                    };
+                    assert!(
+                        is_quiet(Slurmctld) && is_quiet(Slurmdbd),
+                        "a package may start a daemon on {host}"
+                    );
+                    assert!(fleet.backup.state.is_some(), "there is no way back");
+                } else {
+                    let is_behind = |node| {
+                        fleet.machines[node].state.slurm_version.is_some_and(|it| it < *version)
+                    };
+                    assert!(!NODES.into_iter().any(is_behind), "srun on {host} is ahead of a node");
+                }
+                fleet.host(host).state.slurm_version = Some(*version);
+            }
+            Task::SaveDatabase(_) => {
+                assert!(!runs_anywhere(fleet, Slurmdbd), "the database changes under its dump");
+                fleet.backup =
+                    Backup { dump: Some(fleet.machines[&**host].database), ..Backup::default() };
+            }
+            Task::ProveDump(_) => fleet.backup.is_dump_proven = fleet.backup.dump.is_some(),
+            Task::RestoreDatabase(_) => {
+                assert!(
+                    fleet.backup.is_dump_proven && !runs_anywhere(fleet, Slurmdbd),
+                    "the database is lost"
+                );
+                let dump = fleet.backup.dump.unwrap();
+                assert_eq!(
+                    std::mem::replace(&mut fleet.host(host).database, dump).edits,
+                    dump.edits,
+                    "records are lost"
+                );
+            }
+            Task::NoteQueue(_) => fleet.backup.jobs = fleet.job_ids(),
+            Task::SaveState(_) => {
+                assert!(!runs_anywhere(fleet, Slurmctld), "the state changes under its copy");
+                fleet.assert_timeouts_are_raised();
+                fleet.backup.state = Some((fleet.folder(host), fleet.job_ids()));
+            }
+            Task::RestoreState(_) => {
+                let (folder, jobs) = fleet.backup.state.clone().expect("the state is lost");
+                assert!(
+                    !runs_anywhere(fleet, Slurmctld) && jobs == fleet.job_ids(),
+                    "jobs are lost"
+                );
+                fleet.folders.insert(fleet.folder_of(host), folder);
+            }
+            Task::StopIfQueueIsEmpty | Task::StopIfQueueIsUnchanged(_) => {
+                let expected =
+                    if *task == Task::StopIfQueueIsEmpty { &[][..] } else { &fleet.backup.jobs };
+                assert_eq!(fleet.job_ids(), expected, "the queue is not the one that was checked");
+                self.service(checked, host, Slurmctld, Action::Stop);
+            }
+            Task::StageKey(key) => {
+                let machine = fleet.host(host);
+                let file = HostFile {
+                    content: key.bytes().clone(),
+                    ..machine.state.files[paths::MUNGE_KEY].clone()
+                };
+                machine.put(paths::NEXT_MUNGE_KEY, file);
+            }
+            Task::FollowKeySwitch { .. } => fleet.host(host).follows_key_switch = true,
+            Task::LeadKeySwitch => {
+                fleet.assert_timeouts_are_raised();
+                let followers = fleet
+                    .machines
+                    .iter()
+                    .filter(|(_, it)| it.follows_key_switch)
+                    .map(|(name, _)| *name);
+                let leader = *fleet.machines.get_key_value(&**host).unwrap().0;
+                let all: Vec<_> = followers.chain([leader]).collect();
+                all.iter().for_each(|name| fleet.host(name).stop(Slurmctld));
+                all.iter().for_each(|name| fleet.switch_key(name));
+                fleet.paused_leader = Some(leader);
+            }
+            Task::SwitchKey => fleet.switch_key(host),
+            Task::ProveKey { leader } => {
+                assert!(fleet.machines[&**host].key() == fleet.machines[&**leader].key())
+            }
+            Task::EndKeySwitch => {
+                fleet.host(host).follows_key_switch = false;
+                if fleet.paused_leader == Some(&**host) {
+                    fleet.resume_leader();
+                }
+            }
+        }
+    }
+
+    /// The three parts of a node's update, between which the run may be killed.
+    pub(super) fn update(&mut self, host: &HostName, part: usize) {
+        let (node, fleet) = (host.node_name(), &mut *self.fleet);
+        assert!(
+            !fleet.jobs.iter().any(|(job, _)| job.is_on(&node)),
+            "{host} is updated under a job"
+        );
+        assert!(fleet.reserved.contains(&node), "{host} may get a job during its update");
+        match part {
+            0 => fleet.host(host).state.slurm_version = fleet.machines["ctl1"].state.slurm_version,
+            1 => assert!(fleet.start(host, Slurmd)),
+            _ if fleet.reasons.get(&*node).is_some_and(|it| !it.starts_with("slurmforge")) => {}
+            _ => self.take_own_reason(&node),
+        }
+    }
+}
+
+impl Fleet {
+    pub fn answer(&self, host: &str, question: &Question) -> Result<(), &'static str> {
+        let Backup { dump, state, jobs, .. } = &self.backup;
+        match question {
+            Question::DumpIsWhole(_) if dump.is_none() => Err("the dump is missing"),
+            Question::StateCopyIsWhole(_) if state.is_none() => Err("the state's copy is missing"),
+            Question::DatabaseIsUnchanged(_)
+                if dump.is_some_and(|it| it.edits != self.machines[host].database.edits) =>
+            {
+                Err("the database has changed since the backup")
+            }
+            Question::QueueIsUnchanged(_) if *jobs != self.job_ids() => {
+                Err("the queue has changed since the backup")
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The leader of a key rotation starts again by itself, whether or not the run is there.
+    pub fn resume_leader(&mut self) {
+        if let Some(leader) = self.paused_leader.take() {
+            assert!(self.start(leader, Slurmctld));
+        }
+    }
+
+    fn switch_key(&mut self, host: &str) {
+        let machine = self.host(host);
+        if let Some(next) = machine.state.files.remove(paths::NEXT_MUNGE_KEY) {
+            machine.stop(Slurmctld);
+            machine.put(paths::MUNGE_KEY, next);
+            self.start(host, Munge);
+        }
+    }
+
+    /// Or the controller would set nodes down for their silence, once it is back.
+    fn assert_timeouts_are_raised(&self) {
+        assert_eq!(self.machines["ctl1"].on_disk().files.slurm.get("SlurmdTimeout"), Some("65533"));
+    }
+}
