@@ -35,6 +35,12 @@ pub fn fold(names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
         .join(",")
 }
 
+/// As [`fold`], for a list whose order counts.
+pub fn fold_in_order(names: &[String]) -> String {
+    let folded = fold(names);
+    if expand(&folded).is_ok_and(|all| all == names) { folded } else { names.join(",") }
+}
+
 #[derive(PartialEq)]
 struct Name<'a> {
     prefix: &'a str,
@@ -97,6 +103,38 @@ pub fn expand(list: &str) -> Result<Vec<String>> {
         }
     }
     Ok(names)
+}
+
+/// A list as a user wrote it. It is never expanded, since Slurm takes one that has millions of
+/// names, or words that are no names.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Hostlist(String);
+
+impl From<&str> for Hostlist {
+    fn from(list: &str) -> Self {
+        Self(list.into())
+    }
+}
+
+impl Hostlist {
+    pub fn contains(&self, name: &str) -> bool {
+        items(&self.0).any(|item| stands_for(item, name))
+    }
+}
+
+fn stands_for(item: &str, name: &str) -> bool {
+    let Some((text, after)) = item.split_once('[') else { return item == name };
+    let (Some(name), Some((inside, rest))) = (name.strip_prefix(text), after.split_once(']'))
+    else {
+        return false;
+    };
+    let is_inside = |digits: &str, n: u64| {
+        let mut ranges = inside.split(',').filter_map(|range| bounds(range).ok());
+        ranges
+            .any(|(low, high, width)| (low..=high).contains(&n) && digits == format!("{n:0width$}"))
+    };
+    let starts = (1..=name.len()).map_while(|end| Some((end, number(name.get(..end)?)?)));
+    starts.into_iter().any(|(end, n)| is_inside(&name[..end], n) && stands_for(rest, &name[end..]))
 }
 
 /// Splits at the commas and blanks outside brackets.
@@ -210,6 +248,17 @@ mod tests {
     }
 
     #[test]
+    fn a_list_that_cannot_be_expanded_is_still_searched() {
+        let list = Hostlist::from("a|b,é[2-1],x],g[008-99999999999],r[1-9999]n[1-9999]-ib,c,d[");
+        for name in ["g008", "g1234", "r12n7-ib", "c"] {
+            assert!(list.contains(name), "{name}");
+        }
+        for name in ["g8", "g007", "g", "g009x", "r12n7", "r0n1-ib", "a", "d", "é1"] {
+            assert!(!list.contains(name), "{name}");
+        }
+    }
+
+    #[test]
     fn bad_lists_say_why() {
         for (list, why) in [
             ("g[2-1]", "backwards"),
@@ -243,6 +292,7 @@ mod tests {
         ) {
             let list = fold(&names);
             prop_assert_eq!(&list, &fold(names.iter().rev()));
+            prop_assert!(names.iter().all(|name| Hostlist::from(&*list).contains(name)));
             let expanded = expand(&list).unwrap().into_iter().sorted().collect_vec();
             prop_assert_eq!(expanded, Vec::from_iter(names));
         }

@@ -23,8 +23,7 @@ const STUCK: [&str; 9] = [
 
 pub fn jobs_naming<'a>(queue: &'a Queue, departed: &'a Departed) -> impl Iterator<Item = &'a Job> {
     queue.jobs.iter().filter(|job| {
-        let nodes = job.nodes.iter().chain(&job.requested_nodes).chain(&job.excluded_nodes);
-        nodes.into_iter().any(|node| departed.nodes.contains(&**node))
+        departed.nodes.iter().any(|node| job.names_node(node))
             || is_in_closing_partition(job, departed)
     })
 }
@@ -37,8 +36,7 @@ pub fn is_in_closing_partition(job: &Job, departed: &Departed) -> bool {
 pub fn may_start(job: &Job, departed: &Departed) -> bool {
     let is_stuck =
         job.reason.as_ref().is_some_and(|it| STUCK.iter().any(|start| it.starts_with(start)));
-    let needs_drained_node =
-        job.requested_nodes.iter().any(|node| departed.nodes.contains(&**node));
+    let needs_drained_node = departed.nodes.iter().any(|node| job.requested_nodes.contains(node));
     job.nodes.is_empty() && !is_stuck && !needs_drained_node
 }
 

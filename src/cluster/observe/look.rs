@@ -21,9 +21,8 @@ const RUN: &str = concat!(include_str!("programs.sh"), r#"timeout 90 "$@""#);
 
 impl Report {
     pub async fn read(session: &Session) -> Result<Self> {
-        let commands =
-            [output::CONFIG_COMMAND, output::PARTITIONS_COMMAND, output::NODE_FIELDS_COMMAND]
-                .map(|words| Command::script(RUN, words.iter().copied()));
+        let commands = [output::CONFIG_COMMAND, output::PARTITIONS_COMMAND, output::NODES_COMMAND]
+            .map(|words| Command::script(RUN, words.iter().copied()));
         let seen = session.observe(&commands.clone().map(Probe::query)).await?;
         let [config, partitions, nodes] = commands.map(|it| seen.query(&it));
         let config = config?;

@@ -79,11 +79,9 @@ impl Observation {
         let resumed: Vec<_> = passed.iter().filter(is_own).cloned().collect();
         self.set_reason(&resumed, None);
         let Some(queue) = &mut self.queue else { return false };
-        let (jobs, is_drained) = (std::mem::take(&mut queue.jobs), |name: &String| {
-            queue.nodes.get(&**name).is_some_and(|row| row.state.has_drain())
-        });
+        let jobs = std::mem::take(&mut queue.jobs);
         let ends = |job: &Job| {
-            job.nodes.iter().chain(&job.requested_nodes).chain(&job.excluded_nodes).any(is_drained)
+            queue.nodes.values().any(|row| row.state.has_drain() && job.names_node(&row.name))
                 || !job.partitions.iter().all(|name| queue.takes_jobs(name))
         };
         let (ended, left): (Vec<_>, Vec<_>) = jobs.into_iter().partition(ends);

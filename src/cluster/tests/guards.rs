@@ -110,8 +110,8 @@ fn every_job_that_names_what_is_leaving_holds_it() {
         job(2, "a100", Some("gpu2")),
         job(3, "a100", None),
         job(4, "old", None),
-        Job { requested_nodes: vec!["gpu2".into()], ..job(5, "a100", None) },
-        Job { excluded_nodes: vec!["gpu2".into()], ..job(6, "a100", None) },
+        Job { requested_nodes: "gpu2".into(), ..job(5, "a100", None) },
+        Job { excluded_nodes: "gpu2".into(), ..job(6, "a100", None) },
         Job { partitions: vec!["a100".into(), "old".into()], ..job(7, "a100", None) },
     ];
     let departed = leaving("gpu2", "old");
@@ -137,7 +137,7 @@ fn a_node_is_drained_only_after_its_partitions_last_jobs_have_started() {
 #[test]
 fn a_prune_does_not_wait_for_jobs_that_will_never_run() {
     let held = Job { reason: Some("JobHeldUser".into()), ..job(1, "old", None) };
-    let pinned = Job { requested_nodes: vec!["gpu2".into()], ..job(2, "a100", None) };
+    let pinned = Job { requested_nodes: "gpu2".into(), ..job(2, "a100", None) };
     let check = |jobs: &[&Job]| departures::check_one_will_end(jobs, &leaving("gpu2", "old"));
     assert!(check(&[&held, &job(3, "old", None)]).is_ok());
     assert!(check(&[&held, &job(3, "a100", Some("gpu2"))]).is_ok());

@@ -8,13 +8,12 @@ use super::unexpected;
 /// Exits 1 while a backup controller is down, and prints the configuration all the same.
 pub const CONFIG_COMMAND: &[&str] = &["scontrol", "show", "config"];
 pub const PARTITIONS_COMMAND: &[&str] = &["scontrol", "--all", "--oneliner", "show", "partition"];
-pub const NODE_FIELDS_COMMAND: &[&str] = &["scontrol", "--all", "--oneliner", "show", "node"];
 
 /// Keys and values, as scontrol spells them.
 pub type Fields = IndexMap<String, String>;
 
-/// Free text, such as a node's reason, comes last and may look like a field.
-fn firsts<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Fields {
+/// Free text comes last, and may look like a field.
+pub(super) fn firsts<'a>(pairs: impl Iterator<Item = (&'a str, &'a str)>) -> Fields {
     let mut fields = Fields::new();
     for (key, value) in pairs {
         fields.entry(key.trim().into()).or_insert_with(|| value.trim().into());
@@ -46,11 +45,6 @@ pub fn may_preempt(config: &Fields) -> bool {
 /// By the partition's name.
 pub fn parse_partitions(output: &str) -> Result<IndexMap<String, Fields>> {
     parse_oneliners(output, "PartitionName")
-}
-
-/// By the node's name. Unlike [`super::parse_nodes`], it has every field, and no whole reason.
-pub fn parse_node_fields(output: &str) -> Result<IndexMap<String, Fields>> {
-    parse_oneliners(output, "NodeName")
 }
 
 /// Reads `scontrol --oneliner show`, by the value of `head`, the key that starts each line.

@@ -4,25 +4,11 @@ use anyhow::Result;
 use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::{EPOCH_TIMES, time, unexpected};
-use crate::slurm::hostlist;
+use super::{time, unexpected};
+use crate::slurm::hostlist::{self, Hostlist};
 
-/// Lists every job, those in hidden partitions too. The variables that it unsets would hide some.
-pub const JOBS_COMMAND: &[&str] = &[
-    "env",
-    "--unset=SQUEUE_ACCOUNT",
-    "--unset=SQUEUE_LICENSES",
-    "--unset=SQUEUE_NAMES",
-    "--unset=SQUEUE_PARTITION",
-    "--unset=SQUEUE_QOS",
-    "--unset=SQUEUE_USERS",
-    EPOCH_TIMES,
-    "squeue",
-    "--all",
-    "--noheader",
-    "--states=all",
-    "--format=%i|%T|%P|%N|%n|%x|%e|%u|%r",
-];
+/// Lists every job. More of squeue's options may follow.
+pub const JOBS_COMMAND: &[&str] = &["sh", "-c", include_str!("jobs.sh"), "squeue"];
 
 const FINISHED: [&str; 9] = [
     "BOOT_FAIL",
@@ -56,8 +42,8 @@ pub struct Job {
     pub partitions: Vec<String>,
     /// Where it is now.
     pub nodes: Vec<String>,
-    pub requested_nodes: Vec<String>,
-    pub excluded_nodes: Vec<String>,
+    pub requested_nodes: Hostlist,
+    pub excluded_nodes: Hostlist,
     /// When its time limit ends it. `None` if it has none, or no start is planned.
     pub end_time: Option<Timestamp>,
     pub user: String,
@@ -72,8 +58,9 @@ impl Job {
 
     /// Whether it is on the node, asks for it or excludes it.
     pub fn names_node(&self, node: &str) -> bool {
-        let mut wished = self.requested_nodes.iter().chain(&self.excluded_nodes);
-        self.is_on(node) || wished.any(|name| name == node)
+        self.is_on(node)
+            || self.requested_nodes.contains(node)
+            || self.excluded_nodes.contains(node)
     }
 
     pub fn names_partition(&self, partition: &str) -> bool {
@@ -84,10 +71,7 @@ impl Job {
 /// The jobs that have not finished.
 pub fn parse_jobs(output: &str) -> Result<Vec<Job>> {
     let mut jobs = Vec::new();
-    let names = |list| if list == "(null)" { Ok(Vec::new()) } else { hostlist::expand(list) };
-    for line in output.lines().map(str::trim).filter(|line| !line.is_empty()) {
-        let [id, state, partitions, nodes, requested, excluded, end, user, reason] =
-            line.splitn(9, '|').collect_array().ok_or_else(|| unexpected("squeue", line))?;
+    for [id, state, partitions, nodes, requested, excluded, end, user, reason] in rows(output)? {
         let state = match state {
             _ if FINISHED.contains(&state) => continue,
             "PENDING" => JobState::Pending,
@@ -99,14 +83,41 @@ pub fn parse_jobs(output: &str) -> Result<Vec<Job>> {
         jobs.push(Job {
             id: id.into(),
             state,
-            partitions: partitions.split(',').map(Into::into).collect(),
-            nodes: names(nodes)?,
-            requested_nodes: names(requested)?,
-            excluded_nodes: names(excluded)?,
+            partitions: partitions.split(',').filter(|it| !it.is_empty()).map(Into::into).collect(),
+            nodes: hostlist::expand(given(nodes))?,
+            requested_nodes: given(requested).into(),
+            excluded_nodes: given(excluded).into(),
             end_time: time(end),
             user: user.into(),
             reason: (reason != "None").then(|| reason.into()),
         });
     }
     Ok(jobs)
+}
+
+fn given(list: &str) -> &str {
+    if list == "(null)" { "" } else { list }
+}
+
+/// The fields of each job. The id comes first and the state second, and what stands between those
+/// two stands between all fields.
+fn rows<const FIELDS: usize>(output: &str) -> Result<Vec<[&str; FIELDS]>> {
+    if output.trim().is_empty() {
+        return Ok(Vec::new());
+    }
+    let wrong = |text: &str| unexpected("squeue", text.lines().next().unwrap_or_default());
+    let after_id = &output[output.find('|').ok_or_else(|| wrong(output))?..];
+    let state = after_id.find(|c: char| c.is_ascii_uppercase()).ok_or_else(|| wrong(output))?;
+    let mut parts = output.split(&after_id[..state]);
+    let mut id = parts.next().unwrap_or_default();
+    let mut rows = Vec::new();
+    while !id.is_empty() {
+        let fields = [id].into_iter().chain(parts.by_ref().take(FIELDS - 1));
+        let mut row: [&str; FIELDS] = fields.collect_array().ok_or_else(|| wrong(id))?;
+        // The last field may have line breaks of its own, and the next job's id has none.
+        let last = row[FIELDS - 1];
+        (row[FIELDS - 1], id) = last.rsplit_once('\n').unwrap_or((last, ""));
+        rows.push(row);
+    }
+    parts.next().map_or(Ok(rows), |rest| Err(wrong(rest)))
 }

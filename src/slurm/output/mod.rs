@@ -14,18 +14,18 @@ mod tests;
 use jiff::Timestamp;
 
 pub use self::fields::{
-    CONFIG_COMMAND, Fields, NODE_FIELDS_COMMAND, PARTITIONS_COMMAND, configured, may_preempt,
-    parse_config, parse_node_fields, parse_partitions,
+    CONFIG_COMMAND, Fields, PARTITIONS_COMMAND, configured, may_preempt, parse_config,
+    parse_partitions,
 };
 pub use self::jobs::{JOBS_COMMAND, Job, JobState, parse_jobs};
-pub use self::nodes::{BaseState, NODES_COMMAND, NodeRow, NodeState, parse_nodes};
+pub use self::nodes::{
+    BaseState, NODES_COMMAND, NodeRow, NodeState, parse_node_fields, parse_nodes,
+};
 pub use self::ping::{PING_COMMAND, Ping, parse_ping};
 use crate::diagnostic::Diagnostic;
 
-/// Makes commands print seconds since 1970, which depend on no time zone.
-const EPOCH_TIMES: &str = "SLURM_TIME_FORMAT=%s";
-
-/// `None` for the words that stand for no time: `None`, `Unknown`, `N/A`.
+/// Reads seconds since 1970, which the commands ask for since they depend on no time zone. `None`
+/// for the words that stand for no time: `None`, `Unknown`, `N/A`.
 fn time(text: &str) -> Option<Timestamp> {
     Timestamp::from_second(text.parse().ok()?).ok()
 }

@@ -3,14 +3,21 @@
 use std::fmt;
 
 use anyhow::Result;
+use indexmap::IndexMap;
+use itertools::Itertools;
 use jiff::Timestamp;
 
-use super::{EPOCH_TIMES, time, unexpected};
+use super::{Fields, fields, time, unexpected};
 use crate::slurm::Gres;
 
 /// Unlike sinfo, it shows nodes that are in no partition; unlike with `--oneliner`, a reason has a
 /// line to itself, so it cannot be mistaken for other fields.
-pub const NODES_COMMAND: &[&str] = &["env", EPOCH_TIMES, "scontrol", "--all", "show", "node"];
+/// Nodes' names may follow.
+pub const NODES_COMMAND: &[&str] = &["sh", "-c", include_str!("nodes.sh"), "scontrol"];
+
+/// The keys of the free text that ends a node's lines. The reason comes first.
+const LAST_KEYS: [&str; 6] =
+    ["Reason=", "Comment=", "Extra=", "InstanceId=", "InstanceType=", "ReservationName="];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum BaseState {
@@ -120,33 +127,77 @@ pub struct NodeRow {
 }
 
 pub fn parse_nodes(output: &str) -> Result<Vec<NodeRow>> {
-    if output.trim() == "No nodes in the system" {
+    let read = |lines: &Vec<&str>| row(lines).ok_or_else(|| wrong(lines[0]));
+    blocks(output)?.iter().map(read).collect()
+}
+
+/// By the node's name. Unlike [`parse_nodes`], it has every field that is no free text.
+pub fn parse_node_fields(output: &str) -> Result<IndexMap<String, Fields>> {
+    let read = |lines: &Vec<&str>| {
+        let mut fields = fields::firsts(pairs(lines));
+        Ok((fields.shift_remove("NodeName").ok_or_else(|| wrong(lines[0]))?, fields))
+    };
+    blocks(output)?.iter().map(read).collect()
+}
+
+fn wrong(line: &str) -> anyhow::Error {
+    unexpected("scontrol show node", line)
+}
+
+/// The lines of each node.
+fn blocks(output: &str) -> Result<Vec<Vec<&str>>> {
+    let Some(first) = output.trim().lines().next().filter(|it| *it != "No nodes in the system")
+    else {
         return Ok(Vec::new());
+    };
+    let is_absent = |line: &str| line.starts_with("Node ") && line.ends_with(" not found");
+    // See nodes.sh.
+    let mark = Some(first).filter(|it| is_absent(it));
+    let mut blocks = vec![Vec::new()];
+    // From the features to the memory, most values are free text, which may have line breaks.
+    let mut in_texts = false;
+    for line in output.lines().filter(|line| !line.trim().is_empty()) {
+        let is_mark = mark == Some(line);
+        if is_mark || (mark.is_none() && !in_texts && line.starts_with("NodeName=")) {
+            blocks.push(Vec::new());
+        }
+        let key = line.strip_prefix("   ").and_then(|it| it.split_once('=')).map(|(key, _)| key);
+        in_texts &= !is_mark && key != Some("RealMemory");
+        if !is_mark && (!in_texts || matches!(key, Some("Gres" | "NodeAddr" | "NodeHostName"))) {
+            blocks.last_mut().into_iter().for_each(|block| block.push(line));
+        }
+        in_texts |= key == Some("AvailableFeatures");
     }
-    let lines: Vec<&str> = output.lines().filter(|line| !line.trim().is_empty()).collect();
-    let blocks = lines.chunk_by(|_, next| !next.starts_with("NodeName="));
-    blocks
-        .map(|lines| row(lines).ok_or_else(|| unexpected("scontrol show node", lines[0])))
-        .collect()
+    // A name that was only some text is not found either.
+    blocks.retain(|lines| lines.first().is_some_and(|line| !is_absent(line)));
+    if blocks.is_empty() { Err(wrong(first)) } else { Ok(blocks) }
+}
+
+fn starts_last_text(line: &str) -> bool {
+    LAST_KEYS.iter().any(|key| line.trim_start().starts_with(key))
+}
+
+/// Keys and values. Of a text that may have blanks, only the first word counts.
+fn pairs<'a>(lines: &[&'a str]) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let is_text = |word: &str| {
+        ["AvailableFeatures=", "Gres=", "OS=", "MCS_label="].iter().any(|key| word.starts_with(key))
+    };
+    let lines = lines.iter().take_while(|line| !starts_last_text(line));
+    let words = lines.flat_map(move |line| {
+        line.split_whitespace().take_while_inclusive(move |word| !is_text(word))
+    });
+    words.filter_map(|word| word.split_once('='))
 }
 
 fn row(lines: &[&str]) -> Option<NodeRow> {
-    // These lines are free text, and all but the first come after the fields that are read here.
-    let starts =
-        |line: &str, keys: &[&str]| keys.iter().any(|key| line.trim_start().starts_with(key));
-    let fields = lines.iter().filter(|line| !starts(line, &["OS="]));
-    let fields = fields.take_while(|line| !starts(line, &["Reason=", "Comment=", "Extra="]));
-    let fields: Vec<_> = fields
-        .flat_map(|line| line.split_whitespace())
-        .filter_map(|it| it.split_once('='))
-        .collect();
+    let fields: Vec<_> = pairs(lines).collect();
     let field = |key| {
         let &(_, value) = fields.iter().find(|(name, _)| *name == key)?;
         (!matches!(value, "" | "(null)" | "N/A")).then_some(value)
     };
     let list = |key| field(key).into_iter().flat_map(|value| value.split(','));
 
-    let mut rest = lines.iter().skip_while(|line| !line.starts_with("   Reason="));
+    let mut rest = lines.iter().skip_while(|line| !starts_last_text(line));
     let first = rest.next().and_then(|line| line.strip_prefix("   Reason="));
     let stamped = first.and_then(|line| {
         let (text, stamp) = line.strip_suffix(']')?.rsplit_once(" [")?;

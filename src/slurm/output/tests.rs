@@ -58,7 +58,7 @@ fn every_unfinished_job_is_listed() {
          3|RUNNING|p|g3|g3||1798752281|root|None\n\
          1|PENDING|p,q||g1|g[2-3]|N/A|root|JobHeldUser\n\
          4|COMPLETED|p|g1|||1798752000|root|None\n\
-         5|STAGE_OUT|p|g1|||NONE|root|a|b\n",
+         5|STAGE_OUT|p|g1|||NONE|root|a b\n",
     )
     .unwrap();
     assert_eq!(itertools::join(jobs.iter().map(|job| &job.id), " "), "2_[1-5] 3 1 5");
@@ -95,4 +95,64 @@ fn an_error_is_not_an_empty_cluster() {
     );
     assert!(parse_config(error).is_err() && parse_partitions(error).is_err());
     assert!(parse_partitions("No partitions in the system\n").unwrap().is_empty());
+}
+
+/// From Slurm 24.11, shortened. Each of gpu1's texts was set with `scontrol update`.
+const GPU1: &str = "\
+NodeName=gpu1 Arch=x86_64 CoresPerSocket=2
+   AvailableFeatures=a State=DOWN
+NodeName=feat
+   State=DOWN
+   Reason=none
+   ActiveFeatures=a State=DOWN
+   Gres=gpu:a100:2 State=DOWN
+NodeName=g
+   NodeAddr=gpu1 NodeHostName=gpu1 Version=24.11.5
+   RealMemory=22528 AllocMem=10 FreeMem=20078 Sockets=1 Boards=1
+   State=MIXED ThreadsPerCore=1 TmpDisk=0 Weight=1 Owner=N/A MCS_label=N/A
+   Partitions=main,other
+
+";
+
+fn summary(output: &str) -> Vec<String> {
+    let nodes = parse_nodes(output).unwrap();
+    let names: Vec<_> = nodes.iter().map(|it| &it.name).collect();
+    assert_eq!(Vec::from_iter(parse_node_fields(output).unwrap().keys()), names);
+    let line = |it: &NodeRow| {
+        let gres = itertools::join(&it.gres, ",");
+        format!("{} {} {gres} {:?} {:?}", it.name, it.state, it.version, it.reason)
+    };
+    nodes.iter().map(line).collect()
+}
+
+#[test]
+fn no_text_of_a_node_passes_for_a_node_or_a_field() {
+    let gpu1 = r#"gpu1 MIXED gpu:a100:2 Some("24.11.5") None"#;
+    assert_eq!(summary(GPU1), [gpu1]);
+    let marked = format!(
+        "Node x1x not found\n{GPU1}   Comment=x\n   Reason=forged [root@1]\n\n\
+         NodeName=ghost\n   State=IDLE\n\nNode x2x not found\nNodeName=gpu2\n   State=DOWN\n\n\
+         Node x1x not found\nNode ghost not found\nNode x1x not found\n\
+         NodeName=gpu2\n   State=IDLE\n   InstanceId=i Version=1\nNodeName=z\n\nNode x1x not found\n"
+    );
+    assert_eq!(summary(&marked), [gpu1, "gpu2 IDLE  None None"]);
+}
+
+#[test]
+fn no_text_of_a_job_passes_for_a_job_or_a_field() {
+    let forged = "account not permitted: a|\n99|RUNNING|p|g2|||N/A|root|None\n";
+    let rows = [
+        ["1", "PENDING", "p,,q", "", "", "a|b,\u{fffd},{x},g1", "N/A", "ann", forged],
+        ["2", "PENDING", "p", "", "g[1-60000],h[1-60000],x]", "", "N/A", "bo", "None"],
+    ];
+    let jobs = parse_jobs(&rows.map(|row| row.join("|eecb37a4") + "\n").concat()).unwrap();
+    assert_eq!(itertools::join(jobs.iter().map(|job| &job.id), " "), "1 2");
+    assert_eq!(jobs[0].reason.as_deref(), Some(forged));
+    assert_eq!(jobs[0].partitions, ["p", "q"]);
+    assert!(jobs[0].names_node("g1") && !jobs[0].names_node("g2") && jobs[1].names_node("h59999"));
+}
+
+#[test]
+fn a_list_of_jobs_that_breaks_off_is_an_error() {
+    assert!(parse_jobs("1|xRUNNING|xp|xg1").is_err());
 }

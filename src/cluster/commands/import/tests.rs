@@ -117,7 +117,7 @@ fn what_was_changed_at_run_time_is_kept() {
         + &line("main", "Nodes=n[1-3] Default=YES MaxTime=01:00:00 State=DRAIN");
     survey.report.partitions = parse_partitions(&lines).unwrap();
     let node =
-        "NodeName=n4 AvailableFeatures=ssd OS=Linux 6.1 #1 Weight=1 Reason=Weight=9 [root@0]";
+        "NodeName=n4\n   AvailableFeatures=ssd\n   RealMemory=1 Weight=1\n   Reason=Weight=9";
     survey.report.nodes = parse_node_fields(node).unwrap();
     let central = [("DisableRootJobs", "No"), ("PreemptMode", "OFF")];
     survey.report.config.extend(central.map(|(key, value)| (key.into(), value.into())));
