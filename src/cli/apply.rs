@@ -52,6 +52,7 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
         let mode = if args.check { Mode::Plan } else { Mode::Apply };
         let options = Options { diff: true, ..args.tasks.options(mode) };
         let mut site = Setup::new(&args.run, options, reporter).await?.into_site(reporter)?;
+        site.check_tags()?;
         return Ok(site.apply(args.cluster.options()).await?.exit_code);
     }
     let mode = if args.check { Mode::Check } else { Mode::Apply };

@@ -48,7 +48,11 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     let options = Options { diff: true, ..args.tasks.options(Mode::Plan) };
     let mut setup = Setup::new(&args.run, options, reporter).await?;
     let Outcome { exit_code, has_changes } = match args.playbook {
-        None => setup.into_site(reporter)?.apply(args.cluster.options()).await?,
+        None => {
+            let mut site = setup.into_site(reporter)?;
+            site.check_tags()?;
+            site.apply(args.cluster.options()).await?
+        }
         Some(playbook) => {
             let exit_code = setup.run_playbooks(&[playbook], reporter).await?;
             let has_changes = setup.engine.recap().has_changes();

@@ -10,22 +10,30 @@ use itertools::Itertools;
 use super::flags::RunFlags;
 use super::setup::Setup;
 use crate::cluster::paths;
+use crate::diagnostic::Diagnostic;
 use crate::engine::Options;
 use crate::host::Mode;
 use crate::report::Reporter;
 use crate::secret;
+use crate::slurm::hostlist;
 
 /// Write each host's Slurm files into a folder, without their secrets
 ///
-/// It connects only if the inventory leaves some node's hardware to be discovered.
+/// If the inventory leaves some node's hardware to be discovered, it says so, and then connects to
+/// the hosts and reads that. It changes nothing on them.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  slurmforge render -i inventory --out rendered")]
+  slurmforge render -i inventory --out rendered
+  slurmforge render --offline --out rendered")]
 pub struct Args {
     /// The folder that gets HOST/etc/slurm/ for each host
     #[arg(short, long, value_name = "DIR")]
     out: PathBuf,
+
+    /// Connect to no host, and leave out the nodes whose hardware is not declared
+    #[arg(long, conflicts_with = "testbed")]
+    offline: bool,
 
     #[command(flatten)]
     run: RunFlags,
@@ -33,8 +41,24 @@ pub struct Args {
 
 pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     let options = Options { mode: Mode::Plan, ..Options::default() };
-    let mut site = Setup::new(&args.run, options, reporter).await?.into_site(reporter)?;
-    let files = site.render().await?;
+    let is_testbed = args.run.testbed;
+    let setup = match args.offline {
+        true => Setup::offline(args.run, options, reporter).await?,
+        false => Setup::new(&args.run, options, reporter).await?,
+    };
+    let mut site = setup.into_site(reporter)?;
+    let undeclared = hostlist::fold(site.undeclared_nodes());
+    let is_whole = undeclared.is_empty();
+    if !is_whole && !is_testbed {
+        let (then, hint) = match args.offline {
+            true => ("the files leave them out", "render without --offline"),
+            false => ("connecting to the hosts to read it", "use --offline"),
+        };
+        let message = format!("the hardware of {undeclared} is not declared: {then}");
+        let hint = format!("declare cpus_per_node, memory_mb and gpus_per_node, or {hint}");
+        reporter.warn(&[Diagnostic::warning(message).with_hint(hint)].into_iter().collect());
+    }
+    let files = site.render(is_testbed || !(is_whole || args.offline)).await?;
     for (host, file, text) in &files {
         let path = args.out.join(format!("{host}{}", paths::of(*file)));
         let folder = path.parent().unwrap_or(&args.out);

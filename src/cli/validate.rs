@@ -33,7 +33,9 @@ pub struct Args {
 pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
     let mut setup = Setup::offline(args.run, args.tasks.options(Mode::Plan), reporter).await?;
     if args.playbooks.is_empty() {
-        reporter.warn(&setup.into_site(reporter)?.validate()?);
+        let site = setup.into_site(reporter)?;
+        reporter.warn(&site.validate()?);
+        site.check_tags()?;
         reporter.note("The inventory is valid.");
     } else {
         setup.load_playbooks(&args.playbooks, reporter)?;

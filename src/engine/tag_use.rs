@@ -70,8 +70,7 @@ fn written(frame: &Frame) -> (Vec<String>, bool) {
 }
 
 impl Engine {
-    /// Whether the flags or the configuration name a tag.
-    pub fn has_tags(&self) -> bool {
+    fn has_tags(&self) -> bool {
         self.shared.tags.run != ["all"] || !self.shared.tags.skip.is_empty()
     }
 
@@ -82,8 +81,15 @@ impl Engine {
     }
 
     /// Refuses every tag of the flags that is neither in the roles nor among the `others`.
-    pub fn check_role_tags(&self, roles: Playbook, others: &[&str]) -> Result<(), Diagnostics> {
-        self.report_unknown_tags(&[roles], others, Kind::Error)
+    pub fn check_role_tags(
+        &self,
+        load_roles: impl FnOnce() -> anyhow::Result<Playbook>,
+        others: &[&str],
+    ) -> anyhow::Result<()> {
+        if self.has_tags() {
+            self.report_unknown_tags(&[load_roles()?], others, Kind::Error)?;
+        }
+        Ok(())
     }
 
     fn report_unknown_tags(

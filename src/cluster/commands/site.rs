@@ -8,7 +8,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::substitute::Testbed;
-use crate::cluster::basics::{Config, Hardware, HostName, Processors, paths};
+use crate::cluster::basics::{Config, Hardware, HostName, NodeName, Processors, paths};
 use crate::cluster::checks::Blueprint;
 use crate::cluster::goal::layout::{Kept, Layout};
 use crate::cluster::goal::{Departed, Goal, Request, Secrets, Templates, lint};
@@ -81,8 +81,8 @@ impl Site {
         let processors = Processors { sockets: 2, cores_per_socket: 64, threads_per_core: 2 };
         let any =
             Hardware { processors, memory_mb: 1 << 20, gpus: (0..8).collect(), gpu_model: None };
-        let left_out = self.declared_layout().left_out;
-        let hardware = left_out.into_iter().map(|name| (name, any.clone())).collect();
+        let hardware =
+            self.undeclared_nodes().into_iter().map(|name| (name, any.clone())).collect();
         let mut found = Diagnostics::default();
         let linted = found.keep(self.lint(&Layout::of(&self.cluster, &hardware, &Kept::default())));
         found.extend(linted.into_iter().flat_map(|(_, findings)| findings));
@@ -91,11 +91,20 @@ impl Site {
         Ok(found.into_result()?)
     }
 
-    /// Each host's files, with the database password masked. It connects only to discover hardware.
-    pub async fn render(&mut self) -> Result<Vec<(Arc<str>, File, Arc<str>)>> {
-        let layout = self.declared_layout();
-        let (config, found) = if layout.left_out.is_empty() && self.testbed.is_none() {
-            self.lint(&layout)?
+    /// Refuses tags that select nothing.
+    pub fn check_tags(&self) -> Result<()> {
+        self.engine.check_role_tags(|| self.load_roles(), &roles::tags())
+    }
+
+    /// The nodes whose hardware is to be discovered.
+    pub fn undeclared_nodes(&self) -> Vec<NodeName> {
+        self.declared_layout().left_out
+    }
+
+    /// Each host's files, with the database password masked. It connects only if it `discovers`.
+    pub async fn render(&mut self, discovers: bool) -> Result<Vec<(Arc<str>, File, Arc<str>)>> {
+        let (config, found) = if !discovers {
+            self.lint(&self.declared_layout())?
         } else {
             let (sessions, mut absent) = self.connect().await?;
             let seen = self.observe(&sessions, &mut absent).await?;

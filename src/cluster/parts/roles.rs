@@ -74,6 +74,11 @@ const BUILT_IN: &[BuiltIn] = &[
     }),
 ];
 
+/// Those of the parts that this cluster lacks too.
+pub fn tags() -> Vec<&'static str> {
+    BUILT_IN.iter().map(|it| it.tag).chain(CONFIG_TAGS).chain(["site"]).collect()
+}
+
 /// One play for each built-in role, then one for each list of `site_roles`.
 pub fn plays(cluster: &Cluster, folders: &[PathBuf]) -> Vec<RolePlay> {
     let play = |name: &str, hosts: Vec<&Member>, roles, tags: &[&str]| RolePlay {
