@@ -96,13 +96,9 @@ pub fn network(variable: &Variable) -> Result<String, Diagnostic> {
     let wrong = || variable.error("must be an address, or a network such as 192.0.2.0/24");
     let (address, prefix) = text.split_once('/').map_or((&*text, None), |(a, b)| (a, Some(b)));
     let address: std::net::IpAddr = address.parse().map_err(|_| wrong())?;
-    let (bits, width) = match address {
-        std::net::IpAddr::V4(address) => (u128::from(address.to_bits()), 32),
-        std::net::IpAddr::V6(address) => (address.to_bits(), 128),
-    };
     let Some(prefix) = prefix else { return Ok(address.to_string()) };
-    let prefix = prefix.parse::<u32>().ok().filter(|it| *it <= width).ok_or_else(wrong)?;
-    if bits.trailing_zeros() < width - prefix {
+    let prefix = prefix.parse().map_err(|_| wrong())?;
+    if ipnet::IpNet::new(address, prefix).map_err(|_| wrong())?.network() != address {
         let found = variable.error(&format!("is not the start of a /{prefix} network"));
         return Err(found.with_hint(format!("write its first address, or {address} alone")));
     }
