@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::fmt;
 use std::str::FromStr;
 
+use itertools::Itertools;
+
 use super::{Conf, ConfSet, Record, Setting, hostlist};
 use crate::diagnostic::Diagnostic;
 
@@ -122,10 +124,11 @@ impl<'a> Devices<'a> {
         self.own.get(node).unwrap_or(&self.shared)
     }
 
+    /// In the file's order, which numbers the devices.
     pub fn lines(&self, node: &str) -> impl Iterator<Item = &Line<'a>> {
         let index = self.index(node);
         let numbers = [index.by_node.get(""), index.by_node.get(node)].into_iter().flatten();
-        numbers.flatten().map(|&number| &index.lines[number])
+        numbers.kmerge().map(|&number| &index.lines[number])
     }
 
     /// The `AutoDetect` that applies to a node, unless it is `off`.

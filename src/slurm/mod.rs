@@ -12,7 +12,7 @@ mod release;
 mod time;
 pub mod values;
 
-pub use changes::{Daemons, Difference, Effect, What, changes, setting_changes};
+pub use changes::{Daemons, Difference, Effect, What, changes, how_to_empty, setting_changes};
 pub use conf::{Conf, ConfSet, Controller, File, Hardware, Node, Partition, Record, Setting};
 pub use gres::{Devices, Gres};
 pub use lint::{Finding, Subject, findings, lint};

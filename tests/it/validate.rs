@@ -215,3 +215,49 @@ fn a_limit_may_be_a_hostlist() {
     assert_eq!(run.to_string(), "Wrote 9 files for 3 hosts into out.\n");
     assert!(!sandbox.path("out/gpu2").exists());
 }
+
+#[test]
+fn render_says_that_it_connects_and_can_be_told_not_to() {
+    // Nothing listens on port 1.
+    let nowhere = "ansible_host: 127.0.0.1\nansible_port: 1\n";
+    let hosts = format!("{HOSTS}gpu5 cpus_per_node=8 memory_mb=8000 gpus_per_node=1\n");
+    let sandbox = site(&hosts, nowhere);
+    let online = render(&sandbox).exits(4).stderr;
+    let notice = "warning: the hardware of gpu[1-4] is not declared: connecting to the hosts";
+    assert!(online.starts_with(notice) && online.contains("--offline"), "{online}");
+
+    let offline = sandbox.run(&["render", "--out", "out", "--offline", "--ask-pass"]).success();
+    assert!(offline.stderr.contains("gpu[1-4] is not declared: the files leave them out"));
+    let text = rendered(&sandbox, "ctl1", "slurm.conf");
+    assert!(text.contains("NodeName=gpu5 ") && !text.contains("gpu[1"), "{text}");
+}
+
+#[test]
+fn a_tag_that_no_part_or_site_role_has_is_refused() {
+    let sandbox = site(HOSTS, "ansible_host: 127.0.0.1\nansible_port: 1\nsite_roles: [own]\n");
+    sandbox.write("roles/own/tasks/main.yml", "- {ping: , tags: motd}\n");
+    sandbox.run(&["validate", "--tags", "motd,site,docker,slurm-config,users"]).success();
+    for line in ["apply --tags slrum", "plan --tags users,slrum", "validate --skip-tags slrum"] {
+        let run = sandbox.run(&line.split(' ').collect::<Vec<_>>()).exits(1);
+        assert!(run.stderr.contains("tags slrum: no task has that tag"), "{run}");
+        assert!(run.stderr.contains("did you mean `slurm`?"), "{run}");
+    }
+}
+
+#[test]
+fn each_node_keeps_the_order_of_its_devices() {
+    let sandbox = site(HOSTS, HARDWARE);
+    for (host, [first, second]) in [("gpu1", [0, 1]), ("gpu2", [1, 0])] {
+        let line = |number| format!("{{Name: gpu, File: /dev/nvidia{number}}}");
+        let lines = format!("slurm_gres_lines: [{}, {}]", line(first), line(second));
+        sandbox.write(&format!("inventory/host_vars/{host}.yml"), lines);
+    }
+    render(&sandbox).success();
+    assert_snapshot!(rendered(&sandbox, "gpu2", "gres.conf"), @r"
+    # Managed by slurmforge. Change the inventory, not this file.
+    NodeName=gpu1 Name=gpu File=/dev/nvidia0
+    NodeName=gpu[1-2] Name=gpu File=/dev/nvidia1
+    NodeName=gpu2 Name=gpu File=/dev/nvidia0
+    NodeName=gpu[3-4] Name=gpu File=/dev/nvidia[0-1]
+    ");
+}

@@ -72,6 +72,7 @@ pub fn refusal(
 ) -> Option<Diagnostic> {
     let Difference { what, effect, reason, .. } = difference;
     let jobs = seen.queue.as_ref().map(|queue| &queue.jobs);
+    let attempt = seen.record.as_ref().and_then(|record| record.attempt.as_ref());
     let advice = match (effect, jobs) {
         (Effect::Refused { advice, .. }, _) => (*advice).into(),
         (Effect::EmptyCluster, None) => "start a controller, to show that no job is left".into(),
@@ -80,6 +81,14 @@ pub fn refusal(
             jobs.len(),
             jobs.iter().take(5).map(|job| &job.id).join(", "),
         ),
+        (Effect::EmptyNodes, _) => match &seen.queue {
+            Some(queue) => slurm::how_to_empty(queue.nodes.values(), &queue.jobs)?,
+            // A killed run found the nodes empty, and stopped the controllers.
+            None if attempt.is_some_and(|it| what.gives_controllers_of(&it.to.parse().slurm)) => {
+                return None;
+            }
+            None => "undo the change and apply, so that a controller can show the jobs".into(),
+        },
         _ => return None,
     };
     let place = match what {

@@ -154,6 +154,18 @@ fn an_admins_drain_outlasts_a_rebuild_and_a_prune() {
 }
 
 #[test]
+fn a_new_primary_waits_for_drained_and_empty_nodes_before_23_11() {
+    let mut story = busy(Release::V23_02);
+    let primary = Event::Change(Controllers(&["ctl2", "ctl1"]));
+    for event in [primary, Event::Drain("gpu1"), Event::Drain("gpu2")] {
+        assert!(matches!(story.tell(&[event]).apply(&Apply::default()), Err(Stopped::Refused(_))));
+    }
+    for mut story in kills(story.tell(&[Event::EndJobs]), Apply::default()) {
+        assert!(story.apply(&Apply::default()).is_ok() && story.fleet.active == Some("ctl2"));
+    }
+}
+
+#[test]
 fn a_backup_without_the_state_stays_stopped_even_as_the_new_primary() {
     let mut story = Story::busy(Spec::new(Release::V24_11), false);
     story.tell(&[Event::Change(Controllers(&["ctl2", "ctl1"]))]).assert_converges();

@@ -125,6 +125,18 @@ pub(super) fn members(release: Release) -> Rule {
     }
 }
 
+/// `has_new_primary` also if only its address is new.
+pub(super) fn controllers(one_stays: bool, has_new_primary: bool, release: Release) -> Rule {
+    if !one_stays {
+        (Effect::EmptyCluster, "running jobs report only to the controllers that they know")
+    } else if has_new_primary && release < Release::V23_11 {
+        // A step keeps the list that it started with, and does not look past a standby.
+        (Effect::EmptyNodes, "before Slurm 23.11, running jobs go on reporting to the old primary")
+    } else {
+        restart(Daemons::CLUSTER)
+    }
+}
+
 pub(super) fn unread_include() -> Rule {
     refused(
         "what an included file changes cannot be checked",
@@ -271,7 +283,7 @@ pub(super) fn node(key: &str, release: Release) -> Rule {
 pub(super) fn device(key: &str) -> Rule {
     match key {
         "File" | "Count" | "AutoDetect" => {
-            (Effect::EmptyNodes, "Slurm aborts the jobs of a node whose devices change")
+            (Effect::EmptyNodes, "running jobs hold their devices by number, and would lose them")
         }
         _ => restart(Daemons::CLUSTER),
     }

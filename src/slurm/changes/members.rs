@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use itertools::Itertools;
 
 use super::{Changed, Difference, Effect, What, changed, effect};
-use crate::slurm::gres::Devices;
+use crate::slurm::gres::{Devices, Line};
 use crate::slurm::keys::Section;
 use crate::slurm::{Conf, ConfSet, File, Hardware, Node, Partition, Record, Release, hostlist};
 
@@ -47,7 +47,9 @@ fn nodes(old: &ConfSet, new: &ConfSet, release: Release) -> Vec<Difference> {
         node_keys(name, was, is, release).into_iter().for_each(|key| note(File::Slurm, key));
         // A node makes no use of devices that slurm.conf does not declare.
         if was.get("Gres").or(is.get("Gres")).is_some() {
-            device_keys(name, &devices).into_iter().for_each(|key| note(File::Gres, key));
+            device_keys(name, [was, is], &devices)
+                .into_iter()
+                .for_each(|key| note(File::Gres, key));
         }
     }
     let differences = by_key.into_iter().map(|((file, key), names)| {
@@ -65,16 +67,15 @@ fn node_keys<'a>(name: &str, old: &'a Node, new: &'a Node, release: Release) -> 
         let Hardware { cpus, boards, sockets, cores_per_socket, threads_per_core } =
             node.hardware();
         let host = node.get("NodeHostname").unwrap_or(name);
+        // The order of a resource's types stays: slurmd numbers the devices by it.
+        let gres = node.gres().into_iter().filter(|it| it.count > 0);
         [
             ("CPUs", cpus.to_string()),
             ("Boards", boards.to_string()),
             ("Sockets", sockets.to_string()),
             ("CoresPerSocket", cores_per_socket.to_string()),
             ("ThreadsPerCore", threads_per_core.to_string()),
-            (
-                "Gres",
-                node.gres().iter().filter(|it| it.count > 0).sorted().join(",").to_lowercase(),
-            ),
+            ("Gres", gres.sorted_by_key(|it| it.name.to_lowercase()).join(",").to_lowercase()),
             ("NodeHostname", host.into()),
             ("NodeAddr", node.get("NodeAddr").unwrap_or(host).into()),
         ]
@@ -88,7 +89,7 @@ fn node_keys<'a>(name: &str, old: &'a Node, new: &'a Node, release: Release) -> 
 }
 
 /// The keys of gres.conf in which a node differs.
-fn device_keys(node: &str, sides: &[Devices; 2]) -> Vec<&'static str> {
+fn device_keys(node: &str, declared: [&Node; 2], sides: &[Devices; 2]) -> Vec<&'static str> {
     // For each resource and file, the value of a key; resources without files are counted.
     let described = |devices: &Devices, names: &[&str]| {
         let mut values = BTreeSet::new();
@@ -111,7 +112,8 @@ fn device_keys(node: &str, sides: &[Devices; 2]) -> Vec<&'static str> {
     let [was, is] =
         sides.each_ref().map(|it| it.auto_detect(node).map(|it| it.value.to_lowercase()));
     let mut keys = Vec::from_iter((was != is).then_some("AutoDetect"));
-    if differs(&[]) {
+    let [was, is] = [0, 1].map(|side| numbered_files(node, declared[side], &sides[side]));
+    if differs(&[]) || was != is {
         keys.push("File");
     } else {
         let others: [&[&str]; 5] =
@@ -119,6 +121,21 @@ fn device_keys(node: &str, sides: &[Devices; 2]) -> Vec<&'static str> {
         keys.extend(others.into_iter().filter(|names| differs(names)).map(|names| names[0]));
     }
     keys
+}
+
+/// Each resource's files, in the order in which slurmd numbers them: by their type's place in the
+/// node's `Gres`, then as gres.conf lists them. A job holds its devices by these numbers.
+fn numbered_files<'a>(name: &str, node: &Node, devices: &'a Devices) -> Vec<&'a String> {
+    let declared = node.gres();
+    let place = |line: &&Line| {
+        let [resource, kind] =
+            [line.name(), line.record.get("Type")].map(|it| it.map(str::to_lowercase));
+        let own = declared.iter().filter(|it| Some(it.name.to_lowercase()) == resource);
+        let place =
+            own.filter_map(|it| it.kind.as_deref()).position(|it| Some(it.to_lowercase()) == kind);
+        (resource, place)
+    };
+    devices.lines(name).sorted_by_cached_key(place).flat_map(|line| &line.files).collect()
 }
 
 /// `moved` has the nodes that join or leave the cluster.

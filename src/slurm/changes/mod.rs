@@ -1,17 +1,19 @@
 //! How two configurations differ in meaning, and what each difference takes.
 
 mod effect;
+mod emptying;
 mod members;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 
 use itertools::Itertools;
 
 use self::effect::Rule;
 pub use self::effect::{Daemons, Effect};
+pub use self::emptying::how_to_empty;
 use super::keys::{self, Section, Status, current_name};
 use super::{Conf, ConfSet, Controller, File, Release, Setting, hostlist, values};
 
@@ -80,6 +82,14 @@ impl Difference {
     }
 }
 
+impl What {
+    /// Whether it changes the controllers, to those that this slurm.conf has.
+    pub fn gives_controllers_of(&self, conf: &Conf) -> bool {
+        let listed = conf.controllers().iter().map(Controller::to_string).collect_vec();
+        matches!(self, Self::ControllersChanged { new, .. } if *new == listed)
+    }
+}
+
 impl fmt::Display for What {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let change = |old: &Option<String>, new: &Option<String>| {
@@ -115,10 +125,11 @@ impl fmt::Display for What {
     }
 }
 
-/// The differences in meaning. Comments, order, folding, spelling and stated defaults are none.
+/// The differences in meaning. Comments, folding, spelling and stated defaults are none, nor is an
+/// order that Slurm makes nothing of.
 pub fn changes(old: &ConfSet, new: &ConfSet, release: Release) -> Vec<Difference> {
     let mut found = setting_changes(&old.slurm, &new.slurm, release);
-    found.extend(controllers(&old.slurm, &new.slurm));
+    found.extend(controllers(&old.slurm, &new.slurm, release));
     found.extend(members::compare(old, new, release));
     found.extend(setting_changes(&old.cgroup, &new.cgroup, release));
     found.extend(includes(&old.gres, &new.gres));
@@ -207,8 +218,9 @@ pub fn setting_changes(old: &Conf, new: &Conf, release: Release) -> Vec<Differen
 fn includes(old: &Conf, new: &Conf) -> Option<Difference> {
     let file = new.file();
     let [old, new] = [old, new].map(|conf| {
-        let paths: BTreeSet<_> = conf.includes().iter().map(|line| &line.value).collect();
-        (!paths.is_empty()).then(|| paths.iter().join(","))
+        // Their order counts, since a later value outranks an earlier one.
+        let paths = conf.includes().iter().map(|line| &line.value).join(",");
+        (!paths.is_empty()).then_some(paths)
     });
     (old != new).then(|| {
         let what = What::Setting { file, key: "Include".into(), old, new };
@@ -216,16 +228,11 @@ fn includes(old: &Conf, new: &Conf) -> Option<Difference> {
     })
 }
 
-fn controllers(old: &Conf, new: &Conf) -> Option<Difference> {
+fn controllers(old: &Conf, new: &Conf, release: Release) -> Option<Difference> {
     let (old, new) = (old.controllers(), new.controllers());
     let one_stays = old.iter().any(|was| new.iter().any(|is| was.name == is.name));
     let [old, new] = [old, new].map(|side| side.iter().map(Controller::to_string).collect_vec());
-    let rule = match one_stays {
-        true => effect::restart(Daemons::CLUSTER),
-        false => {
-            (Effect::EmptyCluster, "running jobs report only to the controllers that they know")
-        }
-    };
+    let rule = effect::controllers(one_stays, old.first() != new.first(), release);
     let staying = |side: &[String], other: &[String]| {
         side.iter().filter(|it| other.contains(it)).cloned().collect_vec()
     };

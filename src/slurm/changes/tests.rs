@@ -22,7 +22,7 @@ fn spelling_is_no_difference() {
         "SlurmdTimeout=300\nAuthType=auth/munge\nSwitchType=switch/none\nStateSaveLocation=/var/spool/",
         "CryptoType=crypto/munge",
         "SlurmctldHost=ctl1 => ControlMachine=ctl1",
-        "[0-1] => 1 Count=1\nName=gpu Type=a100 File=/dev/nvidia0",
+        "[0-1] => 0 Count=1\nName=gpu Type=a100 File=/dev/nvidia1",
     ] {
         assert_eq!(plan("", edit, Release::V24_11), "", "{edit}");
     }
@@ -96,6 +96,54 @@ fn rules_and_defaults_follow_the_release() {
     assert!(plan(unset, "", Release::V23_02).ends_with("an empty cluster"));
     assert_eq!(plan(unset, "", Release::V23_11), "");
     assert!(plan("cons_tres => cons_res", "", Release::V22_05).ends_with("slurmctld and slurmd"));
+}
+
+#[test]
+fn a_new_primary_needs_empty_nodes_until_steps_learn_of_it() {
+    for release in Release::KNOWN {
+        let effect = |new: &str| {
+            let with = |list: &str| cluster(&format!("SlurmctldHost=ctl1 => SlurmctldHost={list}"));
+            changes(&with("ctl1,ctl2"), &with(new), release)[0].effect
+        };
+        for new in ["ctl2,ctl1", "ctl2", "ctl3,ctl1,ctl2", "ctl1(192.0.2.9),ctl2"] {
+            assert_eq!(effect(new) == Effect::EmptyNodes, release < Release::V23_11, "{new}");
+        }
+        for new in ["ctl1", "ctl1,ctl3"] {
+            assert_eq!(effect(new), Effect::Restart(Daemons::CLUSTER), "{new}");
+        }
+    }
+}
+
+#[test]
+fn whatever_renumbers_devices_needs_empty_nodes() {
+    let with = |gres: &str, lines: &str| {
+        let lines = lines.replace("; ", "\nName=").replace(" F", " File=/dev/nvidia");
+        format!("gpu:a100:2 => {gres} && gpu Type=a100 File=/dev/nvidia[0-1] => {lines}")
+    };
+    let same = with("gpu:2", "gpu F[0-1]");
+    let mixed = with("gpu:a:1,gpu:b:1,nic:1", "gpu Type=a F0; gpu Type=b F1; nic F9");
+    let files = "gres.conf File of g[1-4]: empty nodes";
+    for (old, gres, lines, expected) in [
+        (&same, "gpu:2", "gpu F[1,0]", files),
+        (&same, "gpu:2", "gpu F1; gpu F0", files),
+        (&same, "gpu:2", "gpu F0; gpu F1", ""),
+        (&mixed, "gpu:a:1,gpu:b:1,nic:1", "gpu Type=b F0; gpu Type=a F1; nic F9", files),
+        (&mixed, "nic:1,gpu:a:1,gpu:b:1", "nic F9; gpu Type=b F1; gpu Type=a F0", ""),
+        (
+            &mixed,
+            "gpu:b:1,gpu:a:1,nic:1",
+            "gpu Type=a F0; gpu Type=b F1; nic F9",
+            &format!("slurm.conf Gres of g[1-4]: empty nodes; {files}"),
+        ),
+    ] {
+        assert_eq!(plan(old, &with(gres, lines), Release::V24_11), expected, "{gres} {lines}");
+    }
+}
+
+#[test]
+fn unread_includes_cannot_change_places() {
+    let found = plan("Include a\nInclude b", "Include b\nInclude a", Release::V24_11);
+    assert_eq!(found, "slurm.conf Include: a,b -> b,a: refused");
 }
 
 #[test]

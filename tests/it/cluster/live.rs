@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 
 use super::interruption::{Fault, Underway, apply_from_elsewhere, interrupt};
-use super::lab::{Lab, assert_has};
+use super::lab::{Lab, assert_has, assert_lacks};
 use crate::support::Sandbox;
 
 const HOSTS: &str = "\
@@ -41,6 +41,8 @@ fn a_running_job_survives_every_change() {
         add_a_node,
         change_a_limit_and_roll_it_back,
         refuse_what_would_lose_jobs,
+        take_any_text_in_jobs_and_nodes,
+        hold_back_devices_in_a_new_order,
         restore_what_slurm_rejects,
         finish_interrupted_applies,
         give_control_back_to_the_primary,
@@ -128,6 +130,31 @@ fn refuse_what_would_lose_jobs(lab: &Lab) {
     let linear = "slurm_config:\n  SelectType: select/linear\n  SelectTypeParameters: CR_Memory";
     fails(lab, "slurm_config:", linear, 1, "refused: slurm.conf SelectType");
     assert_eq!(files(), before);
+}
+
+fn take_any_text_in_jobs_and_nodes(lab: &Lab) {
+    let jobs = ["'a|b,gpu3'", "'x],{y},gpu3'", r#""$(printf '\377'),a[1-40000],b[1-40000],gpu3""#]
+        .map(|excluded| lab.submit(&format!("--hold --exclude {excluded}"), "true"));
+    lab.slurm(
+        r#"scontrol update NodeName=gpu1 Extra="$(printf '\377\nNodeName=gpu2 State=DOWN')" \
+            Comment="$(printf 'was\n   Reason=ghost\n\n'; scontrol show node gpu2 | sed s/gpu2/ghost/)""#,
+    );
+    let status = lab.forge(&["status"]).success();
+    assert_has(&status, "1 running, 3 pending");
+    assert_lacks(&status, "ghost");
+    lab.assert_settled();
+    lab.slurm(&format!("scancel {}", jobs.join(" ")));
+}
+
+fn hold_back_devices_in_a_new_order(lab: &Lab) {
+    let files = || lab.sh("gpu1", "cat /etc/slurm/gres.conf");
+    let before = files();
+    let reversed =
+        "slurm_gres_lines: [{Name: gpu, Type: a100, File: '/dev/nvidia[1,0]'}]\ngpu_type";
+    lab.edit(ALL, "gpu_type", reversed);
+    assert_has(&lab.apply(), "gres.conf File of gpu[1-3]");
+    assert_eq!(files(), before);
+    lab.edit(ALL, reversed, "gpu_type");
 }
 
 fn restore_what_slurm_rejects(lab: &Lab) {

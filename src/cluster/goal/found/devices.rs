@@ -67,7 +67,8 @@ pub fn of_node(devices: &Devices, node: &str) -> Vec<Settings> {
         }
     }
     let lines = joined.into_iter().map(|(mut settings, files)| {
-        settings.extend((!files.is_empty()).then(|| ("File".into(), hostlist::fold(files))));
+        settings
+            .extend((!files.is_empty()).then(|| ("File".into(), hostlist::fold_in_order(&files))));
         settings
     });
     devices.auto_detect(node).map(|it| settings_of([it])).into_iter().chain(lines).collect()

@@ -141,13 +141,22 @@ pub fn settings_of<'a>(parsed: impl IntoIterator<Item = &'a Setting>) -> Setting
     parsed.into_iter().map(|it| (it.key.clone(), it.value.clone())).collect()
 }
 
-/// The names that share each value, in the order of their first appearance.
+/// The names that share each value, in the order of their first appearance. A name's own
+/// values stay in their order, which numbers a node's devices.
 pub fn group_by_settings<'a>(
     all: impl Iterator<Item = (&'a String, &'a Settings)>,
 ) -> Vec<(String, &'a Settings)> {
     let mut groups = IndexMap::<_, (Vec<_>, _)>::new();
+    let mut last = None;
     for (name, settings) in all {
-        groups.entry(settings.iter().collect_vec()).or_insert((Vec::new(), settings)).0.push(name);
+        let after = last.filter(|&(it, _)| it == name).map(|(_, index)| index);
+        let mut key = (settings.iter().collect_vec(), 0);
+        while groups.get_index_of(&key).is_some_and(|index| Some(index) <= after) {
+            key.1 += 1;
+        }
+        let group = groups.entry(key);
+        last = Some((name, group.index()));
+        group.or_insert((Vec::new(), settings)).0.push(name);
     }
     groups.into_values().map(|(names, settings)| (hostlist::fold(names), settings)).collect()
 }
