@@ -148,7 +148,8 @@ impl Setup {
     /// For the commands of the built-in cluster, which show changes and not tasks.
     pub fn into_site(self, reporter: &Reporter) -> Result<Site> {
         reporter.warn(&variables::misspelt(&self.engine));
-        let testbed = self.testbed.map(|it| cluster::Testbed::new(it.addresses, it.slurm_versions));
+        let testbed =
+            self.testbed.map(|it| cluster::Testbed::new(it.addresses, it.slurm_versions, it.salt));
         let site = Site::new(self.engine, &self.sources, testbed)?;
         reporter.set_style(Style::Changes);
         reporter.set_hosts(site.hosts());

@@ -30,7 +30,6 @@ mod tests;
 
 pub use basics::paths;
 pub use commands::{Outcome, Site, Testbed, import, init, status};
-pub use model::Texts;
-pub use parts::variables;
+pub use parts::{Texts, variables};
 pub use plan::ApplyOptions;
 pub use plan::upgrade::{Budget, UpgradeOptions};

@@ -24,6 +24,7 @@ use crate::diagnostic::{Diagnostics, Place};
 use crate::value::{Node, Vars};
 use crate::vault::Vault;
 pub use pattern::Selection;
+pub use sources::folders_beside;
 use vars_files::VarsFolder;
 pub use vars_files::hidden_by_new;
 

@@ -179,3 +179,15 @@ pub(super) fn walk(path: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Result<Vec
     }
     Ok(found)
 }
+
+/// The inventory's own folder and, if that holds nothing but inventory, the one around it.
+pub fn folders_beside(source: &Path) -> Vec<PathBuf> {
+    let Ok(source) = std::path::absolute(source) else { return Vec::new() };
+    let is_inventories = |folder: &Path| {
+        folder.file_name().is_some_and(|it| it.to_string_lossy().starts_with("inventor"))
+    };
+    let own = if source.is_dir() { Some(&*source) } else { source.parent() };
+    let outer = own.filter(|own| source.is_dir() || is_inventories(own)).and_then(Path::parent);
+    let project = outer.filter(|outer| is_inventories(outer)).and_then(Path::parent);
+    [own, outer, project].into_iter().flatten().map(Into::into).collect()
+}

@@ -1,5 +1,6 @@
 //! Slurm's formats and rules, with no I/O.
 
+pub mod accounting;
 mod changes;
 mod conf;
 mod gres;
@@ -7,6 +8,7 @@ pub mod hostlist;
 pub mod keys;
 mod lint;
 pub mod output;
+mod packaging;
 mod plugins;
 mod release;
 mod time;
@@ -17,6 +19,7 @@ pub use conf::{Conf, ConfSet, Controller, File, Hardware, Node, Partition, Recor
 pub use gres::{Devices, Gres};
 pub use lint::{Finding, Subject, findings, lint};
 pub use output::NodeState;
+pub use packaging::Packaging;
 pub use plugins::{Plugin, plugin_files};
 pub use release::Release;
 pub use time::TimeLimit;

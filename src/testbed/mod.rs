@@ -28,6 +28,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::diagnostic::Diagnostic;
+use crate::secret::Secret;
 use crate::{files, ssh};
 use access::Access;
 use containers::Container;
@@ -60,6 +61,8 @@ pub struct Running {
     pub left_out: HashSet<Arc<str>>,
     /// What the repository offers, such as `24.11.5`. The default is first.
     pub slurm_versions: Vec<String>,
+    /// Random, the same for all who use the testbed, and in none of its containers.
+    pub salt: Secret,
 }
 
 /// One host of a testbed.
@@ -118,6 +121,7 @@ impl Testbed {
             addresses: HashMap::new(),
             left_out: record.left_out.iter().cloned().collect(),
             slurm_versions: record.slurm_versions,
+            salt: Secret::new(&*network.id),
         };
         for (host, &slot) in &record.slots {
             let address = network.address(slot);

@@ -122,6 +122,11 @@ impl fmt::Display for Value {
 }
 
 impl Value {
+    /// The data of a Rust type. Its maps must have text for keys.
+    pub fn of(data: impl Serialize) -> Self {
+        serde_json::to_value(data).expect("plain data can be serialized").into()
+    }
+
     /// Python's `repr()`.
     pub fn repr(&self) -> impl fmt::Display {
         Repr(self)

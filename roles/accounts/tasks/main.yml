@@ -4,7 +4,7 @@
     name: "{{ item.name }}"
     gid: "{{ item.gid }}"
     system: true
-  loop: "{{ slurmforge.service_accounts }}"
+  loop: "{{ slurmforge.base.service_accounts }}"
   loop_control: { label: "{{ item.name }}" }
 
 - name: Create the service users
@@ -16,5 +16,5 @@
     create_home: false
     home: "{{ omit if item.exists else '/nonexistent' }}"
     shell: "{{ omit if item.exists else '/usr/sbin/nologin' }}"
-  loop: "{{ slurmforge.service_accounts }}"
+  loop: "{{ slurmforge.base.service_accounts }}"
   loop_control: { label: "{{ item.name }}" }

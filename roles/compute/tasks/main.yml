@@ -1,6 +1,6 @@
 - name: Create slurmd's spool folder
   file:
-    path: "{{ slurmforge.spool_dir }}"
+    path: "{{ slurmforge.slurm.spool_dir }}"
     state: directory
     owner: root
     group: root

@@ -3,7 +3,7 @@
     - import_tasks: ../../repository/tasks/install.yml
       vars:
         title: what enroot needs
-        packages: "{{ containers_site_names.get('enroot_needs', containers_enroot_needs[ansible_facts.os_family]) }}"
+        packages: "{{ containers_site_names.get('enroot_needs', slurmforge.package_names.enroot_needs) }}"
 
     - import_tasks: download.yml
       vars:
@@ -30,7 +30,7 @@
 
 - name: Create the folder for the users' containers
   file:
-    path: "{{ slurmforge.containers.enroot_folder }}"
+    path: "{{ slurmforge.containers.enroot_data_dir }}"
     state: directory
     mode: "1777"
 

@@ -5,7 +5,7 @@
     - import_tasks: ../../repository/tasks/install.yml
       vars:
         title: the NVIDIA Container Toolkit
-        packages: "{{ containers_site_names.get('container_toolkit', ['nvidia-container-toolkit']) }}"
+        packages: "{{ containers_site_names.get('container_toolkit', slurmforge.package_names.container_toolkit) }}"
 
 - name: Create the folders for enroot and pyxis
   file:

@@ -1,6 +1,6 @@
 - name: Look for a pyxis that fits this Slurm
   stat:
-    path: "{{ containers_plugin }}"
+    path: "{{ containers_pyxis.plugin }}"
     get_checksum: false
     get_mime: false
     get_attributes: false
@@ -11,16 +11,16 @@
     - import_tasks: ../../repository/tasks/install.yml
       vars:
         title: a compiler for pyxis
-        packages: "{{ containers_site_names.get('compiler', ['gcc', 'make', 'libc6-dev' if ansible_facts.os_family == 'Debian' else 'glibc-devel']) }}"
+        packages: "{{ containers_site_names.get('compiler', slurmforge.package_names.compiler) }}"
 
     - import_tasks: download.yml
       vars:
         title: pyxis
         folder_url: "{{ slurmforge.containers.pyxis_url }}"
-        files: ["v{{ slurmforge.containers.pyxis }}.tar.gz"]
+        files: ["{{ containers_pyxis.archive }}"]
 
     - name: Build pyxis
-      script: build-pyxis.sh {{ containers_cache }}/v{{ slurmforge.containers.pyxis }}.tar.gz {{ containers_slurm_release }} {{ containers_plugin }}
+      script: build-pyxis.sh {{ containers_cache }}/{{ containers_pyxis.archive }} {{ containers_pyxis.slurm_release }} {{ containers_pyxis.plugin }}
 
 - name: Create the folder for Slurm's plugins
   file:
@@ -54,4 +54,4 @@
     mode: "0644"
     content: |
       # Managed by slurmforge. Change pyxis_version in the inventory, not this file.
-      required {{ containers_plugin }}
+      required {{ containers_pyxis.plugin }}

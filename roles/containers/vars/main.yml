@@ -6,17 +6,11 @@ containers_enroot_ending: >-
      if ansible_facts.os_family == 'Debian' else
      '-' ~ slurmforge.containers.enroot ~ '-1.el8.' ~ ansible_facts.architecture ~ '.rpm' }}
 containers_enroot_files: ["enroot{{ containers_enroot_ending }}", "enroot+caps{{ containers_enroot_ending }}"]
-containers_enroot_needs:
-  Debian: [curl]
-  # Its own files are unsigned, so they are installed with no repository enabled.
-  RedHat: [gawk, jq, parallel, squashfs-tools, tar, zstd]
 
 containers_enroot_defaults:
-  ENROOT_RUNTIME_PATH: $(/usr/local/libexec/slurmforge-enroot-folder {{ slurmforge.containers.enroot_folder }})/runtime
-  ENROOT_DATA_PATH: $(/usr/local/libexec/slurmforge-enroot-folder {{ slurmforge.containers.enroot_folder }})/data
+  ENROOT_RUNTIME_PATH: $(/usr/local/libexec/slurmforge-enroot-folder {{ slurmforge.containers.enroot_data_dir }})/runtime
+  ENROOT_DATA_PATH: $(/usr/local/libexec/slurmforge-enroot-folder {{ slurmforge.containers.enroot_data_dir }})/data
   ENROOT_CACHE_PATH: ${HOME}/.cache/enroot
   ENROOT_MOUNT_HOME: "yes"
 
-containers_slurm_release: "{{ slurmforge.slurm_version.split('.')[:2] | join('.') }}"
-# Slurm loads only a plugin that was built for its release, so each release has its own file.
-containers_plugin: /usr/local/lib/slurmforge/pyxis-{{ slurmforge.containers.pyxis }}-slurm-{{ containers_slurm_release }}.so
+containers_pyxis: "{{ slurmforge.containers.pyxis }}"

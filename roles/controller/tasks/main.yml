@@ -1,6 +1,6 @@
 - name: Give Slurm its state folder
   file:
-    path: "{{ slurmforge.state_dir }}"
+    path: "{{ slurmforge.slurm.state_dir }}"
     state: directory
     owner: "{{ slurmforge.slurm_user }}"
     group: "{{ slurmforge.slurm_user }}"
@@ -34,8 +34,8 @@
     content: |
       # Managed by slurmforge.
       [Unit]
-      RequiresMountsFor={{ slurmforge.state_dir }}
+      RequiresMountsFor={{ slurmforge.slurm.state_dir }}
 
       [Service]
-      ExecStartPre=/usr/local/libexec/slurmforge-check-state {{ slurmforge.state_dir }}
+      ExecStartPre=/usr/local/libexec/slurmforge-check-state {{ slurmforge.slurm.state_dir }}
   notify: Reload systemd

@@ -1,2 +1,2 @@
 - import_tasks: server.yml
-  when: slurmforge.runs_database
+  when: slurmforge.slurm.database.is_managed

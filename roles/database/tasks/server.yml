@@ -14,12 +14,12 @@
 # slurmdbd could create it, but with the client library of MariaDB 11.8.9 it then dies.
 - name: Create the accounting database
   mysql_db:
-    name: "{{ slurmforge.database.name }}"
+    name: "{{ slurmforge.slurm.database.name }}"
 
 - name: Create slurmdbd's database user
   mysql_user:
-    name: "{{ slurmforge.database.user }}"
+    name: "{{ slurmforge.slurm.database.user }}"
     host: localhost
-    password: "{{ slurmforge.database.password }}"
-    priv: "{{ {slurmforge.database.name ~ '.*': 'ALL'} }}"
+    password: "{{ slurmforge.slurm.database.password }}"
+    priv: "{{ {slurmforge.slurm.database.name ~ '.*': 'ALL'} }}"
     append_privs: true

@@ -40,7 +40,7 @@
       [Service]
       Type=oneshot
       Nice=10
-      ExecStart=/usr/local/libexec/slurmforge-dump {{ slurmforge.database.name | quote }} {{ dumps_folder }} {{ dumps.keep }}
+      ExecStart=/usr/local/libexec/slurmforge-dump {{ slurmforge.slurm.database.name | quote }} {{ dumps_folder }} {{ dumps.keep }}
       {%- if dumps.keeper %} -p {{ dumps.ssh_port }} {{ dumps.account }}@{{ dumps.keeper }}{% endif +%}
 
 - name: Define the dump's timer

@@ -1,3 +1,3 @@
-dumps: "{{ slurmforge.storage.dumps }}"
+dumps: "{{ slurmforge.dumps }}"
 dumps_folder: /var/backups/slurm-accounting
 dumps_home: /var/lib/slurm-dumps

@@ -1,15 +1,11 @@
-- when: slurmforge.nvidia.dcgm
+- when: slurmforge.gpu_health.runs_dcgm
   block:
     - import_tasks: ../../repository/tasks/nvidia.yml
 
     - import_tasks: ../../repository/tasks/install.yml
       vars:
         title: DCGM
-        dcgm_packages:
-          - datacenter-gpu-manager-4-core
-          - datacenter-gpu-manager-4-proprietary
-          - datacenter-gpu-manager-exporter
-        packages: "{{ (package_names | default({})).get('dcgm', dcgm_packages) }}"
+        packages: "{{ (package_names | default({})).get('dcgm', slurmforge.package_names.dcgm) }}"
 
     - name: Run DCGM and its exporter
       systemd:

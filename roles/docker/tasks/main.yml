@@ -17,7 +17,7 @@
     - import_tasks: ../../repository/tasks/install.yml
       vars:
         title: Docker
-        packages: "{{ (package_names | default({})).get('docker', ['docker-ce', 'docker-compose-plugin']) }}"
+        packages: "{{ (package_names | default({})).get('docker', slurmforge.package_names.docker) }}"
 
 - name: Run Docker
   systemd:

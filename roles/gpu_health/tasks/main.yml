@@ -11,9 +11,9 @@
     mode: "0644"
     content: |
       # Managed by slurmforge, format 1.
-      node={{ slurmforge.node_name }}
-      gpus={{ slurmforge.nvidia.checked_gpus }}
-      may_drain={{ slurmforge.nvidia.is_watched | lower }}
+      node={{ slurmforge.gpu_health.node_name }}
+      gpus={{ slurmforge.gpu_health.checked_gpus }}
+      may_drain={{ slurmforge.gpu_health.may_drain | lower }}
 
 # A node without GPUs needs them too: Slurm drains a node that lacks its epilog.
 - name: Install the GPU check
@@ -26,7 +26,7 @@
     - { src: epilog.sh, folder: /etc/slurm/epilog.d }
   loop_control: { label: "{{ item.folder }}" }
 
-- when: slurmforge.nvidia.checked_gpus > 0
+- when: slurmforge.gpu_health.checked_gpus > 0
   block:
     - name: Check the GPUs of a node that is about to take jobs
       command: /usr/local/sbin/slurmforge-gpu-check
@@ -51,8 +51,8 @@
           text: |
 
             [Timer]
-            OnActiveSec={{ slurmforge.nvidia.health_interval }}
-            OnUnitInactiveSec={{ slurmforge.nvidia.health_interval }}
+            OnActiveSec={{ slurmforge.gpu_health.interval }}
+            OnUnitInactiveSec={{ slurmforge.gpu_health.interval }}
             AccuracySec=1
 
             [Install]
@@ -63,6 +63,6 @@
     - name: Run the GPU check's timer
       systemd:
         name: slurmforge-gpu-check.timer
-        state: "{{ 'started' if slurmforge.nvidia.is_watched else 'stopped' }}"
-        enabled: "{{ slurmforge.nvidia.is_watched }}"
+        state: "{{ 'started' if slurmforge.gpu_health.may_drain else 'stopped' }}"
+        enabled: "{{ slurmforge.gpu_health.may_drain }}"
         daemon_reload: "{{ gpu_health_units is changed }}"

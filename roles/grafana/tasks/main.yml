@@ -6,13 +6,13 @@
 - import_tasks: ../../repository/tasks/install.yml
   vars:
     title: Grafana
-    packages: "{{ (package_names | default({})).get('grafana', ['grafana']) }}"
+    packages: "{{ (package_names | default({})).get('grafana', slurmforge.package_names.grafana) }}"
   when: slurmforge.monitoring.grafana_version is none
 
 - when: slurmforge.monitoring.grafana_version is not none
   vars:
     title: Grafana
-    packages: "{{ (package_names | default({})).get('grafana', ['grafana']) }}"
+    packages: "{{ (package_names | default({})).get('grafana', slurmforge.package_names.grafana) }}"
     version_pattern: "{{ slurmforge.monitoring.grafana_version }}"
     held: "{{ packages }}"
   block:
@@ -66,7 +66,7 @@
           uid: slurmforge
           type: prometheus
           access: proxy
-          url: http://{{ slurmforge.monitoring.prometheus }}
+          url: http://{{ slurmforge.monitoring.prometheus_listen }}
 
 - name: Run Grafana
   slurmforge.builtin.current_service:

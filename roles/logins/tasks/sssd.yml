@@ -5,16 +5,16 @@
     line: sss
     create: true
     mode: "0644"
-  when: ansible_facts.os_family == 'Debian' and slurmforge.people.directory.is_new
+  when: ansible_facts.os_family == 'Debian' and slurmforge.logins.directory.is_new
 
 - import_tasks: ../../repository/tasks/install.yml
   vars:
     title: sssd
-    packages: "{{ (package_names | default({})).get('sssd', logins_packages[ansible_facts.os_family]) }}"
+    packages: "{{ (package_names | default({})).get('sssd', slurmforge.package_names.sssd) }}"
 
 - name: Install the certificate of the directory's authority
   copy:
-    dest: "{{ slurmforge.people.directory.ca_file }}"
-    content: "{{ slurmforge.people.directory.ca_certificate }}\n"
+    dest: "{{ slurmforge.logins.directory.ca_file }}"
+    content: "{{ slurmforge.logins.directory.ca_certificate }}\n"
     mode: "0644"
-  when: slurmforge.people.directory.ca_certificate is not none
+  when: slurmforge.logins.directory.ca_certificate is not none

@@ -8,6 +8,6 @@ sssd_conf: |
   {% endif %}
 
   [domain/cluster]
-  {% for key, value in slurmforge.people.directory.settings.items() %}
+  {% for key, value in slurmforge.logins.directory.settings.items() %}
   {{ key }} = {{ value }}
   {% endfor %}

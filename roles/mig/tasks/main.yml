@@ -1,3 +1,3 @@
 - name: Split the GPUs
   include_tasks: split.yml
-  when: slurmforge.nvidia.mig is not none
+  when: slurmforge.mig_lines is not none

@@ -18,7 +18,7 @@
     mode: "0644"
     content: |
       # Managed by slurmforge, format 1. Each line is a GPU and its profiles.
-      {% for line in slurmforge.nvidia.mig %}
+      {% for line in slurmforge.mig_lines %}
       {{ line }}
       {% endfor %}
 

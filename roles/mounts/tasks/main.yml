@@ -1,8 +1,7 @@
 - import_tasks: ../../repository/tasks/install.yml
   vars:
     title: the NFS client
-    usual_packages: { Debian: [nfs-common], RedHat: [nfs-utils] }
-    packages: "{{ (package_names | default({})).get('nfs_client', usual_packages[ansible_facts.os_family]) }}"
+    packages: "{{ (package_names | default({})).get('nfs_client', slurmforge.package_names.nfs_client) }}"
   when: slurmforge.storage.needs_nfs
 
 # That none of these hides a file has been checked before the first change.
@@ -10,7 +9,7 @@
   mount:
     path: "{{ item.path }}"
     src: "{{ item.source }}"
-    fstype: "{{ item.type }}"
+    fstype: "{{ item.kind }}"
     opts: "{{ item.options }}"
     state: mounted
   timeout: 150

@@ -1,9 +1,8 @@
 - import_tasks: ../../repository/tasks/install.yml
   vars:
     title: the NFS server
-    usual_packages: { Debian: [nfs-kernel-server], RedHat: [nfs-utils] }
-    packages: "{{ (package_names | default({})).get('nfs_server', usual_packages[ansible_facts.os_family]) }}"
-  when: not slurmforge.testbed
+    packages: "{{ (package_names | default({})).get('nfs_server', slurmforge.package_names.nfs_server) }}"
+  when: slurmforge.storage.serves_nfs
 
 - name: Create the folder for the controllers' state
   file:
@@ -55,4 +54,4 @@
     name: nfs-server
     files: "{{ slurmforge.storage.exports | map(attribute='file') | list }}"
     reload: true
-  when: not slurmforge.testbed
+  when: slurmforge.storage.serves_nfs

@@ -1,7 +1,7 @@
 - import_tasks: ../../repository/tasks/install.yml
   vars:
     title: the node exporter
-    packages: "{{ (package_names | default({})).get('node_exporter', node_exporter_packages[ansible_facts.os_family]) }}"
+    packages: "{{ (package_names | default({})).get('node_exporter', slurmforge.package_names.node_exporter) }}"
 
 - name: Create the folders for the node exporter
   file:
@@ -27,7 +27,7 @@
 
       [Service]
       ExecStart=
-      ExecStart={{ node_exporter_program }} --web.listen-address={{ slurmforge.monitoring.listen }} \
+      ExecStart={{ node_exporter_program }} --web.listen-address={{ slurmforge.monitoring.exporter_listen }} \
           --collector.infiniband --collector.textfile.directory=/var/lib/slurmforge-metrics
       Restart=on-failure
       RestartSec=10

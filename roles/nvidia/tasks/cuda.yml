@@ -1,7 +1,6 @@
-# The toolkit alone: the package `cuda` would bring a driver along.
 - vars:
     title: CUDA
-    packages: "{{ nvidia_site_names.get('cuda', ['cuda-toolkit-' ~ slurmforge.nvidia.cuda.release | replace('.', '-')]) }}"
+    packages: "{{ nvidia_site_names.get('cuda', [slurmforge.nvidia.cuda.package]) }}"
   block:
     - import_tasks: ../../repository/tasks/install.yml
       vars:
@@ -18,5 +17,5 @@
     mode: "0644"
     content: |
       # Managed by slurmforge.
-      export CUDA_HOME=/usr/local/cuda-{{ slurmforge.nvidia.cuda.release }}
+      export CUDA_HOME={{ slurmforge.nvidia.cuda.home }}
       export PATH="$CUDA_HOME/bin:$PATH"

@@ -3,7 +3,7 @@
   vars:
     title: the kernel's headers
     packages: "{{ nvidia_site_names.get('kernel_headers', nvidia_kernel_packages[ansible_facts.os_family]) }}"
-  when: not slurmforge.testbed
+  when: slurmforge.nvidia.loads_modules
 
 - name: Create the folder for the kernel modules' settings
   file:

@@ -1,4 +1,4 @@
-- when: slurmforge.replaced_files | length > 0
+- when: slurmforge.base.replaced_files | length > 0
   block:
     - name: Create the folder for the site's own files
       file:
@@ -13,5 +13,5 @@
         remote_src: true
         force: false
         mode: "0600"
-      loop: "{{ slurmforge.replaced_files }}"
+      loop: "{{ slurmforge.base.replaced_files }}"
       diff: false

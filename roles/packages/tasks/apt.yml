@@ -6,9 +6,9 @@
     content: |
       Explanation: Managed by slurmforge. Change slurm_version in the inventory.
       Package: slurm* libslurm* libpam-slurm* sackd
-      Pin: version /^([0-9]+:)?{{ slurmforge.slurm_version | replace('.', '[.]') }}([^0-9].*)?$/
+      Pin: version {{ slurmforge.packages.apt_pin }}
       Pin-Priority: 990
-  when: slurmforge.slurm_jobs | length > 0
+  when: slurmforge.packages.of_slurm | length > 0
 
 # One transaction, with no daemon started: slurmforge starts them in order, once they have their files.
 - name: Install the packages

@@ -1,6 +1,6 @@
 - name: Install the packages
   dnf:
-    name: "{{ packages_of_slurm | map('regex_replace', '$', '-' ~ packages_slurm_version ~ ('-*' if packages_slurm_version.count('.') == 2 else '*')) | list + packages_of_system }}"
+    name: "{{ packages_of_slurm | map('regex_replace', '$', '-' ~ slurmforge.packages.dnf_pattern) | list + packages_of_system }}"
     install_weak_deps: false
     disable_excludes: main
 
@@ -8,4 +8,4 @@
   vars:
     title: Slurm's packages
     held: [slurm*]
-  when: slurmforge.slurm_jobs | length > 0
+  when: slurmforge.packages.of_slurm | length > 0

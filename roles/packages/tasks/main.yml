@@ -1,7 +1,7 @@
 - import_tasks: ../../repository/tasks/add.yml
   vars:
-    repositories: "{{ slurmforge.slurm_repositories }}"
-  when: slurmforge.slurm_repositories | length > 0
+    repositories: "{{ slurmforge.packages.repositories }}"
+  when: slurmforge.packages.repositories | length > 0
 
 - import_tasks: apt.yml
   when: ansible_facts.os_family == 'Debian'

@@ -1,6 +1,2 @@
-phpmyadmin_packages:
-  Debian: [phpmyadmin, dbconfig-no-thanks, php-cli, php-mysql]
-  RedHat: [phpMyAdmin, php-cli]
-
 phpmyadmin_folder: "{{ '/usr/share/phpmyadmin' if ansible_facts.os_family == 'Debian' else '/usr/share/phpMyAdmin' }}"
 phpmyadmin_user: "{{ 'www-data' if ansible_facts.os_family == 'Debian' else 'apache' }}"

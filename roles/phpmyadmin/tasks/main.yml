@@ -1,7 +1,7 @@
 - import_tasks: ../../repository/tasks/install.yml
   vars:
     title: phpMyAdmin
-    packages: "{{ (package_names | default({})).get('phpmyadmin', phpmyadmin_packages[ansible_facts.os_family]) }}"
+    packages: "{{ (package_names | default({})).get('phpmyadmin', slurmforge.package_names.phpmyadmin) }}"
 
 # PHP's own server is enough for an admin at the end of an SSH tunnel.
 - name: Define phpMyAdmin's service
@@ -15,7 +15,7 @@
 
       [Service]
       User={{ phpmyadmin_user }}
-      ExecStart=/usr/bin/php -S 127.0.0.1:{{ slurmforge.storage.phpmyadmin_port }} -t {{ phpmyadmin_folder }}
+      ExecStart=/usr/bin/php -S 127.0.0.1:{{ slurmforge.phpmyadmin.port }} -t {{ phpmyadmin_folder }}
       Environment=PHP_CLI_SERVER_WORKERS=4
       Restart=on-failure
       # The set-up pages ask for no password.

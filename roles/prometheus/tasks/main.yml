@@ -1,7 +1,7 @@
 - import_tasks: ../../repository/tasks/install.yml
   vars:
     title: Prometheus
-    packages: "{{ (package_names | default({})).get('prometheus', prometheus_packages[ansible_facts.os_family]) }}"
+    packages: "{{ (package_names | default({})).get('prometheus', slurmforge.package_names.prometheus) }}"
 
 - name: Create Prometheus's folders
   file:
@@ -49,8 +49,8 @@
       ExecStart=
       ExecStart=/usr/bin/prometheus --config.file=/etc/prometheus/slurmforge/prometheus.yml \
           --storage.tsdb.path=/var/lib/prometheus/metrics2 \
-          --storage.tsdb.retention.time={{ slurmforge.monitoring.retention }} \
-          --web.listen-address={{ slurmforge.monitoring.prometheus }}
+          --storage.tsdb.retention.time={{ slurmforge.monitoring.prometheus_retention }} \
+          --web.listen-address={{ slurmforge.monitoring.prometheus_listen }}
 
 - name: Run Prometheus
   slurmforge.builtin.current_service:

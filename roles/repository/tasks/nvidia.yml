@@ -20,4 +20,4 @@
       fingerprint: "{{ nvidia_key[1] }}"
       suite: /
       components: []
-    repositories: "{{ [nvidia_own] if slurmforge.nvidia_repositories is none else slurmforge.nvidia_repositories }}"
+    repositories: "{{ [nvidia_own] if slurmforge.nvidia.repositories is none else slurmforge.nvidia.repositories }}"

@@ -24,4 +24,4 @@
     path: /etc/slurm/plugstack.conf.d/pyxis.conf
     regexp: ^required /usr/local/lib/slurmforge/pyxis-
     state: absent
-  when: slurmforge.drops_pyxis
+  when: slurmforge.slurm.drops_pyxis

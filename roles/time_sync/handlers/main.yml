@@ -2,7 +2,7 @@
   systemd:
     name: "{{ time_sync_unit }}"
     state: restarted
-  when: not slurmforge.testbed
+  when: slurmforge.clock.sets_clock
 
 # Whether the clocks agree is checked after the roles.
 - name: Wait for the clock

@@ -1,16 +1,16 @@
 # MUNGE rejects credentials from a host whose clock is off. A host that already runs another time
 # service keeps it.
-- when: "'chrony' in slurmforge.system_jobs"
+- when: slurmforge.clock.uses_chrony
   block:
     - name: Name the time servers
       blockinfile:
         path: "{{ time_sync_file }}"
         marker: "# {mark} slurmforge"
         block: |
-          {% for server in slurmforge.ntp_servers %}
+          {% for server in slurmforge.clock.ntp_servers %}
           server {{ server }} iburst
           {% endfor %}
-      when: slurmforge.ntp_servers | length > 0
+      when: slurmforge.clock.ntp_servers | length > 0
       notify: Restart chrony
 
     - name: Run chrony
@@ -18,5 +18,5 @@
         name: "{{ time_sync_unit }}"
         state: started
         enabled: true
-      when: not slurmforge.testbed
+      when: slurmforge.clock.sets_clock
       notify: Wait for the clock

@@ -1,15 +1,15 @@
 - name: Create the groups
   group:
-    name: "{{ item.name }}"
-    gid: "{{ item.gid }}"
+    name: "{{ item[0] }}"
+    gid: "{{ item[1] }}"
   loop: "{{ slurmforge.people.groups }}"
-  loop_control: { label: "{{ item.name }}" }
+  loop_control: { label: "{{ item[0] }}" }
 
 - name: Create each user's own group
   group:
     name: "{{ item.name }}"
     gid: "{{ item.uid }}"
-  loop: "{{ slurmforge.users }}"
+  loop: "{{ slurmforge.people.users }}"
   loop_control: { label: "{{ item.name }}" }
 
 - name: Create the users
@@ -20,9 +20,9 @@
     groups: "{{ item.groups or omit }}"
     append: "{{ item.groups | length > 0 }}"
     comment: "{{ item.full_name or omit }}"
-    create_home: "{{ slurmforge.storage.makes_homes }}"
+    create_home: "{{ slurmforge.people.makes_homes }}"
     shell: "{{ omit if item.exists else '/bin/bash' }}"
-  loop: "{{ slurmforge.users }}"
+  loop: "{{ slurmforge.people.users }}"
   loop_control: { label: "{{ item.name }}" }
 
 # Only the inventory's groups: a user may owe their right to sudo to another.

@@ -4,16 +4,16 @@ use itertools::Itertools;
 
 use super::{Proposal, fold};
 use crate::cluster::model::Group;
-use crate::cluster::model::book::ROOT;
 use crate::cluster::state::HostState;
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::slurm::accounting::ROOT;
 
 /// The resources that every database has, whatever AccountingStorageTRES says.
 const RESOURCES: [&str; 8] =
     ["cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages"];
 
 pub fn check(proposal: &Proposal) -> Diagnostics {
-    let groups = &proposal.cluster.people.groups;
+    let groups = &proposal.cluster.groups;
     let mut found = fold(proposal.hosts().flat_map(|(member, host)| {
         groups.iter().filter_map(move |group| Some((member, clash(group, host)?)))
     }));

@@ -4,16 +4,17 @@ use itertools::Itertools;
 
 use super::{Proposal, Stage, fold};
 use crate::cluster::basics::paths;
-use crate::cluster::model::{Checksums, Containers, Member, Packaging};
+use crate::cluster::model::Member;
+use crate::cluster::parts::containers::{self, Containers};
 use crate::cluster::state::HostState;
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::slurm::Packaging;
 
 pub fn check(proposal: &Proposal) -> Diagnostics {
     let Proposal { cluster, goal, .. } = proposal;
     let epilog = goal.config.files.slurm.get("Epilog");
     let (has_epilog, needs_epilog) = (epilog == Some(paths::EPILOGS), cluster.has_gpu_epilog);
     let mut found = fold(proposal.hosts().flat_map(|(member, host)| {
-        let containers = cluster.containers.as_ref().filter(|_| cluster.has_containers_on(member));
         let lacks_epilog = proposal.stage == Stage::AfterRoles
             && (needs_epilog && has_epilog && member.is_node() && host.is_set_up())
             && !host.installed.has_gpu_epilog();
@@ -21,7 +22,7 @@ pub fn check(proposal: &Proposal) -> Diagnostics {
             packaging(member, host)
                 .filter(|_| member.runs_slurm() && !member.software.is_unpackaged()),
             unreadable(host),
-            containers.and_then(|it| unverified(it, host)),
+            containers::on(cluster, member).and_then(|it| unverified(it, host)),
             absent_mig_gpu(proposal, member),
             lacks_epilog.then(|| {
                 Diagnostic::error("lacks the GPU check's epilog, so its next job would drain it")
@@ -45,7 +46,7 @@ pub fn check(proposal: &Proposal) -> Diagnostics {
 fn packaging(member: &Member, host: &HostState) -> Option<Diagnostic> {
     let declared = member.software.slurm_packaging.as_ref();
     let place = declared.and_then(|it| it.place.as_ref()).unwrap_or(&member.place);
-    let wanted = declared.map(|it| it.value).unwrap_or_default();
+    let wanted = member.software.packaging();
     let is_debian = host.installed.is_debian();
     if wanted == Packaging::OpenHpc && is_debian {
         return Some(Diagnostic::error("OpenHPC has no packages for Debian or Ubuntu").at(place));
@@ -64,7 +65,8 @@ fn unreadable(host: &HostState) -> Option<Diagnostic> {
 
 /// Root is about to install or compile these files, and their makers sign none of them.
 fn unverified(containers: &Containers, host: &HostState) -> Option<Diagnostic> {
-    let Checksums::ByFile(digests) = &containers.checksums else { return None };
+    let (settings, checksums) = (&containers.settings, &containers.settings.download_checksums);
+    let digests = checksums.list.is_none().then_some(&checksums.by_file)?;
     let (enroot, installed) = (&containers.enroot, &host.installed);
     let version = enroot.value.to_string();
     let (joint, ending) = if installed.is_debian() { ('_', ".deb") } else { ('-', ".rpm") };
@@ -77,8 +79,8 @@ fn unverified(containers: &Containers, host: &HostState) -> Option<Diagnostic> {
     let source =
         pyxis.map(|it| format!("v{}.tar.gz", it.value)).filter(|it| !digests.contains_key(it));
     let urls = (packages
-        .map(|start| format!("{}/v{version}/{start}*{ending}", containers.enroot_url)))
-    .chain(source.map(|file| format!("{}/{file}", containers.pyxis_url)));
+        .map(|start| format!("{}/v{version}/{start}*{ending}", settings.enroot_url)))
+    .chain(source.map(|file| format!("{}/{file}", settings.pyxis_url)));
     let urls = urls.map(|url| format!("\n  {url}")).join("");
     (!urls.is_empty()).then(|| {
         Diagnostic::error(format!("would install files that have no checksum:{urls}"))
@@ -89,7 +91,8 @@ fn unverified(containers: &Containers, host: &HostState) -> Option<Diagnostic> {
 
 fn absent_mig_gpu(proposal: &Proposal, member: &Member) -> Option<Diagnostic> {
     let gpus = &proposal.goal.hardware.get(&member.name)?.gpus;
-    let absent = member.software.mig.named().find(|gpu| !gpus.is_empty() && !gpus.contains(gpu))?;
+    let mut named = member.software.mig.by_gpu.keys();
+    let absent = named.find(|gpu| !gpus.is_empty() && !gpus.contains(gpu))?;
     Some(
         Diagnostic::error(format!("has no GPU {absent}, which `mig_layout` names"))
             .at(&member.place),
@@ -99,7 +102,7 @@ fn absent_mig_gpu(proposal: &Proposal, member: &Member) -> Option<Diagnostic> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cluster::model::testing::cluster;
+    use crate::cluster::parts::testing::cluster;
 
     #[test]
     fn a_download_without_a_checksum_is_refused() {
@@ -107,9 +110,9 @@ mod tests {
             let digests =
                 files.iter().map(|file| format!("'{file}': {}", "a".repeat(64))).join(", ");
             let variables = format!("pyxis_version: 0.20.0\ndownload_checksums: {{{digests}}}");
-            let containers = cluster(&variables).unwrap().containers.unwrap();
-            let message =
-                unverified(&containers, &HostState::default()).map(|it| it.message.clone());
+            let cluster = cluster(&variables).unwrap();
+            let message = unverified(cluster.parts.get().unwrap(), &HostState::default())
+                .map(|it| it.message.clone());
             message
                 .iter()
                 .flat_map(|it| it.lines().skip(1))

@@ -1,13 +1,14 @@
 //! Checks of each host's mount points and its fabric's interface.
 
 use super::{Proposal, Stage, fold};
-use crate::cluster::model::{Member, Share};
+use crate::cluster::model::Member;
+use crate::cluster::parts::storage::{self, Share};
 use crate::cluster::state::{HostState, Obstacle};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 
 pub fn check(proposal: &Proposal) -> Diagnostics {
     fold(proposal.hosts().flat_map(|(member, host)| {
-        let shares = proposal.cluster.storage.mounts(member).map(|mount| mount.share);
+        let shares = storage::mounts(proposal.cluster, member).map(|mount| mount.share);
         let of_shares = shares.filter_map(move |share| {
             obstacle(share, host).or_else(|| unknown_to_server(proposal, share, member))
         });
@@ -38,7 +39,7 @@ fn unknown_to_server(proposal: &Proposal, share: &Share, member: &Member) -> Opt
     let Proposal { cluster, seen, goal, limit, .. } = proposal;
     let server = share.server().filter(|server| !limit.admits_host(server))?;
     let recorded = seen.record.as_ref().and_then(|it| it.addresses.get(&*member.host));
-    let has_networks = !share.is_state && !cluster.storage.clients.is_empty();
+    let has_networks = !share.is_state && !storage::other_clients(cluster).is_empty();
     (!has_networks && recorded != goal.addresses.get(&*member.host)).then(|| {
         Diagnostic::error(format!("is not yet among the hosts that {server} exports to"))
             .with_hint(format!("add {server} to --limit, or name the network in `nfs_clients`"))

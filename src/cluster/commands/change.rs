@@ -145,12 +145,7 @@ impl Site {
         let is_dry = self.engine.fleet().mode() != Mode::Apply;
         let mut results = HostResults::new(Arc::clone(self.engine.events()), is_dry);
         results.warn(playbook.iter().flat_map(|it| it.warnings().iter().cloned()));
-        let roles = Roles {
-            playbook,
-            folders: self.folders.clone(),
-            own_playbook,
-            is_testbed: self.testbed.is_some(),
-        };
+        let roles = Roles { playbook, folders: self.folders.clone(), own_playbook };
         let (name, limit) = (checkout::admin(), self.limit.clone());
         let mut hosts = Connected::open(self, roles, (name.clone(), command)).await?;
         if matches!(request, Request::Upgrade(_)) && !is_dry {

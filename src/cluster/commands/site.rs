@@ -12,7 +12,7 @@ use crate::cluster::basics::{Config, Hardware, HostName, NodeName, Processors, p
 use crate::cluster::checks::Blueprint;
 use crate::cluster::goal::layout::{Kept, Layout};
 use crate::cluster::goal::{Departed, Goal, Request, Secrets, Templates, lint};
-use crate::cluster::model::{Cluster, Duty, Limit, Member, Sources, folders_beside};
+use crate::cluster::model::{Cluster, Duty, Limit, Member};
 use crate::cluster::parts::roles;
 use crate::cluster::remote::{Sessions, failure};
 use crate::cluster::state::Observation;
@@ -20,7 +20,9 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::engine::{Engine, Playbook};
 use crate::event::Event;
 use crate::host::Session;
+use crate::inventory::folders_beside;
 use crate::slurm::{File, Release};
+use crate::variables::Sources;
 
 pub struct Site {
     pub(super) engine: Engine,
@@ -39,18 +41,13 @@ pub type Absent = Vec<(HostName, Diagnostic)>;
 impl Site {
     pub fn new(engine: Engine, sources: &[PathBuf], mut testbed: Option<Testbed>) -> Result<Self> {
         let mut found = Diagnostics::default();
-        let mut cluster = Cluster::read(
-            &Sources {
-                inventory: engine.inventory(),
-                templar: engine.templar(),
-                scope_of: &|host| engine.scope(host),
-                is_testbed: testbed.is_some(),
-            },
-            &mut found,
-        )?;
-        if let Some(testbed) = &mut testbed {
-            testbed.redirect(&mut cluster);
-        }
+        let (inventory, templar) = (engine.inventory(), engine.templar());
+        let scope_of = &|host: &str| engine.scope(host);
+        let variables = Sources { inventory, templar, scope_of, is_sample: false };
+        let cluster = match &mut testbed {
+            Some(testbed) => testbed.read(&variables, &mut found)?,
+            None => crate::cluster::parts::read(&variables, &mut found)?,
+        };
         let folders =
             sources.iter().flat_map(|source| folders_beside(source)).unique().collect_vec();
         let scope = engine.scope(&cluster.primary().host);

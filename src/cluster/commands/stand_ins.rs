@@ -1,9 +1,13 @@
 //! Points a testbed's hosts at its stand-in packages, and keeps them from every other source.
 
-use crate::cluster::model::{
-    Checksums, Cluster, Declared, Dotted, Member, Packaging, Repository, Source,
-};
-use crate::slurm::hostlist;
+use crate::cluster::model::{Cluster, Declared, Member};
+use crate::cluster::parts::containers::{Checksums, Containers};
+use crate::cluster::parts::docker::Docker;
+use crate::cluster::parts::monitoring::{Monitoring, has_grafana};
+use crate::cluster::parts::nvidia::{self, Nvidia};
+use crate::cluster::parts::{gpu_health, packages};
+use crate::slurm::{Packaging, hostlist};
+use crate::software::{Dotted, Repository, Source};
 
 const STAND_INS: &str = "file:///opt/testbed-packages/stand-ins";
 
@@ -16,18 +20,13 @@ const GRAFANA: [&str; 2] = ["12.2.0", "12.3.0"];
 pub fn redirect(cluster: &mut Cluster) -> Vec<String> {
     let (mut own_slurm, mut own_driver, mut drivers) = (Vec::new(), Vec::new(), Vec::new());
     let mut names = Vec::new();
-    for Member { host, software, .. } in &mut cluster.members {
-        let is_local = software.slurm_repositories.iter().all(is_local);
-        let is_named =
-            software.slurm_packaging.as_ref().is_some_and(|it| it.value != Packaging::default());
-        if !is_local || (is_named && software.slurm_repositories.is_empty()) {
-            (software.slurm_packaging, software.slurm_repositories) = (None, Vec::new());
-            own_slurm.push(host.clone());
-        }
-        redirect_source(&mut software.nvidia_source, "nvidia");
-        redirect_source(&mut software.docker_source, "docker");
-        let needs_driver =
-            software.has_dcgm || software.is_watched == Some(true) || !software.mig.is_empty();
+    for member in &mut cluster.members {
+        own_slurm.extend(redirect_slurm(member).then(|| member.host.clone()));
+        member.parts.change(|it: &mut Nvidia| redirect_source(&mut it.nvidia_repository, "nvidia"));
+        member.parts.change(|it: &mut Docker| redirect_source(&mut it.docker_repository, "docker"));
+        let (has_dcgm, is_watched) = (gpu_health::has_dcgm(member), gpu_health::is_watched(member));
+        let Member { host, software, .. } = member;
+        let needs_driver = has_dcgm || is_watched == Some(true) || !software.mig.is_empty();
         if needs_driver && software.driver.is_none() {
             software.driver =
                 Dotted::parse(DRIVER, 3..=3).map(|value| Declared { value, place: None });
@@ -35,25 +34,25 @@ pub fn redirect(cluster: &mut Cluster) -> Vec<String> {
         }
         drivers.extend(software.driver.is_some().then(|| host.clone()));
         names.extend(software.driver.is_some().then_some("NVIDIA's driver"));
-        names.extend(software.has_dcgm.then_some("DCGM"));
-        names.extend(software.cuda.is_some().then_some("CUDA"));
-        names.extend(software.has_docker.then_some("Docker"));
+        names.extend(has_dcgm.then_some("DCGM"));
+        names.extend(nvidia::cuda(member).map(|_| "CUDA"));
+        names.extend(member.parts.get::<Docker>().map(|_| "Docker"));
     }
-    if cluster.is_monitored() && cluster.monitoring.has_grafana {
-        redirect_source(&mut cluster.monitoring.grafana_source, "");
-        cluster.monitoring.grafana_version.take_if(|it| !GRAFANA.contains(&&**it));
-        names.push("Grafana");
-    }
-    if let Some(containers) = &mut cluster.containers {
+    names.extend(has_grafana(cluster).then_some("Grafana"));
+    cluster.parts.change(|monitoring: &mut Monitoring| {
+        redirect_source(&mut monitoring.grafana_repository, "");
+        monitoring.grafana_version.take_if(|it| !GRAFANA.contains(&&**it));
+    });
+    cluster.parts.change(|Containers { pyxis, settings, .. }: &mut Containers| {
         names.extend(["the Container Toolkit", "enroot"]);
-        names.extend(containers.pyxis.is_some().then_some("pyxis"));
-        if [&containers.enroot_url, &containers.pyxis_url].iter().any(|it| !it.starts_with("file:"))
-        {
-            containers.enroot_url = format!("{STAND_INS}/enroot");
-            containers.pyxis_url = format!("{STAND_INS}/pyxis");
-            containers.checksums = Checksums::List(format!("{STAND_INS}/SHA256SUMS"));
+        names.extend(pyxis.is_some().then_some("pyxis"));
+        if [&settings.enroot_url, &settings.pyxis_url].iter().any(|it| !it.starts_with("file:")) {
+            settings.enroot_url = format!("{STAND_INS}/enroot");
+            settings.pyxis_url = format!("{STAND_INS}/pyxis");
+            let list = Some(format!("{STAND_INS}/SHA256SUMS"));
+            settings.download_checksums = Checksums { list, ..Checksums::default() };
         }
-    }
+    });
     let names = itertools::join(indexmap::IndexSet::<_>::from_iter(names), ", ");
     let notes = [
         (hostlist::fold(own_slurm), "Debian's Slurm stands in for the site's packages on"),
@@ -63,6 +62,18 @@ pub fn redirect(cluster: &mut Cluster) -> Vec<String> {
     ];
     let notes = notes.into_iter().filter(|(what, _)| !what.is_empty());
     notes.map(|(what, start)| format!("Testbed: {start} {what}.")).collect()
+}
+
+/// Returns whether Debian's Slurm has to stand in.
+fn redirect_slurm(member: &mut Member) -> bool {
+    let own = packages::repositories(member);
+    let is_named = member.software.packaging() != Packaging::default();
+    let is_out_of_reach = !own.iter().all(is_local) || (is_named && own.is_empty());
+    if is_out_of_reach {
+        member.software.slurm_packaging = None;
+        member.parts.change(|it: &mut packages::SlurmRepositories| it.0.clear());
+    }
+    is_out_of_reach
 }
 
 fn is_local(repository: &Repository) -> bool {

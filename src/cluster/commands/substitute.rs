@@ -4,20 +4,33 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use anyhow::Result;
+use hmac::{Hmac, KeyInit, Mac};
 use itertools::Itertools;
+use sha2::Sha256;
 
-use crate::cluster::basics::{Hardware, Version};
+use crate::cluster::basics::{Hardware, MungeKey, Version};
 use crate::cluster::goal::layout::TOPOLOGY_KEYS;
-use crate::cluster::model::{Cluster, Declared, DeclaredHardware};
+use crate::cluster::model::{Capabilities, Cluster, Declared, DeclaredHardware, Duty};
+use crate::cluster::parts::{self, storage};
+use crate::diagnostic::Diagnostics;
+use crate::secret::Secret;
 use crate::slurm::hostlist;
+use crate::template::{self, Var};
+use crate::value::Value;
+use crate::variables::{Reader, Sources};
 
 /// The keys of a node that presuppose its real size.
 const SIZED_KEYS: [&str; 5] =
     ["RealMemory", "MemSpecLimit", "CoreSpecCount", "CPUSpecList", "TmpDisk"];
 
+/// A directory on the testbed must be told it, so it is not derived.
+const BIND_PASSWORD: &str = "testbed-bind-password";
+
 pub struct Testbed {
     addresses: HashMap<Arc<str>, IpAddr>,
     slurm_versions: Vec<String>,
+    salt: Secret,
     is_fitted: bool,
     notes: Vec<String>,
     /// The inventory's version, if another stands in for it.
@@ -26,13 +39,55 @@ pub struct Testbed {
 
 impl Testbed {
     /// `slurm_versions` are what its repository offers, the oldest first.
-    pub fn new(addresses: HashMap<Arc<str>, IpAddr>, slurm_versions: Vec<String>) -> Self {
-        Self { addresses, slurm_versions, is_fitted: false, notes: Vec::new(), asked_version: None }
+    pub fn new(
+        addresses: HashMap<Arc<str>, IpAddr>,
+        slurm_versions: Vec<String>,
+        salt: Secret,
+    ) -> Self {
+        Self {
+            addresses,
+            slurm_versions,
+            salt,
+            is_fitted: false,
+            notes: Vec::new(),
+            asked_version: None,
+        }
     }
 
-    /// Comes before the first look at a host, which already asks the repositories.
-    pub fn redirect(&mut self, cluster: &mut Cluster) {
-        self.notes = super::stand_ins::redirect(cluster);
+    /// As [`parts::read`], with all that must change before the first look at a host.
+    pub fn read(&mut self, sources: &Sources, found: &mut Diagnostics) -> Result<Cluster> {
+        let Sources { inventory, templar, scope_of, .. } = *sources;
+        let reader = Reader::new(templar, Duty::by_host(inventory).into_keys(), scope_of);
+        let mut replaced = vec![("cluster_ldap_password".into(), Var::Value(BIND_PASSWORD.into()))];
+        // A trial in CI has no vault password.
+        for name in ["munge_key", "slurm_db_password"] {
+            if reader.of_all(name).is_err() {
+                replaced.push((name.into(), Var::Value(Value::Null)));
+                self.notes.push(format!("Testbed: `{name}` cannot be read here, and is left out."));
+            }
+        }
+        let scope_of = &|host: &str| template::overlay(&scope_of(host), replaced.clone());
+        let mut cluster = parts::read(&Sources { scope_of, is_sample: true, ..*sources }, found)?;
+        cluster.capabilities = Capabilities {
+            sets_clock: false,
+            mounts_nfs: false,
+            loads_modules: false,
+            owns_memory: false,
+        };
+        cluster.munge_key = cluster.munge_key.and_then(|Declared { value, place }| {
+            Some(Declared { value: MungeKey::new(self.throwaway(value.bytes()).into())?, place })
+        });
+        cluster.db_password = (cluster.db_password)
+            .map(|real| Secret::new(hex::encode(&self.throwaway(real.expose().as_bytes())[..16])));
+        self.notes.extend(super::stand_ins::redirect(&mut cluster));
+        Ok(cluster)
+    }
+
+    /// No container has the salt, so nothing in one can even confirm a guess at the secret.
+    fn throwaway(&self, secret: &[u8]) -> Vec<u8> {
+        let salted = Hmac::<Sha256>::new_from_slice(self.salt.expose().as_bytes());
+        let salted = salted.expect("HMAC takes a key of any length");
+        salted.chain_update(secret).finalize().into_bytes().to_vec()
     }
 
     /// Changes the cluster to fit containers on `machine`, and returns a sentence for each change.
@@ -85,8 +140,7 @@ impl Testbed {
 }
 
 fn skip_what_needs_a_machine(cluster: &mut Cluster) -> Option<String> {
-    let storage = &cluster.storage;
-    let shares = storage.shares.iter().filter(|it| !it.is_state && !storage.can_mount(it));
+    let shares = storage::shares(cluster).filter(|it| !it.is_state && !it.can_be_mounted(cluster));
     let paths = shares.map(|share| &share.path).join(", ");
     let mut skipped = Vec::from_iter((!paths.is_empty()).then(|| format!("mounting {paths}")));
     if !std::mem::take(&mut cluster.fabric.interfaces).is_empty() {
@@ -104,4 +158,47 @@ fn is_larger(declared: &DeclaredHardware, machine: &Hardware) -> bool {
     let cpus = own(&declared.cpus).max(number("CPUs")).max(Some(by_topology));
     let memory = own(&declared.memory_mb).max(number("RealMemory"));
     cpus > Some(machine.processors.cpus().into()) || memory > Some(machine.memory_mb.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::Texts;
+
+    fn read(salt: &str, variables: &str) -> (Cluster, Vec<String>) {
+        let mut testbed = Testbed::new(HashMap::new(), Vec::new(), Secret::new(salt));
+        let texts = Texts::new("[slurm_controllers]\nbox\n[cpu_nodes]\nbox\n", variables);
+        let mut found = Diagnostics::default();
+        let cluster = texts.with_sources(|sources| testbed.read(sources, &mut found)).unwrap();
+        found.into_result().unwrap();
+        (cluster, testbed.notes)
+    }
+
+    #[test]
+    fn a_secret_is_replaced_by_a_value_that_changes_with_it_and_with_the_testbed() {
+        let secrets = |salt, word: &str| {
+            let text = word.repeat(12);
+            let (cluster, _) = read(salt, &format!("munge_key: {text}\nslurm_db_password: {text}"));
+            let (key, password) = (cluster.munge_key.unwrap().value, cluster.db_password.unwrap());
+            assert!(
+                Some(&key) != MungeKey::from_base64(&text).as_ref() && password.expose() != text
+            );
+            (key, password)
+        };
+        let first = secrets("salt-one", "Qx1z");
+        assert_eq!(first, secrets("salt-one", "Qx1z"));
+        for other in [secrets("salt-one", "Qx2z"), secrets("salt-two", "Qx1z")] {
+            assert!(first.0 != other.0 && first.1 != other.1);
+        }
+    }
+
+    #[test]
+    fn a_secret_needs_no_vault_password() {
+        let sealed = "!vault |\n  $ANSIBLE_VAULT;1.1;AES256\n  3030\n";
+        let names = ["munge_key", "slurm_db_password", "cluster_ldap_password"];
+        let (cluster, notes) =
+            read("salt-one", &names.map(|it| format!("{it}: {sealed}")).concat());
+        assert!(cluster.munge_key.is_none() && cluster.db_password.is_none());
+        assert_eq!(notes[0], "Testbed: `munge_key` cannot be read here, and is left out.");
+    }
 }

@@ -8,8 +8,6 @@ use itertools::Itertools;
 
 use super::layout::{Layout, Settings, group_by_settings};
 use crate::cluster::basics::{Config, paths};
-use crate::cluster::model::{Cluster, Texts};
-use crate::diagnostic::Diagnostics;
 use crate::files;
 use crate::slurm::{File, hostlist, keys};
 use crate::template::{self, FileOptions, Scope, Templar, Var};
@@ -91,15 +89,4 @@ fn variable(layout: &Layout) -> Result<Map> {
 fn escaped(settings: &Settings) -> Result<Map> {
     let pairs = settings.iter();
     pairs.map(|(key, value)| Ok((&**key, keys::write_value(key, value)?.into_owned()))).collect()
-}
-
-impl Texts {
-    /// The cluster, with the built-in templates.
-    pub(in crate::cluster) fn read_with_templates(
-        &self,
-        found: &mut Diagnostics,
-    ) -> Result<(Cluster, Templates)> {
-        let (cluster, templar, scope) = self.read(found)?;
-        Ok((cluster, Templates::new(templar, scope, &[])))
-    }
 }

@@ -5,46 +5,63 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::book::keys::Key;
-use super::book::{Declared, Limits, NORMAL, ROOT, Subject, keys};
-use super::people::{account_name, is_account_name};
-use super::variable::{Entry, Variable};
-use super::{Cluster, Shared};
-use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+use super::Cluster;
+use super::users::{account_name, is_account_name};
+use crate::diagnostic::{Diagnostic, Place};
+use crate::slurm::accounting::keys::{self, Key};
+use crate::slurm::accounting::{Declared, Limits, NORMAL, ROOT, Subject};
+use crate::variables::form::written;
+use crate::variables::{Definition, Entry, Reading, Shape, Variable, variables};
 
 /// The Slurm account of a user who is in no other.
 const DEFAULT_ACCOUNT: &str = "users";
 
+variables! {
+    pub(super) struct Settings {
+        /// Slurm's accounts, by name, each with an association's keys. Without it: Not managed
+        slurm_accounts: Option<Variable> => written(account_shape().named()),
+        /// Slurm's qualities of service, by name, each with a QOS's keys. Without it: Not managed
+        slurm_qos: Option<Variable> => written(Shape::Limits(Vec::new(), keys::OF_QOS).named()),
+    }
+}
+
+fn account_shape() -> Shape {
+    let users = Shape::Text.list().or(Shape::Limits(Vec::new(), keys::OF_ASSOCIATION).named());
+    let own = vec![
+        Definition::new("parent", Shape::Text, "The account above this one. Without it: `root`"),
+        Definition::new("users", users, "Its users: a list, or each name → an association's keys"),
+    ];
+    Shape::Limits(own, keys::OF_ASSOCIATION)
+}
+
 #[derive(Default)]
-struct Reading {
+struct Draft {
     declared: Declared,
     /// Each use of a QOS's name.
     references: Vec<(String, Option<Place>)>,
 }
 
-pub fn read(shared: &Shared, cluster: &Cluster, found: &mut Diagnostics) -> Declared {
-    let mut reading = Reading::default();
-    let needs_database = |variable: &Variable| match cluster.dbd() {
-        Some(_) => variable.entries(),
-        None => Err(variable.error("needs a database").with_hint("put a host in `slurm_dbd`")),
-    };
-    if let Some(entries) = shared.read(found, "slurm_qos", needs_database) {
-        reading.declared.owns_qos = true;
-        found.extend(entries.iter().filter_map(|entry| reading.qos(entry).err()));
+pub fn read(reading: &mut Reading, cluster: &Cluster) -> Declared {
+    let Settings { slurm_accounts, slurm_qos } = reading.shared();
+    let (mut draft, found) = (Draft::default(), &mut *reading.found);
+    let entries = |it: Variable| cluster.expect_database(&it).and_then(|()| it.entries());
+    if let Some(entries) = slurm_qos.and_then(|it| found.keep(entries(it))) {
+        draft.declared.owns_qos = true;
+        found.extend(entries.iter().filter_map(|entry| draft.qos(entry).err()));
     }
-    if let Some(entries) = shared.read(found, "slurm_accounts", needs_database) {
-        reading.declared.owns_accounts = true;
+    if let Some(entries) = slurm_accounts.and_then(|it| found.keep(entries(it))) {
+        draft.declared.owns_accounts = true;
         let entries = found.keep(parents_first(&entries)).unwrap_or_default();
-        found.extend(entries.into_iter().filter_map(|entry| reading.account(entry).err()));
+        found.extend(entries.into_iter().filter_map(|entry| draft.account(entry).err()));
     }
     if !found.has_errors() {
-        found.extend(reading.add_users(cluster));
-        found.extend(reading.unknown_qos(cluster));
+        found.extend(draft.add_users(cluster));
+        found.extend(draft.unknown_qos(cluster));
     }
-    reading.declared
+    draft.declared
 }
 
-impl Reading {
+impl Draft {
     fn qos(&mut self, entry: &Entry) -> Result<(), Diagnostic> {
         let subject = Subject::Qos(name(entry, "a QOS")?);
         let limits = self.limits(&entry.value.entries()?, keys::OF_QOS)?;
@@ -77,7 +94,7 @@ impl Reading {
             }
             Err(_) => {
                 for user in users.items() {
-                    members.push((account_name(&user)?, Limits::new()));
+                    members.push((account_name().read(&user)?, Limits::new()));
                 }
             }
         }

@@ -6,17 +6,70 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::fields::is_word;
-use super::settings;
-use super::settings::Overrides;
-use super::software::Software;
-use super::variable::{Declared, Reader, Variable, optional};
+use super::settings::keys_of;
+use super::{Definitions, Overrides, PartSettings, Software};
 use crate::cluster::basics::{HostName, NodeName, short_name};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::inventory::Inventory;
 use crate::slurm::keys::Section;
-use crate::slurm::{Daemons, Gres, hostlist};
-use crate::template::Scope;
+use crate::slurm::{Daemons, File, Gres, hostlist};
+use crate::variables::form::{count, first_of, list, parsed, text, text_that, word};
+use crate::variables::{
+    Declared, Entry, Form, Holds, Reading, Shape, Variable, Variables, variables,
+};
+
+pub const VARIABLES: Definitions =
+    &[OfController::definitions, OfGpus::definitions, OfNode::definitions, OfHost::definitions];
+
+variables! {
+    #[derive(Default)]
+    struct OfController {
+        /// A controller's rank: `primary` or `backup`. Without it: The inventory's order
+        is_primary as "slurm_role": Option<Declared<bool>> => first_of(["primary", "backup"]),
+        /// A controller's `SlurmctldHost`, such as `ctl01(192.0.2.1)`. Without it: Its name
+        slurm_controller_entry: Option<String> => word("a name, or `name(address)`", "_-.:()"),
+    }
+}
+
+variables! {
+    #[derive(Default)]
+    struct OfGpus {
+        /// The name of a node's GPUs in Slurm, such as `a100`. Without it: Discovered
+        gpu_type: Option<Declared<String>> => {
+            text_that("a name such as `a100`, of letters, digits, `_`, `-` and `.`", is_gpu_type)
+        },
+        /// How many GPUs a node has. Without it: Discovered
+        gpus_per_node: Option<Declared<u32>> => count(MAX_GPUS),
+        /// Both at once, such as `gpu:a100:8`. The three must agree. Without it: Discovered
+        gpu_gres: Option<Declared<(Option<String>, u32)>> => Form::new(Shape::Text, gres),
+    }
+}
+
+variables! {
+    struct OfNode {
+        /// A node's CPUs, checked against the hardware. Without it: Discovered
+        cpus_per_node: Option<Declared<u32>> => count(65_533),
+        /// The MiB that jobs may use, checked against the hardware.
+        /// Without it: Discovered, less 1/32 for the system, between 256 MiB and 16 GiB
+        memory_mb: Option<Declared<u32>> => count(u32::MAX),
+        /// Slurm's own keys for the node's line. `CPUs`, `RealMemory` and `Gres` must agree with
+        /// the variables above.
+        slurm_node_config: Vec<Entry> => keys_of(Section::Node),
+        /// The node's lines of gres.conf, each a mapping of Slurm's keys, such as
+        /// `[{ AutoDetect: nvml }]`. Without it: A line with the device files of each type of GPU
+        slurm_gres_lines: Option<Vec<Vec<Entry>>> => list(keys_of(File::Gres)),
+    }
+}
+
+variables! {
+    struct OfHost {
+        /// The host's address in `/etc/hosts`. Without it: slurmforge picks one once and keeps it.
+        /// It tries DNS, then `ansible_host`, then the host's default interface.
+        cluster_address: Option<Declared<IpAddr>> => parsed::<IpAddr>("an IP address"),
+        /// Your own roles, which run after the built-in ones and before Slurm's files are written
+        site_roles: Vec<Declared<String>> => list(text().then(|it, at| Ok(Declared::<String>::hold(it, at)))),
+    }
+}
 
 /// What a host does. Each duty is a group of the inventory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +93,17 @@ impl Duty {
         Self::NfsServer,
         Self::Monitoring,
     ];
+
+    /// Each member's duties, in the order of the groups and then of the inventory.
+    pub fn by_host(inventory: &Inventory) -> IndexMap<Arc<str>, BTreeSet<Duty>> {
+        let mut duties = IndexMap::<_, BTreeSet<_>>::new();
+        for duty in Duty::ALL {
+            for host in inventory.members(duty.group()) {
+                duties.entry(host.clone()).or_default().insert(duty);
+            }
+        }
+        duties
+    }
 
     pub fn group(self) -> &'static str {
         match self {
@@ -70,6 +134,7 @@ pub struct Member {
     pub controller_entry: Option<String>,
     pub hardware: DeclaredHardware,
     pub software: Software,
+    pub parts: PartSettings,
     pub site_roles: Vec<Declared<String>>,
 }
 
@@ -127,78 +192,53 @@ impl Member {
     }
 }
 
-/// Each member's duties, in the order of the groups and then of the inventory.
-pub fn duties(inventory: &Inventory) -> IndexMap<Arc<str>, BTreeSet<Duty>> {
-    let mut duties = IndexMap::<_, BTreeSet<_>>::new();
-    for duty in Duty::ALL {
-        for host in inventory.members(duty.group()) {
-            duties.entry(host.clone()).or_default().insert(duty);
-        }
-    }
-    duties
-}
-
 /// The members, with the controllers first and the primary before the others.
-pub fn read(
-    inventory: &Inventory,
-    duties: IndexMap<Arc<str>, BTreeSet<Duty>>,
-    reader: &Reader,
-    found: &mut Diagnostics,
-) -> Vec<Member> {
+pub fn read(reading: &mut Reading) -> Vec<Member> {
     let mut ranked = Vec::new();
     let mut primary: Option<HostName> = None;
-    for ((host, duties), scope) in duties.into_iter().zip(reader.scopes) {
-        let Some(place) = inventory.host(&host).map(|it| it.place.clone()) else { continue };
-        let own = |name| reader.of_host(scope, name);
+    for (host, duties) in Duty::by_host(reading.inventory) {
+        let Some(place) = reading.inventory.host(&host).map(|it| it.place.clone()) else {
+            continue;
+        };
+        let OfHost { cluster_address, site_roles } = reading.own(&host);
+        let is_controller = duties.contains(&Duty::Controller);
+        let controller = if is_controller { reading.own(&host) } else { OfController::default() };
+        let ssh_address = reading.reader.of_host(&host, "ansible_host").ok().flatten();
         let mut member = Member {
             name: short_name(&host).into(),
-            address: optional(found, own("cluster_address"), |it| it.parse("an IP address")),
-            ssh_address: own("ansible_host").ok().flatten().and_then(|it| it.parse("").ok()),
-            controller_entry: None,
+            address: cluster_address,
+            ssh_address: ssh_address.and_then(|it| it.parse("").ok()),
+            controller_entry: controller.slurm_controller_entry,
             hardware: DeclaredHardware::default(),
             software: Software::default(),
-            site_roles: Vec::new(),
+            parts: PartSettings::default(),
+            site_roles,
             host: host.into(),
             place,
             duties,
         };
-        for role in found.keep(own("site_roles")).flatten().iter().flat_map(Variable::items) {
-            let value = found.keep(role.text());
-            member.site_roles.extend(value.map(|value| Declared { value, place: role.place }));
-        }
         if member.is_node() {
-            member.hardware = hardware(&member, reader, scope, found);
-            found.extend(contradictions(&member.hardware));
+            member.hardware = hardware(&member, reading);
+            reading.found.extend(contradictions(&member.hardware));
         }
-        if member.is(Duty::Controller) {
-            let entry = optional(found, own("slurm_controller_entry"), |it| {
-                it.text_that("a name, or `name(address)`", |text| is_word(text, "_-.:()"))
-            });
-            member.controller_entry = entry.map(|it| it.value);
-        }
-        member.software = Software::read(&member, &own, found);
-        let is_role = |text: &str| matches!(text, "primary" | "backup");
-        let role = member.is(Duty::Controller).then(|| {
-            optional(found, own("slurm_role"), |it| it.text_that("`primary` or `backup`", is_role))
-        });
-        let rank = match role {
-            Some(Some(Declared { value, place })) if value == "primary" => {
+        let rank = match controller.is_primary {
+            Some(Declared { value: true, place }) => {
                 if let Some(first) = primary.replace(member.host.clone()) {
                     let message = format!("{first} and {} are both the primary", member.host);
                     let both = Diagnostic::error(message).at(place.as_ref());
-                    found.push(both.with_hint("give one of them `slurm_role=backup`"));
+                    reading.found.push(both.with_hint("give one of them `slurm_role=backup`"));
                 }
                 0
             }
-            Some(None) => 1,
-            Some(Some(_)) => 2,
+            None if is_controller => 1,
+            Some(_) => 2,
             None => 3,
         };
         ranked.push((rank, member));
     }
     ranked.sort_by_key(|(rank, _)| *rank);
     let members: Vec<_> = ranked.into_iter().map(|(_, member)| member).collect();
-    check_names(&members, found);
+    check_names(&members, reading.found);
     members
 }
 
@@ -222,36 +262,22 @@ fn check_names(members: &[Member], found: &mut Diagnostics) {
     }
 }
 
-fn hardware(
-    member: &Member,
-    reader: &Reader,
-    scope: &Arc<dyn Scope>,
-    found: &mut Diagnostics,
-) -> DeclaredHardware {
-    let own = |name| reader.of_host(scope, name);
-    let mut declared = DeclaredHardware {
-        cpus: optional(found, own("cpus_per_node"), |it| it.count(65_533)),
-        memory_mb: optional(found, own("memory_mb"), |it| it.count(u32::MAX)),
-        config: Overrides::read(found, own("slurm_node_config"), Section::Node),
-        ..DeclaredHardware::default()
-    };
-    let devices = found.keep(own("slurm_gres_lines")).flatten();
-    declared.devices = devices.map(|it| settings::devices(found, &it));
-    if !member.is(Duty::GpuNode) {
-        return declared;
-    }
-    declared.gpus = optional(found, own("gpus_per_node"), |it| it.count(MAX_GPUS));
-    declared.gpu_type = optional(found, own("gpu_type"), |it| {
-        it.text_that("a name such as `a100`, of letters, digits, `_`, `-` and `.`", is_gpu_type)
-    });
-    if let Some(Declared { value: (kind, count), place }) = optional(found, own("gpu_gres"), gres) {
-        let count = Declared { value: count, place: place.clone() };
-        agree(&mut declared.gpus, count, "gpus_per_node", found);
+fn hardware(member: &Member, reading: &mut Reading) -> DeclaredHardware {
+    let node: OfNode = reading.own(&member.host);
+    let OfGpus { mut gpu_type, gpus_per_node: mut gpus, gpu_gres } =
+        if member.is(Duty::GpuNode) { reading.own(&member.host) } else { OfGpus::default() };
+    let found = &mut *reading.found;
+    if let Some(Declared { value: (kind, count), place }) = gpu_gres {
+        agree(&mut gpus, Declared { value: count, place: place.clone() }, "gpus_per_node", found);
         if let Some(value) = kind {
-            agree(&mut declared.gpu_type, Declared { value, place }, "gpu_type", found);
+            agree(&mut gpu_type, Declared { value, place }, "gpu_type", found);
         }
     }
-    declared
+    let config = Overrides::read(found, node.slurm_node_config, Section::Node);
+    let line = |keys| Overrides::read(found, keys, File::Gres.into());
+    let devices = node.slurm_gres_lines.map(|lines| lines.into_iter().map(line).collect());
+    let (cpus, memory_mb) = (node.cpus_per_node, node.memory_mb);
+    DeclaredHardware { cpus, memory_mb, gpus, gpu_type, config, devices }
 }
 
 /// The keys of `slurm_node_config` that say something other than the variable for the same thing.

@@ -1,63 +1,91 @@
 //! The cluster as its inventory describes it.
 
 mod accounting;
-pub mod book;
-mod fabric;
-mod fields;
 mod limit;
 mod members;
-mod mig;
-mod monitoring;
 mod partitions;
-mod people;
+mod platform;
 mod settings;
-mod software;
-mod sources;
-mod storage;
-#[cfg(test)]
-pub mod testing;
-#[cfg(test)]
-mod tests_of_parts;
-mod texts;
 mod users;
-mod variable;
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::Result;
 use itertools::Itertools;
 
-pub use self::fabric::{Fabric, OTHER_SWITCH, TOP_SWITCH, is_switch};
-pub use self::fields::is_word;
 pub use self::limit::Limit;
 pub use self::members::{DeclaredHardware, Duty, Member};
-pub use self::mig::MigLayout;
-pub use self::monitoring::Monitoring;
 pub use self::partitions::Partition;
-pub use self::people::{Directory, Group, People};
+pub use self::platform::{
+    Capabilities, Fabric, MigLayout, OTHER_SWITCH, PartSettings, Software, TOP_SWITCH,
+};
 pub use self::settings::{Override, Overrides};
-pub use self::software::{Checksums, Containers, Dotted, own_packages};
-pub use self::sources::{Packaging, Repository, Source};
-pub use self::storage::{Dumps, HOMES, Origin, Share, Storage};
-pub use self::texts::Texts;
-pub use self::users::User;
-pub use self::variable::Declared;
-use self::variable::{Reader, Variable, optional};
+pub use self::users::{Group, User, account_name};
 use crate::cluster::basics::{HostName, MungeKey, NodeName, Version};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, closest};
 use crate::inventory::Inventory;
 use crate::secret::Secret;
 use crate::slurm::File;
-use crate::slurm::keys::{self, Section};
-use crate::template::{Scope, Templar};
+use crate::slurm::keys;
+pub use crate::variables::Declared;
+use crate::variables::form::{flag, id, text_that, word};
+use crate::variables::{Definition, Entry, Form, Reading, Shape, Variable, Variables, variables};
+
+pub type Definitions = &'static [fn() -> Vec<Definition>];
+
+/// Under the headings of docs/variables.md.
+pub const VARIABLES: [(&str, Definitions); 3] = [
+    ("The cluster", &[Shared::definitions]),
+    ("Each host", members::VARIABLES),
+    ("People", &[users::People::definitions, accounting::Settings::definitions]),
+];
+
+variables! {
+    struct Shared {
+        /// ClusterName. It cannot change later.
+        cluster_name: Declared<String> = "cluster" => name(),
+        /// A release (`24.11`) or a version (`24.11.5`), from 22.05 on. Installed and held.
+        /// Without it: What the cluster runs; on a new one, what the repositories offer
+        slurm_version: Option<Declared<Version>> => Form::new(Shape::Text, version),
+        /// StateSaveLocation. Two controllers must both have it mounted. It cannot change later.
+        /// Without it: `/var/spool/slurmctld`, mounted from `nfs_servers` where there is one
+        slurm_state_dir: Option<Declared<String>> => folder(),
+        /// The partitions, by name, each with Slurm's own keys and `hosts`.
+        /// Without it: One for each GPU type and one for CPU nodes, with `MaxTime` 7 days
+        slurm_partitions: Option<Vec<Entry>> => partitions::form(),
+        /// Keys of slurm.conf, over the [defaults](#defaults). A list is joined with commas, and
+        /// `null` removes a default. `"********"` keeps the running value, for one that holds a
+        /// password.
+        slurm_config: Vec<Entry> => settings::keys_of(File::Slurm),
+        /// Keys of cgroup.conf, over the defaults
+        slurm_cgroup_config: Vec<Entry> => settings::keys_of(File::Cgroup),
+        /// Keys of slurmdbd.conf, over the defaults
+        slurmdbd_config: Vec<Entry> => settings::keys_of(File::Slurmdbd),
+        /// Lines that no other variable describes, by file
+        slurm_extra_lines: BTreeMap<File, Vec<String>> => settings::extra_lines(),
+        /// Set by [`import`](import.md). `apply` may take the cluster over, and leaves alone what
+        /// that page lists.
+        slurm_imported: bool = false => flag(),
+        /// 32 to 1,024 bytes in base64. `apply` refuses one that is not the live key, and
+        /// [`rotate-key`](upgrade.md#rotating-the-munge-key) deploys it.
+        /// Without it: Random, made once, kept on the cluster only
+        munge_key: Option<Declared<MungeKey>> => Form::new(Shape::Secret, munge_key),
+        /// slurmdbd's password for MariaDB. Without it: Random, made once, kept on the cluster only
+        slurm_db_password: Option<Secret> => Form::new(Shape::Secret, password),
+        /// SlurmUser. It cannot change later.
+        slurm_run_as: String = "slurm" => word("the name of an account", "_-."),
+        /// The id of that account on every host.
+        /// Without it: That of a host which has one, else Debian's own, 64030
+        slurm_uid: Declared<u32> = 64030 => id(),
+        /// The id of `munge`, where it is created
+        munge_uid: Declared<u32> = 64031 => id(),
+        /// Whether each host's `/etc/hosts` gets a block that lists all members. If false, the
+        /// names must resolve.
+        manage_etc_hosts: bool = true => flag(),
+    }
+}
 
 const DEFAULT_STATE_DIR: &str = "/var/spool/slurmctld";
-
-/// Debian's own id for the account, so that its packages agree.
-const DEFAULT_SLURM_UID: u32 = 64030;
-const DEFAULT_MUNGE_UID: u32 = 64031;
 
 #[derive(Clone, Debug)]
 pub struct Cluster {
@@ -75,106 +103,72 @@ pub struct Cluster {
     pub dbd_config: Overrides,
     /// `slurm_extra_lines`.
     pub extra_lines: BTreeMap<File, Vec<String>>,
-    pub containers: Option<Containers>,
     pub munge_key: Option<Declared<MungeKey>>,
     pub db_password: Option<Secret>,
     pub slurm_user: String,
     pub slurm_uid: Declared<u32>,
     pub munge_uid: Declared<u32>,
     pub users: Vec<User>,
-    pub people: People,
-    pub storage: Storage,
-    pub fabric: Fabric,
-    pub monitoring: Monitoring,
-    pub accounting: book::Declared,
-    pub ntp_servers: Vec<String>,
+    pub groups: Vec<Group>,
+    pub accounting: crate::slurm::accounting::Declared,
     pub manages_etc_hosts: bool,
     /// Whether slurm.conf runs the GPU check as an epilog, which every node must then have.
     pub has_gpu_epilog: bool,
     /// Whether it ran before slurmforge came, so that its hosts may be taken over.
     pub is_imported: bool,
-}
-
-/// Where the cluster's variables come from.
-pub struct Sources<'a> {
-    pub inventory: &'a Inventory,
-    pub templar: &'a Templar,
-    pub scope_of: &'a dyn Fn(&str) -> Arc<dyn Scope>,
-    /// A testbed has only some of the hosts, and never gets the real secrets.
-    pub is_testbed: bool,
+    pub fabric: Fabric,
+    pub capabilities: Capabilities,
+    pub parts: PartSettings,
 }
 
 impl Cluster {
-    /// Adds all that is wrong to `found`. After an error, the cluster is fit only for more checks.
-    pub fn read(sources: &Sources, found: &mut Diagnostics) -> Result<Self> {
-        let Sources { inventory, templar, scope_of, is_testbed } = *sources;
-        check_groups(inventory).into_result()?;
-        let duties = members::duties(inventory);
-        let scopes = duties.keys().map(|host| scope_of(host)).collect_vec();
-        let reader = Reader { templar, scopes: &scopes };
-        let members = members::read(inventory, duties, &reader, found);
-        let shared = |name| reader.of_cluster(name);
-        let secret = |name| if is_testbed { Ok(None) } else { shared(name) };
-        let mut overrides = |name, file| Overrides::read(found, shared(name), Section::File(file));
-        let slurm_config = overrides("slurm_config", File::Slurm);
-        let cgroup_config = overrides("slurm_cgroup_config", File::Cgroup);
-        let dbd_config = overrides("slurmdbd_config", File::Slurmdbd);
-        let state_dir = optional(found, shared("slurm_state_dir"), folder);
-        let state_server = inventory.members(Duty::NfsServer.group()).first();
-        let context = partitions::Context { inventory, members: &members, is_sample: is_testbed };
-        let id = |it: &Variable| it.count(i32::MAX.unsigned_abs());
+    /// Adds all that is wrong to the reading. After an error, it is fit only for more checks.
+    pub fn without_parts(reading: &mut Reading) -> Result<Self> {
+        check_groups(reading.inventory).into_result()?;
+        let members = members::read(reading);
+        let shared: Shared = reading.shared();
+        let mut overrides = |keys, file: File| Overrides::read(reading.found, keys, file.into());
+        let slurm_config = overrides(shared.slurm_config, File::Slurm);
+        let cgroup_config = overrides(shared.slurm_cgroup_config, File::Cgroup);
+        let dbd_config = overrides(shared.slurmdbd_config, File::Slurmdbd);
+        let partitions = shared.slurm_partitions.map(|it| partitions::read(it, &members, reading));
+        let (users, groups) = users::read(reading);
+        let state_server = reading.inventory.members(Duty::NfsServer.group()).first().cloned();
+        let default_state_dir = Declared { value: DEFAULT_STATE_DIR.into(), place: None };
         let mut cluster = Self {
-            name: or(optional(found, shared("cluster_name"), name), "cluster".into()),
-            version: optional(found, shared("slurm_version"), version),
-            state_server: state_server.filter(|_| state_dir.is_none()).cloned().map(Into::into),
-            state_dir: or(state_dir, DEFAULT_STATE_DIR.into()),
-            partitions: partitions::read(found, shared("slurm_partitions"), &context),
+            name: shared.cluster_name,
+            version: shared.slurm_version,
+            members,
+            state_server: state_server.filter(|_| shared.slurm_state_dir.is_none()).map(Into::into),
+            state_dir: shared.slurm_state_dir.unwrap_or(default_state_dir),
+            partitions,
             slurm_config,
             cgroup_config,
             dbd_config,
-            extra_lines: or_default(optional(found, shared("slurm_extra_lines"), settings::lines)),
-            containers: Containers::read(&shared, found),
-            munge_key: optional(found, secret("munge_key"), munge_key),
-            db_password: optional(found, secret("slurm_db_password"), password).map(|it| it.value),
-            slurm_user: or(optional(found, shared("slurm_run_as"), account), "slurm".into()).value,
-            slurm_uid: or(optional(found, shared("slurm_uid"), id), DEFAULT_SLURM_UID),
-            munge_uid: or(optional(found, shared("munge_uid"), id), DEFAULT_MUNGE_UID),
-            users: or_default(optional(found, shared("cluster_users"), users::read)),
-            ntp_servers: or_default(optional(found, shared("ntp_servers"), servers)),
-            manages_etc_hosts: or(
-                optional(found, shared("manage_etc_hosts"), Variable::flag),
-                true,
-            )
-            .value,
-            has_gpu_epilog: (members.iter())
-                .any(|it| it.is_node() && it.software.is_watched == Some(true)),
-            is_imported: or_default(optional(found, shared("slurm_imported"), Variable::flag)),
-            members,
-            people: People::default(),
-            storage: Storage::default(),
-            fabric: Fabric::default(),
-            monitoring: Monitoring::default(),
+            extra_lines: shared.slurm_extra_lines,
+            munge_key: shared.munge_key,
+            db_password: shared.slurm_db_password,
+            slurm_user: shared.slurm_run_as,
+            slurm_uid: shared.slurm_uid,
+            munge_uid: shared.munge_uid,
+            users,
+            groups,
             accounting: Default::default(),
+            manages_etc_hosts: shared.manage_etc_hosts,
+            has_gpu_epilog: false,
+            is_imported: shared.slurm_imported,
+            fabric: Fabric::default(),
+            capabilities: Capabilities::ALL,
+            parts: PartSettings::default(),
         };
-        cluster.read_parts(&Shared { reader: &reader, inventory, scope_of, is_testbed }, found);
+        cluster.accounting = accounting::read(reading, &cluster);
         Ok(cluster)
     }
 
-    /// The optional parts, which refer to the rest.
-    fn read_parts(&mut self, shared: &Shared, found: &mut Diagnostics) {
-        self.people = People::read(shared, &self.users, &self.slurm_config, found);
-        self.accounting = accounting::read(shared, self, found);
-        self.storage = Storage::read(shared, self, found);
-        self.fabric = Fabric::read(shared, self, found);
-        self.monitoring = Monitoring::read(shared, found);
-    }
-
-    pub fn rotates_logs_on(&self, member: &Member) -> bool {
-        self.monitoring.rotates_logs && (member.is_node() || member.is_control_plane())
-    }
-
-    pub fn is_monitored(&self) -> bool {
-        self.monitoring.is_on
+    /// Refuses a variable that means nothing without slurmdbd.
+    pub fn expect_database(&self, variable: &Variable) -> Result<(), Diagnostic> {
+        let lacks = || variable.error("needs a database").with_hint("put a host in `slurm_dbd`");
+        self.dbd().map(drop).ok_or_else(lacks)
     }
 
     /// Whether users log in to it without a job. Without a login host, they use the controllers.
@@ -185,20 +179,6 @@ impl Cluster {
 
     pub fn is_for_users(&self, member: &Member) -> bool {
         member.is_node() || self.is_entrance(member)
-    }
-
-    /// srun needs pyxis wherever users run it.
-    pub fn has_containers_on(&self, member: &Member) -> bool {
-        self.containers.is_some() && self.is_for_users(member)
-    }
-
-    pub fn has_pyxis_on(&self, member: &Member) -> bool {
-        self.containers.as_ref().is_some_and(|it| it.pyxis.is_some())
-            && self.has_containers_on(member)
-    }
-
-    pub fn adopts_on(&self, member: &Member) -> bool {
-        self.people.adopts && member.is_node() && !self.is_entrance(member)
     }
 
     pub fn with_duty(&self, duty: Duty) -> impl Iterator<Item = &Member> + Clone {
@@ -240,38 +220,6 @@ impl Cluster {
     }
 }
 
-/// The variables of the whole cluster.
-pub struct Shared<'a> {
-    reader: &'a Reader<'a>,
-    inventory: &'a Inventory,
-    scope_of: &'a dyn Fn(&str) -> Arc<dyn Scope>,
-    is_testbed: bool,
-}
-
-impl Shared<'_> {
-    fn get(&self, name: &str) -> Result<Option<Variable>> {
-        self.reader.of_cluster(name)
-    }
-
-    /// `None` if it is not set, or is wrong.
-    fn read<T>(
-        &self,
-        found: &mut Diagnostics,
-        name: &str,
-        read: impl FnOnce(&Variable) -> Result<T, Diagnostic>,
-    ) -> Option<T> {
-        optional(found, self.get(name), read).map(|it| it.value)
-    }
-}
-
-fn or<T>(declared: Option<Declared<T>>, value: T) -> Declared<T> {
-    declared.unwrap_or(Declared { value, place: None })
-}
-
-fn or_default<T: Default>(declared: Option<Declared<T>>) -> T {
-    declared.map(|it| it.value).unwrap_or_default()
-}
-
 fn check_groups(inventory: &Inventory) -> Diagnostics {
     let hosts = |duty: Duty| inventory.members(duty.group());
     let place_of = |host: &str| inventory.host(host).map(|host| &host.place);
@@ -297,18 +245,14 @@ fn check_groups(inventory: &Inventory) -> Diagnostics {
     found
 }
 
-fn name(variable: &Variable) -> Result<String, Diagnostic> {
-    variable.text_that("at most 40 small letters, digits, `_` and `-`, from a letter on", |text| {
+fn name() -> Form<String> {
+    text_that("at most 40 small letters, digits, `_` and `-`, from a letter on", |text| {
         text.len() <= 40
             && text.starts_with(|c: char| c.is_ascii_lowercase())
             && text
                 .chars()
                 .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_-".contains(c))
     })
-}
-
-fn account(variable: &Variable) -> Result<String, Diagnostic> {
-    variable.text_that("the name of an account", |text| is_word(text, "_-."))
 }
 
 fn version(variable: &Variable) -> Result<Version, Diagnostic> {
@@ -319,22 +263,15 @@ fn version(variable: &Variable) -> Result<Version, Diagnostic> {
 }
 
 /// It goes into slurm.conf, a systemd unit and fstab, which each quote in their own way.
-fn folder(variable: &Variable) -> Result<String, Diagnostic> {
+pub fn folder() -> Form<String> {
     let what = "an absolute path of letters, digits, `_`, `-` and `.`, two or more folders deep";
-    let path = variable.text_that(what, |text| {
+    let path = text_that(what, |text| {
         text.starts_with('/')
             && text.trim_matches('/').contains('/')
             && !text.split('/').contains(&"..")
             && text.chars().all(|c| c.is_ascii_alphanumeric() || "/_-.".contains(c))
-    })?;
-    Ok(path.trim_end_matches('/').into())
-}
-
-fn servers(variable: &Variable) -> Result<Vec<String>, Diagnostic> {
-    let is_server = |text: &str| {
-        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.:".contains(c))
-    };
-    variable.items().iter().map(|it| it.text_that("a host name or address", is_server)).collect()
+    });
+    path.then(|path, _| Ok(path.trim_end_matches('/').into()))
 }
 
 fn munge_key(variable: &Variable) -> Result<MungeKey, Diagnostic> {
@@ -349,16 +286,4 @@ fn password(variable: &Variable) -> Result<Secret, Diagnostic> {
     let written = keys::write_value("StoragePass", password.expose());
     crate::secret::conceal(&written.map_err(|found| found.at(variable.place.as_ref()))?);
     Ok(password)
-}
-
-/// The inventory's own folder and, if that holds nothing but inventory, the one around it.
-pub fn folders_beside(source: &Path) -> Vec<PathBuf> {
-    let Ok(source) = std::path::absolute(source) else { return Vec::new() };
-    let is_inventories = |folder: &Path| {
-        folder.file_name().is_some_and(|it| it.to_string_lossy().starts_with("inventor"))
-    };
-    let own = if source.is_dir() { Some(&*source) } else { source.parent() };
-    let outer = own.filter(|own| source.is_dir() || is_inventories(own)).and_then(Path::parent);
-    let project = outer.filter(|outer| is_inventories(outer)).and_then(Path::parent);
-    [own, outer, project].into_iter().flatten().map(Into::into).collect()
 }

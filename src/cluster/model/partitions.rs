@@ -4,13 +4,12 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::settings::Overrides;
-use super::variable::{Entry, Variable, optional};
-use super::{Member, fields};
-use crate::diagnostic::{Diagnostics, Place};
-use crate::inventory::Inventory;
+use super::{Member, Overrides};
+use crate::diagnostic::Place;
 use crate::slurm::hostlist;
 use crate::slurm::keys::Section;
+use crate::variables::form::entries;
+use crate::variables::{Definition, Entry, Form, Reading, Shape, Variable};
 
 #[derive(Clone, Debug)]
 pub struct Partition {
@@ -21,38 +20,30 @@ pub struct Partition {
     pub config: Overrides,
 }
 
-pub struct Context<'a> {
-    pub inventory: &'a Inventory,
-    pub members: &'a [Member],
-    /// A sampled testbed lacks hosts that a pattern may name.
-    pub is_sample: bool,
+pub fn form() -> Form<Vec<Entry>> {
+    let about = "A host pattern or a hostlist, or `[]` for none. Without it: Required";
+    let hosts = Definition::new("hosts", Shape::Text.list(), about);
+    entries(Shape::SlurmKeys(vec![hosts], Section::Partition).named()).then(|entries, variable| {
+        let empty = variable.error("is empty, so no job could be submitted");
+        let hint = "remove it, to get a partition for each kind of node";
+        if entries.is_empty() { Err(empty.with_hint(hint)) } else { Ok(entries) }
+    })
 }
 
-pub fn read(
-    found: &mut Diagnostics,
-    variable: Result<Option<Variable>>,
-    context: &Context,
-) -> Option<Vec<Partition>> {
-    let entries = optional(found, variable, |it| match it.entries()? {
-        entries if entries.is_empty() => Err(it
-            .error("is empty, so no job could be submitted")
-            .with_hint("remove it, to get a partition for each kind of node")),
-        entries => Ok(entries),
-    });
-    let nodes = context.members.iter().filter(|member| member.is_node());
+pub fn read(entries: Vec<Entry>, members: &[Member], reading: &mut Reading) -> Vec<Partition> {
+    let nodes = members.iter().filter(|member| member.is_node());
     let nodes = nodes.map(|member| (&*member.host, &*member.name)).collect();
-    let read = entries?.value.into_iter().filter_map(|entry| {
-        let read = partition(found, entry, &nodes, context);
-        found.keep(read)
+    let read = entries.into_iter().filter_map(|entry| {
+        let read = partition(entry, &nodes, reading);
+        reading.found.keep(read)
     });
-    Some(read.collect())
+    read.collect()
 }
 
 fn partition(
-    found: &mut Diagnostics,
     entry: Entry,
     nodes: &HashMap<&str, &str>,
-    context: &Context,
+    reading: &mut Reading,
 ) -> Result<Partition> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
     let name = &entry.key;
@@ -64,21 +55,21 @@ fn partition(
     }
     let (hosts, keys): (Vec<_>, _) =
         entry.value.entries()?.into_iter().partition(|entry| entry.key == "hosts");
-    let config = Overrides::of_entries(found, keys, Section::Partition);
+    let config = Overrides::read(reading.found, keys, Section::Partition);
     let Some(Entry { value: hosts, .. }) = hosts.first() else {
         let found = entry.error(format!("partition {name} has no `hosts`"));
         return Err(found.with_hint("give a host pattern, such as `hosts: gpu_nodes`").into());
     };
-    let nodes = found.keep(select(hosts, nodes, context)).unwrap_or_default();
+    let nodes = reading.found.keep(select(hosts, nodes, reading)).unwrap_or_default();
     Ok(Partition { name: entry.key, place: entry.key_place, nodes, config })
 }
 
 /// The compute nodes that a pattern selects, so that `all` means all of them.
-fn select(hosts: &Variable, nodes: &HashMap<&str, &str>, context: &Context) -> Result<Vec<String>> {
+fn select(hosts: &Variable, nodes: &HashMap<&str, &str>, reading: &Reading) -> Result<Vec<String>> {
     if hosts.is_list() && hosts.items().is_empty() {
         return Ok(Vec::new());
     }
-    let named = fields::hosts(hosts, context.inventory, context.is_sample)?;
+    let named = reading.hosts(hosts)?;
     let selected = named.iter().filter_map(|host| nodes.get(&**host));
     let selected: Vec<String> = selected.map(ToString::to_string).collect();
     if selected.is_empty() && !named.is_empty() {

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
 use itertools::Itertools;
 
-use super::fields;
-use super::fields::Fields;
-use super::variable::{Entry, Variable, optional};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::secret;
 use crate::slurm::File;
 use crate::slurm::keys::{self, Section};
+use crate::variables::form::{entries, fields, list, text_that};
+use crate::variables::{Entry, Form, Shape, Variable, variables};
 
 /// One key over the defaults. Without a value, it removes the default.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,16 +26,7 @@ pub struct Overrides(pub Vec<Override>);
 
 impl Overrides {
     /// The keys that are right are returned, so that they get Slurm's checks in the same run.
-    pub fn read(
-        found: &mut Diagnostics,
-        variable: Result<Option<Variable>>,
-        section: Section,
-    ) -> Self {
-        let entries = optional(found, variable, Variable::entries);
-        Self::of_entries(found, entries.map(|it| it.value).unwrap_or_default(), section)
-    }
-
-    pub fn of_entries(found: &mut Diagnostics, entries: Vec<Entry>, section: Section) -> Self {
+    pub fn read(found: &mut Diagnostics, entries: Vec<Entry>, section: Section) -> Self {
         let mut all = Self::default();
         for entry in entries {
             match read_one(&entry, section) {
@@ -61,20 +50,29 @@ impl Overrides {
     }
 }
 
-/// `slurm_extra_lines`. They get Slurm's checks as a part of the rendered file.
-pub fn lines(variable: &Variable) -> Result<BTreeMap<File, Vec<String>>, Diagnostic> {
-    const FILES: [File; 2] = [File::Slurm, File::Topology];
-    let by_name = Fields::of(variable, &FILES.map(File::name))?;
-    let line = |it: &Variable| {
-        it.text_that("one line", |text| !text.contains(char::is_control) && !text.ends_with('\\'))
-    };
-    FILES.into_iter().map(|file| Ok((file, by_name.list(file.name(), line)?))).collect()
+/// For [`Overrides::read`].
+pub fn keys_of(section: impl Into<Section>) -> Form<Vec<Entry>> {
+    entries(Shape::SlurmKeys(Vec::new(), section.into()))
 }
 
-/// `slurm_gres_lines`: a node's lines of gres.conf.
-pub fn devices(found: &mut Diagnostics, variable: &Variable) -> Vec<Overrides> {
-    let lines = found.keep(fields::list(variable, Variable::entries)).into_iter().flatten();
-    lines.map(|line| Overrides::of_entries(found, line, File::Gres.into())).collect()
+variables! {
+    struct ExtraLines {
+        /// Such as a `DownNodes` line, or a second `Prolog`
+        slurm as "slurm.conf": Vec<String> => list(line()),
+        /// Such as a `BlockName` line
+        topology as "topology.conf": Vec<String> => list(line()),
+    }
+}
+
+fn line() -> Form<String> {
+    text_that("one line", |text| !text.contains(char::is_control) && !text.ends_with('\\'))
+}
+
+/// They get Slurm's checks as a part of the rendered file.
+pub fn extra_lines() -> Form<BTreeMap<File, Vec<String>>> {
+    fields().then(|ExtraLines { slurm, topology }, _| {
+        Ok([(File::Slurm, slurm), (File::Topology, topology)].into())
+    })
 }
 
 fn read_one(entry: &Entry, section: Section) -> Result<Override, Diagnostic> {

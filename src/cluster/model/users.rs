@@ -1,15 +1,45 @@
-//! `cluster_users`.
+//! `cluster_users` and `cluster_groups`.
 
-use anyhow::Result;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use itertools::Itertools;
 
-use super::variable::{Declared, Entry, Variable};
-use crate::diagnostic::{Diagnostic, Diagnostics, Place};
-use crate::modules::PublicKey;
+use crate::diagnostic::{Diagnostic, Place};
+use crate::variables::form::{entries, fields, flag, id, list, ssh_keys, text_that};
+use crate::variables::{Declared, Entry, Form, Reading, Variables, is_word, variables};
 
-const KEYS: [&str; 6] = ["uid", "full_name", "groups", "ssh_keys", "account", "locked"];
+variables! {
+    pub(super) struct People {
+        /// The users of every host, by name
+        cluster_users: Vec<Entry> => entries(fields::<UserKeys>().shape.named()),
+        /// The groups of every host, by name
+        cluster_groups: Vec<Entry> => entries(fields::<GroupKeys>().shape.named()),
+    }
+}
+
+variables! {
+    struct UserKeys {
+        /// The id of the user, and of their own group. Without it: Required
+        uid: Option<Declared<u32>> => id(),
+        /// The user's name in full
+        full_name: String => text_that("one line without a colon", |text| {
+            !text.contains(|c: char| c == ':' || c.is_control())
+        }),
+        /// The user's other groups
+        groups: Vec<String> => list(name()),
+        /// The public keys that open the account
+        ssh_keys: Vec<String> => ssh_keys(),
+        /// The user's default account in Slurm
+        account: Option<Declared<String>> => name(),
+        /// Whether the user is kept from logging in
+        locked: bool = false => flag(),
+    }
+}
+
+variables! {
+    struct GroupKeys {
+        /// The id of the group
+        gid: Declared<u32> => id().required(),
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct User {
@@ -25,19 +55,26 @@ pub struct User {
     pub is_locked: bool,
 }
 
-pub fn read(variable: &Variable) -> Result<Vec<User>> {
-    let mut found = Diagnostics::default();
-    let entries = variable.entries()?;
-    let users: Vec<User> = entries.iter().filter_map(|entry| found.keep(user(entry))).collect();
+#[derive(Clone, Debug)]
+pub struct Group {
+    pub name: String,
+    pub gid: u32,
+    pub place: Option<Place>,
+}
+
+pub fn read(reading: &mut Reading) -> (Vec<User>, Vec<Group>) {
+    let People { cluster_users, cluster_groups } = reading.shared();
+    let users = cluster_users.iter().filter_map(|it| reading.found.keep(user(it))).collect_vec();
     for (first, second) in users.iter().sorted_by_key(|user| user.uid).tuple_windows() {
         if first.uid == second.uid {
             let message = format!("{} and {} have the same uid", first.name, second.name);
             let same = Diagnostic::error(message).at(second.uid_place.as_ref());
-            found.push(same.with_hint("each could read the other's files; give them their own"));
+            let hint = "each could read the other's files; give them their own";
+            reading.found.push(same.with_hint(hint));
         }
     }
-    found.into_result()?;
-    Ok(users)
+    let groups = reading.found.keep(groups(cluster_groups, &users));
+    (users, groups.unwrap_or_default())
 }
 
 fn is_name(text: &str) -> bool {
@@ -46,81 +83,55 @@ fn is_name(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_-.".contains(c))
 }
 
-fn name(variable: &Variable) -> Result<String, Diagnostic> {
-    variable.text_that("a name of at most 32 small letters, digits, `_`, `-` and `.`", is_name)
+fn name() -> Form<String> {
+    text_that("a name of at most 32 small letters, digits, `_`, `-` and `.`", is_name)
 }
 
 /// Whether the inventory may give it to a user or group of its own.
-pub fn is_own_name(text: &str) -> bool {
+fn is_own_name(text: &str) -> bool {
     is_name(text) && !matches!(text, "root" | "slurm" | "munge")
 }
 
-/// An item may hold several lines, as `lookup('file', ...)` gives them.
-pub fn ssh_keys(variable: &Variable) -> Result<Vec<String>, Diagnostic> {
-    let mut keys = Vec::new();
-    for item in variable.items() {
-        let text = item.text()?;
-        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-        for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
-            let key = PublicKey::parse(line).filter(is_complete).ok_or_else(|| {
-                // Its line is named and not shown, as it may hold a private key.
-                let at = item.place.as_ref().map(|it| format!(" at {it}")).unwrap_or_default();
-                Diagnostic::error(format!("`{}`{at} is not a whole SSH public key", item.name))
-                    .with_hint("give the one line of a .pub file, such as `ssh-ed25519 AAAA...`")
-            })?;
-            keys.push(key.to_string());
-        }
-    }
-    Ok(keys)
+/// It may be the directory's, and so is not held to the rules for the users that are made here.
+pub fn is_account_name(text: &str) -> bool {
+    is_word(text, "_-.@") && !text.starts_with(['.', '@'])
 }
 
-/// Whether it is a series of fields, each after its length, of which the first is the key's kind.
-fn is_complete(key: &PublicKey) -> bool {
-    let Ok(blob) = STANDARD.decode(&key.blob) else { return false };
-    let (mut rest, mut fields) = (&blob[..], Vec::new());
-    while let Some((length, after)) = rest.split_first_chunk() {
-        let Some((field, after)) = after.split_at_checked(u32::from_be_bytes(*length) as usize)
-        else {
-            return false;
-        };
-        fields.push(field);
-        rest = after;
-    }
-    rest.is_empty() && matches!(fields[..], [kind, _, ..] if kind == key.kind.as_bytes())
+pub fn account_name() -> Form<String> {
+    text_that("a name of letters, digits, `_`, `-`, `.` and `@`", is_account_name)
 }
 
 fn user(entry: &Entry) -> Result<User, Diagnostic> {
     if !is_own_name(&entry.key) {
         let found = entry.error(format!("`{}` cannot be the name of a user", entry.key));
-        return Err(
-            found.with_hint("use small letters, digits, `_`, `-` and `.`, and no system account")
-        );
+        let hint = "use small letters, digits, `_`, `-` and `.`, and no system account";
+        return Err(found.with_hint(hint));
     }
-    let entries = entry.value.entries()?;
-    if let Some(unknown) = entries.iter().find(|it| !KEYS.contains(&&*it.key)) {
-        let found = unknown.error(format!("a user has no `{}`", unknown.key));
-        let found = found.with_hint(format!("the keys are {}", KEYS.join(", ")));
-        return Err(found.suggesting(&unknown.key, KEYS));
-    }
-    let get =
-        |key| entries.iter().find(|it| it.key == key && !it.value.is_null()).map(|it| &it.value);
-    let list = |key| get(key).map(Variable::items).unwrap_or_default();
-    let uid = get("uid").ok_or_else(|| {
+    let UserKeys { uid, full_name, groups, ssh_keys, account, locked: is_locked } =
+        UserKeys::of_owner(&entry.value, "a user")?;
+    let Declared { value: uid, place: uid_place } = uid.ok_or_else(|| {
         let found = entry.error(format!("{} has no `uid`", entry.key));
         found.with_hint("Slurm needs the same uid on every host, so choose one")
     })?;
-    let is_gecos = |text: &str| !text.contains(|c: char| c == ':' || c.is_control());
-    let full_name = get("full_name").map(|it| it.text_that("one line without a colon", is_gecos));
-    Ok(User {
-        name: entry.key.clone(),
-        uid: uid.count(i32::MAX.unsigned_abs())?,
-        uid_place: uid.place.clone(),
-        full_name: full_name.transpose()?.unwrap_or_default(),
-        groups: list("groups").iter().map(name).try_collect()?,
-        ssh_keys: get("ssh_keys").map(ssh_keys).transpose()?.unwrap_or_default(),
-        account: get("account")
-            .map(|it| name(it).map(|value| Declared { value, place: it.place.clone() }))
-            .transpose()?,
-        is_locked: get("locked").map(Variable::flag).transpose()?.unwrap_or(false),
-    })
+    let name = entry.key.clone();
+    Ok(User { name, uid, uid_place, full_name, groups, ssh_keys, account, is_locked })
+}
+
+fn groups(entries: Vec<Entry>, users: &[User]) -> Result<Vec<Group>, Diagnostic> {
+    let mut owners = users.iter().map(|user| (user.uid, user.name.clone())).into_group_map();
+    let groups = entries.into_iter().map(|entry| {
+        if !is_own_name(&entry.key) || users.iter().any(|user| user.name == entry.key) {
+            let found = entry.error(format!("`{}` cannot be the name of a group", entry.key));
+            let hint = "use small letters, digits, `_`, `-` and `.`, and no account's name";
+            return Err(found.with_hint(hint));
+        }
+        let Declared { value: gid, place } = GroupKeys::of(&entry.value)?.gid;
+        if let Some(other) = owners.insert(gid, vec![entry.key.clone()]) {
+            let problem = format!("is also the id of the group {}", other[0]);
+            let found = entry.value.error_in("gid", &problem);
+            return Err(found.with_hint("each user has a group with their uid; choose another"));
+        }
+        Ok(Group { name: entry.key, gid, place })
+    });
+    groups.collect()
 }

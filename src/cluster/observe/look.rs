@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use crate::cluster::basics::{Version, conceal_secrets};
-use crate::cluster::model::Packaging;
 use crate::cluster::state::{Files, Installed, Look, Report};
 use crate::diagnostic::Source;
 use crate::host::{Command, Observed, Probe, Session};
+use crate::slurm::Packaging;
 use crate::slurm::output::{self};
 use crate::slurm::{Conf, File, Setting};
 

@@ -9,6 +9,7 @@ use itertools::Itertools;
 
 use crate::cluster::basics::{Daemon, Hardware, MungeKey, Processors, Version, paths};
 use crate::cluster::model::{Cluster, Duty, Member};
+use crate::cluster::parts::packages;
 use crate::cluster::state::{
     Account, DaemonState, HostFile, HostState, Installed, Offers, StateDir, Surroundings,
 };
@@ -46,7 +47,7 @@ pub fn accounts(cluster: &Cluster) -> String {
     let services =
         [(&*cluster.slurm_user, cluster.slurm_uid.value), ("munge", cluster.munge_uid.value)];
     let users = cluster.users.iter().map(|user| (&*user.name, user.uid));
-    let groups = cluster.people.groups.iter().map(|group| (&*group.name, group.gid));
+    let groups = cluster.groups.iter().map(|group| (&*group.name, group.gid));
     services
         .into_iter()
         .chain(users)
@@ -116,10 +117,10 @@ fn compare_key(host: &mut HostState, credential: Option<&str>) {
 }
 
 pub async fn offers(session: &Session, member: &Member, fetches_lists: bool) -> Result<Offers> {
-    let (packaging, own) = (&member.software.slurm_packaging, &member.software.slurm_repositories);
+    let own = packages::repositories(member);
     let command =
         Command::script(include_str!("offers.sh"), [if fetches_lists { "fetch" } else { "" }])
-            .args(packaging.as_ref().map(|it| it.value).unwrap_or_default().slurmd_packages())
+            .args(member.software.packaging().slurmd_packages())
             .args(
                 own.iter().map(|it| format!("{} {} {}", it.url, it.suite, it.components.join(" "))),
             );

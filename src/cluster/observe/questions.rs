@@ -6,13 +6,15 @@ use futures::{StreamExt, stream};
 use crate::cluster::basics::HostName;
 use crate::cluster::checks::Proposal;
 use crate::cluster::goal::driver;
-use crate::cluster::model::{Dotted, own_packages};
+use crate::cluster::parts::{nvidia, packages};
 use crate::cluster::remote::scripts::{self, DatabaseAction, PackagesAction, Scripts, StateAction};
 use crate::cluster::remote::{Sessions, failure};
 use crate::cluster::state::{Answer, Question};
 use crate::diagnostic::Kind;
 use crate::engine::Engine;
 use crate::host::Command;
+use crate::software::Dotted;
+use crate::software::nvidia::{driver_packages, fabric_packages};
 
 /// How many hosts download from the repositories at once.
 const DOWNLOADS: usize = 50;
@@ -57,11 +59,12 @@ fn driver_query(
     let (member, host) =
         proposal.seen.reached(proposal.cluster.member(host)).next().context("cannot be reached")?;
     let is_debian = host.installed.is_debian();
-    let own = |job| own_packages(engine.templar(), &engine.scope(&member.host), job);
-    let packages = own("nvidia_driver")?.unwrap_or_else(|| driver::packages(member, version));
+    let own = |key| packages::own_names(engine, member, key);
+    let usual = || driver_packages(version, member.software.has_open_modules);
+    let packages = own("nvidia_driver")?.unwrap_or_else(usual);
     let mut fabric = Vec::new();
     if driver::needs_fabric_manager(member, host) {
-        fabric = own("fabric_manager")?.unwrap_or(driver::fabric_packages(version, is_debian));
+        fabric = own("fabric_manager")?.unwrap_or(fabric_packages(version, is_debian));
     }
-    Ok(scripts::check_driver(&member.software.nvidia_source, version, &packages, &fabric))
+    Ok(scripts::check_driver(nvidia::source(member), version, &packages, &fabric))
 }

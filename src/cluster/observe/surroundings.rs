@@ -4,6 +4,7 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use crate::cluster::model::{Cluster, Member};
+use crate::cluster::parts::storage;
 use crate::cluster::state::{Obstacle, Surroundings};
 use crate::host::{Command, Output};
 
@@ -11,7 +12,7 @@ impl Surroundings {
     pub fn command(cluster: &Cluster, member: &Member) -> Option<Command> {
         let interface = cluster.fabric.interfaces.get(&member.host).map(|it| &*it.value);
         let mounts =
-            cluster.storage.mounts(member).flat_map(|it| [it.share.path.clone(), it.source]);
+            storage::mounts(cluster, member).flat_map(|it| [it.share.path.clone(), it.source]);
         let mounts = mounts.collect_vec();
         (interface.is_some() || !mounts.is_empty()).then(|| {
             Command::script(include_str!("surroundings.sh"), [interface.unwrap_or_default()])

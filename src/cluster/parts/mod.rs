@@ -1,36 +1,94 @@
-//! What the roles for software, people, storage and monitoring read from the `slurmforge` variable.
+//! The platform's parts. Each file has one part's variables, its roles, and what those are told.
 
-mod monitoring;
-mod people;
+mod base;
+mod clock;
+pub mod containers;
+pub mod docker;
+mod dumps;
+pub mod fabric;
+pub mod gpu_health;
+mod log_rotation;
+mod logins;
+mod mig;
+pub mod monitoring;
+pub mod nvidia;
+pub mod packages;
+mod phpmyadmin;
 pub mod roles;
-mod software;
-mod storage;
+mod slurm;
+pub mod storage;
+#[cfg(test)]
+pub mod testing;
+#[cfg(test)]
+mod tests;
+mod texts;
+mod users;
 pub mod variables;
 
-use crate::cluster::goal::Goal;
-use crate::cluster::model::{Cluster, Member};
-use crate::cluster::state::HostState;
-use crate::value::Map;
+use anyhow::Result;
 
-/// One host, as the parts see it.
-pub struct HostView<'a> {
-    pub cluster: &'a Cluster,
-    pub goal: &'a Goal,
-    pub member: &'a Member,
-    pub host: &'a HostState,
-    pub is_testbed: bool,
+use self::roles::{HostView, Role};
+pub use self::texts::Texts;
+use crate::cluster::model::{Cluster, Definitions, Duty};
+use crate::diagnostic::Diagnostics;
+use crate::value::Value;
+use crate::variables::{Reading, Sources};
+
+/// In the order in which they are read, and in which their roles run.
+const PARTS: &[Part] = &[
+    base::PART,
+    packages::PART,
+    clock::PART,
+    // Before the users, whose homes a mount would otherwise hide.
+    storage::PART,
+    users::PART,
+    logins::PART,
+    slurm::PART,
+    nvidia::PART,
+    mig::PART,
+    gpu_health::PART,
+    containers::PART,
+    docker::PART,
+    fabric::PART,
+    log_rotation::PART,
+    dumps::PART,
+    phpmyadmin::PART,
+    monitoring::PART,
+];
+
+struct Part {
+    /// The heading of docs/variables.md under which its variables stand.
+    topic: &'static str,
+    variables: Definitions,
+    /// Reads those variables into the cluster, which has the model and the earlier parts.
+    read: fn(&mut Cluster, &mut Reading),
+    roles: &'static [Role],
+    packages: &'static [Packages],
+    /// Its roles find this function's result under this key of the variable `slurmforge`.
+    for_roles: Option<(&'static str, DescribeHost)>,
 }
 
-impl HostView<'_> {
-    pub fn variables(&self) -> Map {
-        self.software()
-            .with("people", self.people())
-            .with("storage", self.storage())
-            .with("monitoring", self.monitoring())
-            .with("logs", self.logs())
-    }
+type DescribeHost = fn(&HostView) -> Value;
 
-    fn address(&self, member: &Member) -> Option<String> {
-        self.goal.addresses.get(&*member.host).map(ToString::to_string)
-    }
+impl Part {
+    const EMPTY: Self = Self {
+        topic: "",
+        variables: &[],
+        read: |_, _| {},
+        roles: &[],
+        packages: &[],
+        for_roles: None,
+    };
+}
+
+/// A key of `package_names`, what it stands for, and the usual names for apt and for dnf, with
+/// blanks between. Names that depend on a version or on a fact are left empty here.
+struct Packages(&'static str, &'static str, [&'static str; 2]);
+
+/// The model with all its parts. See [`Cluster::without_parts`].
+pub fn read(sources: &Sources, found: &mut Diagnostics) -> Result<Cluster> {
+    let reading = &mut Reading::new(sources, Duty::by_host(sources.inventory).into_keys(), found);
+    let mut cluster = Cluster::without_parts(reading)?;
+    PARTS.iter().for_each(|part| (part.read)(&mut cluster, reading));
+    Ok(cluster)
 }

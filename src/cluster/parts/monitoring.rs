@@ -1,76 +1,132 @@
-//! The variables of the roles `node_metrics`, `prometheus`, `grafana` and `log_rotation`.
+//! The node exporter on every host, and Prometheus and Grafana on the `monitoring` hosts.
 
 use std::net::SocketAddr;
 
-use super::{HostView, software};
-use crate::cluster::model::{Duty, Member};
-use crate::value::{Map, Value};
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::{HostView, Packages, Part, Role, gpu_health};
+use crate::cluster::model::{Cluster, Duty, Member};
+use crate::software::{NamedRepository, Source};
+use crate::value::Value;
+use crate::variables::form::{flag, list, parsed, text, text_that, word};
+use crate::variables::{Reading, Variables, is_word, variables};
+
+pub(super) const PART: Part = Part {
+    topic: "Monitoring",
+    variables: &[Monitoring::definitions],
+    read,
+    roles: &[
+        Role("node_metrics", "monitoring", |cluster, _| {
+            cluster.parts.get::<Monitoring>().is_some()
+        }),
+        Role("prometheus", "monitoring", |_, it| it.is(Duty::Monitoring)),
+        Role("grafana", "monitoring", |cluster, it| {
+            has_grafana(cluster) && it.is(Duty::Monitoring)
+        }),
+    ],
+    packages: &[
+        Packages("node_exporter", "Node exporter", ["prometheus-node-exporter", "node-exporter"]),
+        Packages("prometheus", "Prometheus", ["prometheus"; 2]),
+        Packages("grafana", "Grafana", ["grafana"; 2]),
+    ],
+    for_roles: Some(("monitoring", for_roles)),
+};
 
 const NODE_EXPORTER_PORT: u16 = 9100;
 const DCGM_EXPORTER_PORT: u16 = 9400;
 
-impl HostView<'_> {
-    pub(super) fn monitoring(&self) -> Option<Map> {
-        let Self { cluster, member, .. } = self;
-        cluster.is_monitored().then(|| {
-            let monitoring = &cluster.monitoring;
-            Map::new()
-                .with("listen", self.endpoint(member, NODE_EXPORTER_PORT))
-                .with("is_controller", member.is(Duty::Controller))
-                .with("targets", member.is(Duty::Monitoring).then(|| self.targets()))
-                .with("prometheus", &monitoring.listen)
-                .with("retention", &monitoring.retention)
-                .with("alertmanagers", monitoring.alertmanagers.clone())
-                .with("grafana_version", monitoring.grafana_version.clone())
-                .with(
-                    "grafana_repositories",
-                    software::source(&monitoring.grafana_source, "grafana"),
-                )
-        })
+variables! {
+    #[derive(Clone, Serialize)]
+    pub struct Monitoring {
+        /// How long metrics are kept
+        prometheus_retention: String = "30d" => {
+            text_that("a time such as `30d`, `12w` or `1y`", is_retention)
+        },
+        /// Alertmanagers, each as `host:port`
+        prometheus_alertmanagers: Vec<String> => {
+            list(text_that("a host and port, such as `alerts:9093`", is_target))
+        },
+        /// Prometheus's address and port. It asks for no password.
+        prometheus_listen: Option<SocketAddr> = "127.0.0.1:9090" => {
+            parsed::<SocketAddr>("an address and port, such as `127.0.0.1:9090`")
+        },
+        /// Whether the monitoring hosts get Grafana
+        grafana_enabled: bool = true => flag(),
+        /// The Grafana to install and hold. Without it: The newest, at the first install
+        pub grafana_version: Option<String> => word("a version such as 12.2.0", ".-+~"),
+        /// A mirror, or `false` if the host's own repositories have it. Without it: Grafana's
+        pub grafana_repository: Source => Source::form(),
     }
-
-    /// The logs of the host's daemons, as the configuration names them.
-    pub(super) fn logs(&self) -> Value {
-        let Self { member, goal, .. } = self;
-        let files = &goal.config.files;
-        let logs = [
-            ("slurmctld", member.is(Duty::Controller), files.slurm.get("SlurmctldLogFile")),
-            ("slurmd", member.is_node(), files.slurm.get("SlurmdLogFile")),
-            (
-                "slurmdbd",
-                member.is(Duty::Dbd),
-                files.slurmdbd.as_ref().and_then(|it| it.get("LogFile")),
-            ),
-        ];
-        let own = logs.into_iter().filter(|(_, is_here, _)| *is_here);
-        let own = own.filter_map(|(daemon, _, path)| {
-            let path = path.filter(|it| !it.starts_with("/dev/") && !it.contains('"'))?;
-            let path = path.replace("%n", &member.name).replace("%h", &member.name);
-            Some(Map::new().with("daemon", daemon).with("path", path))
-        });
-        own.collect()
+    for roles {
+        /// For a package with other names. Without it: `prometheus-node-exporter`
+        node_exporter_unit => text(),
+        /// For a package with other names. Without it: `/usr/bin/prometheus-node-exporter`
+        node_exporter_program => text(),
     }
+}
 
-    /// In the form of Prometheus's `file_sd_configs`.
-    fn targets(&self) -> Value {
-        let target = |member: &Member, job: &str, port, labels: Map| {
-            let labels = labels.with("job", job).with("instance", &*member.name);
-            Map::new().with("targets", vec![self.endpoint(member, port)]).with("labels", labels)
-        };
-        let hosts = self.cluster.members.iter().map(|member| {
-            let duty = member.duties.first().map(|duty| duty.group());
-            target(member, "node", NODE_EXPORTER_PORT, Map::new().with("group", duty))
-        });
-        let gpus = self.cluster.members.iter().filter(|it| it.software.has_dcgm).map(|member| {
-            target(member, "gpu", DCGM_EXPORTER_PORT, Map::new().with("node", &*member.name))
-        });
-        hosts.chain(gpus).collect()
-    }
+fn is_retention(text: &str) -> bool {
+    text.strip_suffix(['h', 'd', 'w', 'y']).is_some_and(|it| it.parse::<u16>().is_ok())
+}
 
-    fn endpoint(&self, member: &Member, port: u16) -> String {
-        match self.goal.addresses.get(&*member.host) {
-            Some(address) => SocketAddr::new(*address, port).to_string(),
-            None => format!("{}:{port}", member.name),
-        }
+fn is_target(text: &str) -> bool {
+    is_word(text, "_-.:[]") && text.contains(':')
+}
+
+fn read(cluster: &mut Cluster, reading: &mut Reading) {
+    let monitoring: Monitoring = reading.shared();
+    let is_on = cluster.with_duty(Duty::Monitoring).next().is_some();
+    cluster.parts.set(is_on.then_some(monitoring));
+}
+
+pub fn has_grafana(cluster: &Cluster) -> bool {
+    cluster.parts.get().is_some_and(|it: &Monitoring| it.grafana_enabled)
+}
+
+#[derive(Serialize)]
+struct ForRoles<'a> {
+    #[serde(flatten)]
+    settings: &'a Monitoring,
+    exporter_listen: String,
+    is_controller: bool,
+    targets: Option<Vec<Target<'a>>>,
+    grafana_repositories: Option<Vec<NamedRepository<'a>>>,
+}
+
+/// In the form of Prometheus's `file_sd_configs`.
+#[derive(Serialize)]
+struct Target<'a> {
+    targets: [String; 1],
+    labels: IndexMap<&'a str, &'a str>,
+}
+
+fn for_roles(view @ &HostView { cluster, member, .. }: &HostView) -> Value {
+    Value::of(cluster.parts.get().map(|settings: &Monitoring| ForRoles {
+        settings,
+        exporter_listen: endpoint(view, member, NODE_EXPORTER_PORT),
+        is_controller: member.is(Duty::Controller),
+        targets: member.is(Duty::Monitoring).then(|| targets(view)),
+        grafana_repositories: settings.grafana_repository.repositories("grafana"),
+    }))
+}
+
+fn targets<'a>(view: &HostView<'a>) -> Vec<Target<'a>> {
+    let target = |member: &'a Member, job, port, label| Target {
+        targets: [endpoint(view, member, port)],
+        labels: IndexMap::from([label, ("job", job), ("instance", &*member.name)]),
+    };
+    let hosts = view.cluster.members.iter().map(|member| {
+        let group = member.duties.first().map_or("", |duty| duty.group());
+        target(member, "node", NODE_EXPORTER_PORT, ("group", group))
+    });
+    let gpus = view.cluster.members.iter().filter(|it| gpu_health::has_dcgm(it));
+    hosts.chain(gpus.map(|it| target(it, "gpu", DCGM_EXPORTER_PORT, ("node", &it.name)))).collect()
+}
+
+fn endpoint(view: &HostView, member: &Member, port: u16) -> String {
+    match view.goal.addresses.get(&*member.host) {
+        Some(address) => SocketAddr::new(*address, port).to_string(),
+        None => format!("{}:{port}", member.name),
     }
 }

@@ -5,10 +5,10 @@ use anyhow::{Result, bail};
 use super::{Message, Next, Operation, Step, converge, prune, summary};
 use crate::cluster::checks::{Checked, Intent, Stage, Target};
 use crate::cluster::goal::Departed;
-use crate::cluster::model::book::Pass;
 use crate::cluster::model::{Cluster, Limit};
 use crate::cluster::state::Observation;
 use crate::diagnostic::{Diagnostic, Kind};
+use crate::slurm::accounting::Pass;
 use crate::slurm::hostlist;
 
 #[derive(Clone, Copy, Default)]

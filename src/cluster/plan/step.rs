@@ -2,10 +2,10 @@
 
 use crate::cluster::basics::{Action, Daemon, HostName, MungeKey, NodeName, Version};
 use crate::cluster::model::Member;
-use crate::cluster::model::book::{Edit, Pass};
 use crate::cluster::state::HostFile;
 use crate::cluster::state::journal::{Entry, Journal};
 use crate::diagnostic::Diagnostic;
+use crate::slurm::accounting::{Edit, Pass};
 
 #[derive(Clone)]
 pub enum Step {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
 use crate::cluster::basics::{Config, HostName, Version};
-use crate::cluster::model::Packaging;
+use crate::slurm::Packaging;
 use crate::slurm::output::Fields;
 use crate::slurm::{Conf, File};
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::cluster::model::{Dotted, Packaging};
+use crate::slurm::Packaging;
+use crate::software::Dotted;
 
 #[derive(Clone, Debug, Default)]
 pub struct Installed {

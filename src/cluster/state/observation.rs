@@ -7,9 +7,9 @@ use itertools::Itertools;
 use super::journal::{Journal, Stage};
 use super::{Answer, HostState, Inheritance, Queue, Record};
 use crate::cluster::basics::{Daemon, HostName, NodeName, paths};
-use crate::cluster::model::book::{Book, Charge};
 use crate::cluster::model::{Cluster, Member};
 use crate::diagnostic::Diagnostic;
+use crate::slurm::accounting::{Book, Charge};
 use crate::slurm::output::{NodeRow, Ping};
 
 #[derive(Clone, Default)]

@@ -1,8 +1,8 @@
 //! What an operation asks hosts before it begins, beyond the usual look at them. Asking changes nothing.
 
 use crate::cluster::basics::{HostName, Version};
-use crate::cluster::model::Dotted;
 use crate::diagnostic::Diagnostic;
+use crate::software::Dotted;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Question {

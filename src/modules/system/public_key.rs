@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
 #[derive(Clone, Debug)]
 pub struct PublicKey {
     pub options: Vec<String>,
@@ -23,6 +26,21 @@ impl PublicKey {
             blob: blob.into(),
             comment: words[at + 2..].join(" "),
         })
+    }
+
+    /// Whether it is a series of fields, each after its length, of which the first is the key's kind.
+    pub fn is_whole(&self) -> bool {
+        let Ok(blob) = STANDARD.decode(&self.blob) else { return false };
+        let (mut rest, mut fields) = (&blob[..], Vec::new());
+        while let Some((length, after)) = rest.split_first_chunk() {
+            let Some((field, after)) = after.split_at_checked(u32::from_be_bytes(*length) as usize)
+            else {
+                return false;
+            };
+            fields.push(field);
+            rest = after;
+        }
+        rest.is_empty() && matches!(fields[..], [kind, _, ..] if kind == self.kind.as_bytes())
     }
 
     /// From `no-pty,from="a,b"`.

@@ -172,8 +172,8 @@ fn a_groups_shared_folder_does_not_close_the_folders_above_it() {
     - import_role: {{ name: {} }}
       vars:
         slurmforge:
-          testbed: true
           storage:
+            serves_nfs: false
             exports:
               - {{ path: tank/vision, gid: 3001, is_state: false, file: exports, clients: [] }}"#,
         repository("roles/nfs_server").display()

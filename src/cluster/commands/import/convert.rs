@@ -13,7 +13,7 @@ use crate::cluster::basics::Config;
 use crate::cluster::goal::Templates;
 use crate::cluster::goal::found::{Evidence, Found};
 use crate::cluster::goal::layout::{Kept, Layout, Settings};
-use crate::cluster::model::Texts;
+use crate::cluster::parts::Texts;
 use crate::diagnostic::Diagnostics;
 use crate::secret::MASK;
 use crate::slurm::keys::holds_secret;

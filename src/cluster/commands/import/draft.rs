@@ -14,7 +14,10 @@ use crate::cluster::basics::short_name;
 use crate::cluster::goal::found::{Found, line};
 use crate::cluster::goal::layout;
 use crate::cluster::goal::layout::{Partition, Settings};
-use crate::cluster::model::{Duty, Fabric, OTHER_SWITCH, Packaging, TOP_SWITCH, Texts, is_switch};
+use crate::cluster::model::{Duty, Fabric, OTHER_SWITCH, TOP_SWITCH};
+use crate::cluster::parts::Texts;
+use crate::cluster::parts::fabric::is_switch;
+use crate::slurm::Packaging;
 use crate::slurm::keys::{POSITIONAL, Section};
 use crate::slurm::{File, hostlist};
 

@@ -5,11 +5,11 @@ use std::net::IpAddr;
 use indexmap::IndexMap;
 
 use crate::cluster::basics::short_name;
-use crate::cluster::model::is_word;
 use crate::cluster::state::Look;
 use crate::diagnostic::{Diagnostic, Place};
 use crate::slurm::hostlist::is_local;
 use crate::slurm::{Conf, Controller, keys};
+use crate::variables::is_word;
 
 #[derive(Clone, Default)]
 pub struct Machine {

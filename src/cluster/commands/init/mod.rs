@@ -2,22 +2,16 @@
 
 mod hosts;
 
-use std::fs::{self, File};
-use std::io::Write;
 use std::path::Path;
-use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use itertools::Itertools;
 
 pub use self::hosts::Hosts;
-use crate::cluster::model::{Cluster, Duty, Sources};
-use crate::cluster::parts::variables;
+use crate::cluster::model::Duty;
+use crate::cluster::parts::{self, Texts, variables};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::inventory::Inventory;
-use crate::template::{self, Scope, Templar, Var};
 use crate::value::Value;
-use crate::vault::Vault;
 use crate::yaml;
 
 /// Hidden, so that it is not read as a part of the inventory.
@@ -60,21 +54,13 @@ impl Starter {
 
     /// Refuses what the cluster's model would refuse, by letting it read the files.
     pub fn check(&self) -> Result<()> {
-        let (mut whole, folder) = (self.clone(), tempfile::tempdir()?);
+        let mut whole = self.clone();
         if self.first_node().is_none() {
             // The other answers are checked before that one is known.
             whole.gpu_nodes = Hosts::of(Some("node"));
         }
-        whole.write(folder.path())?;
-        let inventory = &Inventory::load(&[folder.path().into()], &Vault::default())?;
-        let scope_of = &|host: &str| -> Arc<dyn Scope> {
-            let own = inventory.vars(host).into_iter().map(|(name, node)| (name, Var::Node(node)));
-            template::overlay(&template::empty_scope(), own)
-        };
-        let templar = &Templar::new(Vault::default(), template::Options::default());
-        let mut found = Diagnostics::default();
-        let read =
-            Cluster::read(&Sources { inventory, templar, scope_of, is_testbed: false }, &mut found);
+        let (texts, mut found) = (whole.texts()?, Diagnostics::default());
+        let read = texts.with_sources(|sources| parts::read(sources, &mut found));
         found.keep(read);
         // Their places are in files that the admin never sees.
         found.into_iter().map(|it| it.at(None)).collect::<Diagnostics>().into_result()?;
@@ -83,18 +69,15 @@ impl Starter {
 
     /// Replaces no file.
     pub fn write(&self, folder: &Path) -> Result<()> {
-        let files = [
-            (SCHEMA, format!("{:#}\n", variables::schema())),
-            ("hosts", self.hosts_file()?),
-            ("group_vars/all.yml", self.variables_file()?),
-        ];
-        for (name, text) in files {
-            let path = folder.join(name);
-            fs::create_dir_all(path.parent().unwrap_or(folder))
-                .and_then(|()| File::create_new(&path)?.write_all(text.as_bytes()))
-                .with_context(|| format!("cannot write {}", path.display()))?;
-        }
-        Ok(())
+        self.texts()?.write(folder)
+    }
+
+    fn texts(&self) -> Result<Texts> {
+        let mut texts = Texts::default();
+        texts.add_file(SCHEMA, &format!("{:#}\n", variables::schema()));
+        texts.add_file("hosts", &self.hosts_file()?);
+        texts.add_variables("all", &self.variables_file()?);
+        Ok(texts)
     }
 
     fn hosts_file(&self) -> Result<String> {

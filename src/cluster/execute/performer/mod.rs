@@ -46,7 +46,6 @@ pub struct Roles {
     pub folders: Vec<PathBuf>,
     /// `upgrade --run`.
     pub own_playbook: Option<PathBuf>,
-    pub is_testbed: bool,
 }
 
 pub struct Performer<'a> {
@@ -131,13 +130,7 @@ impl<'a> Performer<'a> {
 
     fn variables(&self) -> roles::Variables<'a> {
         let checked = self.checked;
-        roles::Variables::new(
-            checked.cluster,
-            checked.seen,
-            &checked.goal,
-            &checked.secrets,
-            self.roles.is_testbed,
-        )
+        roles::Variables::new(checked.cluster, checked.seen, &checked.goal, &checked.secrets)
     }
 
     fn scripts(&self) -> Scripts<'a> {

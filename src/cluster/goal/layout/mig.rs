@@ -44,7 +44,7 @@ pub fn resources(layout: &MigLayout, gpus: &[u32], kind: Option<&str>) -> (Strin
 #[cfg(test)]
 mod tests {
     use crate::cluster::goal::layout::Node;
-    use crate::cluster::model::testing::cluster_with;
+    use crate::cluster::parts::testing::cluster_with;
 
     #[test]
     fn split_and_whole_gpus_are_resources_side_by_side() {

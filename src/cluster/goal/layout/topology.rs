@@ -47,7 +47,7 @@ mod tests {
 
     use super::*;
     use crate::cluster::goal::layout::{Kept, Layout};
-    use crate::cluster::model::testing::cluster_with;
+    use crate::cluster::parts::testing::cluster_with;
 
     fn tree(hosts: &str, variables: &str) -> String {
         let cluster = cluster_with(&format!("[cpu_nodes]\n{hosts}"), variables).unwrap();

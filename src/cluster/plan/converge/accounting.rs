@@ -2,8 +2,8 @@
 
 use super::{Part, Planner};
 use crate::cluster::model::Duty;
-use crate::cluster::model::book::{Book, Pass};
 use crate::cluster::plan::Step;
+use crate::slurm::accounting::{Book, Pass};
 
 impl Planner<'_> {
     /// Adds what slurm.conf may depend on.

@@ -13,9 +13,9 @@ pub use self::controllers::unshared_state;
 use super::{Mark, Step};
 use crate::cluster::basics::{Action, Daemon, HostName};
 use crate::cluster::checks::{Checked, Proposal};
-use crate::cluster::model::book::Pass;
 use crate::cluster::model::{Duty, Member};
 use crate::cluster::state::{HostState, Record};
+use crate::slurm::accounting::Pass;
 use crate::slurm::{Daemons, Effect, Release, What};
 use std::ops::Deref;
 

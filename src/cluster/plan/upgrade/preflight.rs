@@ -210,7 +210,7 @@ fn laggards(Proposal { cluster, seen, .. }: &Proposal, to: Version) -> Option<Di
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::cluster::model::testing::cluster_with;
+    use crate::cluster::parts::testing::cluster_with;
 
     #[test]
     fn a_jump_that_slurm_does_not_support_names_its_hops() {

@@ -8,10 +8,10 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::scontrol::command;
-use crate::cluster::model::book::keys::Key;
-use crate::cluster::model::book::{Book, Charge, Declared, Edit, Limits, Pass, Subject, keys};
 use crate::diagnostic::Diagnostic;
 use crate::host::{Command, Probe, Session};
+use crate::slurm::accounting::keys::Key;
+use crate::slurm::accounting::{Book, Charge, Declared, Edit, Limits, Pass, Subject, keys};
 
 /// The database of one cluster, as its host reaches it.
 pub struct Database<'a> {

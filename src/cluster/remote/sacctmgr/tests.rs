@@ -1,5 +1,5 @@
 use super::*;
-use crate::cluster::model::testing::cluster;
+use crate::cluster::parts::testing::cluster;
 
 const INVENTORY: &str = "
 cluster_users: { ann: { uid: 2001, account: vision }, bo: { uid: 2002 } }

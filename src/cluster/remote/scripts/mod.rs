@@ -7,9 +7,11 @@ use strum::{IntoStaticStr, VariantArray};
 
 use crate::cluster::basics::{Action, Daemon, NodeName, Parsed, Version, overlay};
 use crate::cluster::checks::Proposal;
-use crate::cluster::model::{Cluster, Dotted, Source};
+use crate::cluster::model::Cluster;
 use crate::host::Command;
 use crate::slurm::Release;
+use crate::software::Dotted;
+use crate::software::Source;
 
 macro_rules! actions {
     ($($name:ident { $($action:ident),+ })+) => {$(

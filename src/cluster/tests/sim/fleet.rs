@@ -6,11 +6,11 @@ use std::sync::Arc;
 use super::{HOSTS, Name};
 use crate::cluster::basics::{Config, Daemon, Hardware, NodeName, Parsed, Processors, paths};
 use crate::cluster::commands::import;
-use crate::cluster::model::book::{Book, ROOT, Subject};
 use crate::cluster::model::{Cluster, Duty};
 use crate::cluster::state::{HostFile, HostState, Observation, Queue};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::Release;
+use crate::slurm::accounting::{Book, ROOT, Subject};
 use crate::slurm::output::{self, Job, JobState, NodeRow, Ping};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

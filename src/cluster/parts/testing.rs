@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 
-use super::{Cluster, Texts};
+use super::Texts;
+use crate::cluster::model::Cluster;
 use crate::diagnostic::Diagnostics;
 
 const HOSTS: &str = "\
@@ -16,7 +17,8 @@ pub fn cluster(variables: &str) -> Result<Cluster> {
 /// `hosts` is added to the inventory's hosts file.
 pub fn cluster_with(hosts: &str, variables: &str) -> Result<Cluster> {
     let mut found = Diagnostics::default();
-    let (cluster, ..) = Texts::new(&format!("{HOSTS}{hosts}"), variables).read(&mut found)?;
+    let texts = Texts::new(&format!("{HOSTS}{hosts}"), variables);
+    let cluster = texts.with_sources(|sources| super::read(sources, &mut found))?;
     found.into_result()?;
     Ok(cluster)
 }

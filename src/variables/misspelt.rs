@@ -7,13 +7,11 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::table::{PACKAGES, VARIABLES};
 use super::{Definition, Shape};
-use crate::cluster::model::{Duty, folders_beside};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source};
 use crate::engine::Engine;
 use crate::files;
-use crate::inventory::Inventory;
+use crate::inventory::folders_beside;
 use crate::value::Node;
 
 /// The folders beside its inventory in which a site's files may use a variable.
@@ -21,7 +19,7 @@ const SITE_FOLDERS: [&str; 3] = ["roles", "templates", "playbooks"];
 const LARGEST_SEARCHED_FILE: u64 = 1 << 20;
 
 /// A warning for each. A variable that the site itself uses is its own, whatever it looks like.
-pub fn misspelt(engine: &Engine) -> Diagnostics {
+pub fn misspelt(engine: &Engine, known: &[Definition]) -> Diagnostics {
     let inventory = engine.inventory();
     let mut definitions = IndexMap::<&str, Vec<&Node>>::new();
     for (name, node) in inventory.definitions().chain(&engine.options().extra_vars) {
@@ -29,19 +27,15 @@ pub fn misspelt(engine: &Engine) -> Diagnostics {
     }
     let site_texts = LazyCell::new(|| site_texts(engine, definitions.values().flatten().copied()));
     let variables = definitions.iter().filter_map(|(name, nodes)| {
-        let meant = meant(name)?;
+        let meant = meant(name, known)?;
         (!site_texts.iter().any(|text| uses(text, name))).then(|| variable(name, meant, nodes))
     });
-    let packages = definitions.get("package_names").into_iter().flatten();
-    variables.chain(packages.flat_map(|it| unknown_packages(it))).chain(groups(inventory)).collect()
+    variables.collect()
 }
 
-pub(super) fn meant(name: &str) -> Option<&'static Definition> {
-    if super::find(name).is_some() {
-        return None;
-    }
-    let near = VARIABLES.iter().filter(|it| is_slip(name, it.name));
-    near.min_by_key(|it| strsim::osa_distance(name, it.name))
+pub fn meant<'a>(name: &str, known: &'a [Definition]) -> Option<&'a Definition> {
+    let near = known.iter().filter(|it| is_slip(name, it.name));
+    near.min_by_key(|it| strsim::osa_distance(name, it.name)).filter(|it| it.name != name)
 }
 
 fn variable(name: &str, meant: &Definition, nodes: &[&Node]) -> Diagnostic {
@@ -64,28 +58,8 @@ fn place_of_name(name: &str, value: &Place) -> Place {
     start.map_or(value.clone(), |start| value.source().at(start..start + name.len()))
 }
 
-fn unknown_packages(package_names: &Node) -> impl Iterator<Item = Diagnostic> {
-    let known = || PACKAGES.iter().map(|it| it.name);
-    package_names.as_map().into_iter().flatten().filter_map(move |(key, entry)| {
-        let key = key.as_str().filter(|key| !known().contains(key))?;
-        let found = Diagnostic::warning(format!("no role asks `package_names` for `{key}`"));
-        Some(found.at(&entry.key_place).suggesting(key, known()))
-    })
-}
-
-fn groups(inventory: &Inventory) -> impl Iterator<Item = Diagnostic> {
-    // Without a controller there is an error, which has the suggestion.
-    let optional = Duty::ALL.into_iter().filter(|&duty| duty != Duty::Controller);
-    let absent = optional.map(Duty::group).filter(|name| inventory.group(name).is_none());
-    absent.filter_map(|name| {
-        let near = inventory.groups().find(|group| is_slip(&group.name, name))?;
-        let found = Diagnostic::warning(format!("the group `{}` has no duty", near.name));
-        Some(found.at(&near.place).with_hint(format!("did you mean `{name}`?")))
-    })
-}
-
 /// Whether two names differ only in their case and separators, or by one slip of a finger.
-fn is_slip(typed: &str, known: &str) -> bool {
+pub fn is_slip(typed: &str, known: &str) -> bool {
     let (typed, separators) = (typed.to_lowercase(), ['_', '-']);
     if typed.replace(separators, "") == known.replace(separators, "") {
         return true;

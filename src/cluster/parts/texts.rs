@@ -8,13 +8,16 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
-use super::{Cluster, Sources};
+use crate::cluster::goal::Templates;
+use crate::cluster::model::Cluster;
 use crate::diagnostic::Diagnostics;
 use crate::inventory::Inventory;
 use crate::template::{self, Scope, Templar, Var};
+use crate::variables::Sources;
 use crate::vault::Vault;
 
 /// Each file's text, by its path in the inventory's folder.
+#[derive(Default)]
 pub struct Texts(IndexMap<String, String>);
 
 impl Texts {
@@ -24,7 +27,12 @@ impl Texts {
     }
 
     pub fn add_variables(&mut self, group: &str, text: &str) {
-        self.0.entry(format!("group_vars/{group}.yml")).or_default().push_str(text);
+        self.add_file(&format!("group_vars/{group}.yml"), text);
+    }
+
+    /// Appends to one that is there.
+    pub fn add_file(&mut self, name: &str, text: &str) {
+        self.0.entry(name.into()).or_default().push_str(text);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&String, &String)> {
@@ -42,22 +50,31 @@ impl Texts {
         Ok(())
     }
 
-    /// As [`Cluster::read`]. Also returns what templates are rendered with.
-    pub(in crate::cluster) fn read(
+    /// Calls `read` with these files as the inventory.
+    pub(in crate::cluster) fn with_sources<T>(
         &self,
-        found: &mut Diagnostics,
-    ) -> Result<(Cluster, Templar, Arc<dyn Scope>)> {
+        read: impl FnOnce(&Sources) -> Result<T>,
+    ) -> Result<T> {
         let folder = tempfile::tempdir()?;
         self.write(folder.path())?;
         let inventory = &Inventory::load(&[folder.path().into()], &Vault::default())?;
-        let templar = Templar::new(Vault::default(), template::Options::default());
+        let templar = &Templar::new(Vault::default(), template::Options::default());
         let scope_of = &|host: &str| -> Arc<dyn Scope> {
             let own = inventory.vars(host).into_iter().map(|(name, node)| (name, Var::Node(node)));
             template::overlay(&template::empty_scope(), own)
         };
-        let sources = Sources { inventory, templar: &templar, scope_of, is_testbed: false };
-        let cluster = Cluster::read(&sources, found)?;
-        let scope = scope_of(&cluster.primary().host);
-        Ok((cluster, templar, scope))
+        read(&Sources { inventory, templar, scope_of, is_sample: false })
+    }
+
+    /// As [`super::read`], with the built-in templates.
+    pub(in crate::cluster) fn read_with_templates(
+        &self,
+        found: &mut Diagnostics,
+    ) -> Result<(Cluster, Templates)> {
+        self.with_sources(|sources| {
+            let cluster = super::read(sources, found)?;
+            let scope = (sources.scope_of)(&cluster.primary().host);
+            Ok((cluster, Templates::new(sources.templar.clone(), scope, &[])))
+        })
     }
 }

@@ -1,21 +1,7 @@
+use super::gpu_health::{has_dcgm, is_watched};
+use super::nvidia::cuda;
+use super::storage;
 use super::testing::{assert_refused, cluster, cluster_with};
-
-const KEY: &str =
-    "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAABAgMEBQYHCAkKCwwNDg8QERITFBUWFxgZGhscHR4f";
-
-#[test]
-fn keys_are_read_as_they_are_saved_and_a_broken_one_is_not_shown() {
-    let keys = |text: &str| cluster(&format!("admin_ssh_keys: \"{text}\"")).map(|it| it.people);
-    let saved = keys(&format!("\\uFEFF{KEY}  a\\r\\n# old\\r\\nno-pty {KEY}\\r\\n")).unwrap();
-    assert_eq!(saved.admin_keys, [format!("{KEY} a"), format!("no-pty {KEY}")]);
-    for broken in [&KEY[..KEY.len() - 4], "-----BEGIN OPENSSH PRIVATE KEY-----", "~/.ssh/id.pub"] {
-        let error = keys(broken).unwrap_err();
-        let found = Vec::from_iter(crate::diagnostic::Diagnostics::of(&error));
-        assert!(
-            found[0].message.contains("not a whole SSH public key") && found[0].place.is_none()
-        );
-    }
-}
 
 #[test]
 fn mistakes_about_people_are_refused() {
@@ -82,7 +68,7 @@ fn a_server_binds_what_the_others_mount() {
     let cluster = cluster_with("[nfs_servers]\nctl\n", variables).unwrap();
     let mounts = |host: &str| {
         let member = cluster.members.iter().find(|it| *it.host == *host).unwrap();
-        let mounts = cluster.storage.mounts(member);
+        let mounts = storage::mounts(&cluster, member);
         mounts.map(|it| format!("{} {} {}", it.source, it.share.path, it.kind)).collect::<Vec<_>>()
     };
     assert_eq!(mounts("c1"), ["ctl:/data /data nfs", "ctl:/tank/home /home nfs"]);
@@ -98,4 +84,40 @@ fn a_database_under_its_hosts_own_name_is_local() {
     let is_local = |address| cluster.dbd().unwrap().finds_itself_at(address);
     assert!(["localhost", "127.0.0.1", "::1", "ctl", "ctl.lab"].into_iter().all(is_local));
     assert!(!["db", "192.0.2.1", "ctl2"].into_iter().any(is_local));
+}
+
+#[test]
+fn a_driver_brings_dcgm_and_the_check_to_gpu_nodes_only() {
+    let variables = "nvidia_driver_version: 550.90\ncuda_version: 12.10";
+    let cluster = cluster_with("[gpu_nodes]\ng1 gpus_per_node=2\n", variables).unwrap();
+    let [g1, c1, login] = ["g1", "c1", "login"].map(|it| cluster.member(&it.into()).unwrap());
+    assert_eq!(g1.software.driver.as_ref().unwrap().value.to_string(), "550.90");
+    assert!(has_dcgm(g1) && is_watched(g1) == Some(true));
+    assert_eq!(cuda(login).unwrap().to_string(), "12.10");
+    assert!(c1.software.driver.is_none() && cuda(c1).is_none() && !has_dcgm(login));
+}
+
+#[test]
+fn mistakes_about_software_are_refused() {
+    let key = "key: 'https://example.org/key'";
+    assert_refused(
+        "[gpu_nodes]\nlogin gpus_per_node=2\n",
+        &[
+            ("nvidia_driver_version: latest", "must be a version"),
+            ("cuda_version: 12", "must be a version"),
+            ("pyxis_version: v0.20.0", "must be a version"),
+            ("nvidia_kernel_modules: closed", "`open` or `proprietary`"),
+            ("mig_layout: [3g.40gb, big]", "a MIG profile"),
+            ("mig_layout: [4g.40gb, 4g.40gb]", "8 of a GPU's 7"),
+            ("mig_layout: {2: [7g.80gb]}", "no GPU 2"),
+            ("mig_layout: {0-1: [7g.80gb], 1: []}", "twice"),
+            ("slurm_packages: epel", "must be `distribution`"),
+            ("slurm_repository: {url: 'https://example.org'}", "needs `key`"),
+            (&format!("slurm_repository: {{url: 'ftp://example.org', {key}}}"), "must be a URL"),
+            (&format!("slurm_repository: {{url: 'file:///a', suite: noble, {key}}}"), "both"),
+            ("nvidia_repository: {url: 'file:///a', key: 'http://example.org'}", "plain HTTP"),
+            ("enroot_version: 3.5.0\ndownload_checksums: {a.deb: abc}", "64 hexadecimal"),
+            ("enroot_version: 3.5.0\nenroot_config: {PATH: /bin}", "not a setting"),
+        ],
+    );
 }

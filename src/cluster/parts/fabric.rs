@@ -1,57 +1,63 @@
 //! The network between the nodes: their interfaces, and the switches above them.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashSet;
 
 use indexmap::IndexMap;
 
-use super::fields::is_word;
-use super::variable::{Declared, Variable, optional};
-use super::{Cluster, Shared};
-use crate::cluster::basics::{HostName, NodeName};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use super::{Part, Role};
+use crate::cluster::model::{Cluster, Fabric, OTHER_SWITCH, TOP_SWITCH};
+use crate::diagnostic::Diagnostic;
 use crate::slurm::hostlist;
+use crate::variables::form::{text_that, written};
+use crate::variables::{Declared, Form, Reading, Shape, Variable, Variables, is_word, variables};
 
-/// The switch of the nodes that name none.
-pub const OTHER_SWITCH: &str = "other";
-/// The switch that joins the rest, where the inventory has none that does.
-pub const TOP_SWITCH: &str = "top";
+pub(super) const PART: Part = Part {
+    topic: "Storage",
+    variables: &[Link::definitions, Tree::definitions],
+    read,
+    roles: &[Role("fabric", "fabric", |cluster, it| {
+        cluster.fabric.is_declared && cluster.is_for_users(it)
+    })],
+    ..Part::EMPTY
+};
 
-#[derive(Clone, Debug, Default)]
-pub struct Fabric {
-    /// `ib_interface`, by host.
-    pub interfaces: HashMap<HostName, Declared<String>>,
-    /// `ib_switch`, by the node's name in Slurm.
-    pub switches: BTreeMap<NodeName, String>,
-    /// `ib_switches`: those above the nodes' own, each after all that are below it.
-    pub upper_switches: IndexMap<String, Vec<String>>,
-    /// Whether a host has an interface or a switch.
-    pub is_declared: bool,
-}
+const NAMES: &str = "of letters, digits, `_`, `-` and `.`, other than `top` and `other`";
 
-impl Fabric {
-    pub fn read(shared: &Shared, cluster: &Cluster, found: &mut Diagnostics) -> Self {
-        let mut fabric = Self::default();
-        for node in cluster.nodes() {
-            let scope = (shared.scope_of)(&node.host);
-            let own = |name| shared.reader.of_host(&scope, name);
-            let interface = optional(found, own("ib_interface"), |it| {
-                it.text_that("a name such as `ib0`", |it| it.len() < 16 && is_word(it, "_-."))
-            });
-            fabric.interfaces.extend(interface.map(|it| (node.host.clone(), it)));
-            let switch = optional(found, own("ib_switch"), |it| {
-                it.text_that(&format!("a name {NAMES}"), is_switch)
-            });
-            fabric.switches.extend(switch.map(|it| (node.name.clone(), it.value)));
-        }
-        let leaves = fabric.switches.values().map(String::as_str).collect();
-        let upper = shared.read(found, "ib_switches", |it| upper(it, &leaves, shared.is_testbed));
-        fabric.upper_switches = upper.unwrap_or_default();
-        fabric.is_declared = !fabric.interfaces.is_empty() || !fabric.switches.is_empty();
-        fabric
+variables! {
+    struct Link {
+        /// A node's interface to the fabric, such as `ib0`
+        ib_interface: Option<Declared<String>> => {
+            text_that("a name such as `ib0`", |it| it.len() < 16 && is_word(it, "_-."))
+        },
+        /// A node's switch
+        ib_switch: Option<String> => {
+            Form::new(Shape::Text, |it| it.text_that(&format!("a name {NAMES}"), is_switch))
+        },
     }
 }
 
-const NAMES: &str = "of letters, digits, `_`, `-` and `.`, other than `top` and `other`";
+variables! {
+    struct Tree {
+        /// Each upper switch → the switches below it
+        ib_switches: Option<Variable> => written(Shape::Text.list().named()),
+    }
+}
+
+fn read(cluster: &mut Cluster, reading: &mut Reading) {
+    let mut fabric = Fabric::default();
+    for node in cluster.nodes() {
+        let Link { ib_interface, ib_switch } = reading.own(&node.host);
+        fabric.interfaces.extend(ib_interface.map(|it| (node.host.clone(), it)));
+        fabric.switches.extend(ib_switch.map(|it| (node.name.clone(), it)));
+    }
+    if let Tree { ib_switches: Some(variable) } = reading.shared() {
+        let leaves = fabric.switches.values().map(String::as_str).collect();
+        let upper = reading.found.keep(upper(&variable, &leaves, reading.is_sample));
+        fabric.upper_switches = upper.unwrap_or_default();
+    }
+    fabric.is_declared = !fabric.interfaces.is_empty() || !fabric.switches.is_empty();
+    cluster.fabric = fabric;
+}
 
 /// Whether an inventory may give a switch this name.
 pub fn is_switch(text: &str) -> bool {

@@ -1,13 +1,8 @@
-//! Reads the cluster's variables as the admin spelled them, each with its place.
+//! A variable as the admin spelled it, with its place.
 
 use std::str::FromStr;
-use std::sync::Arc;
 
-use anyhow::Result;
-use itertools::Itertools;
-
-use crate::diagnostic::{Diagnostic, Diagnostics, Place};
-use crate::template::{Scope, Templar, Var};
+use crate::diagnostic::{Diagnostic, Place};
 use crate::value::{Node, Value};
 
 /// A variable, or a part of one.
@@ -16,74 +11,34 @@ pub struct Variable {
     /// Such as `slurm_partitions.training`.
     pub name: String,
     pub place: Option<Place>,
-    value: Value,
+    pub(super) value: Value,
     /// What was written, as long as no template stands between it and the value.
     node: Option<Node>,
 }
 
 /// A value with the place that it came from.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Declared<T> {
     pub value: T,
     pub place: Option<Place>,
 }
 
-pub struct Reader<'a> {
-    pub templar: &'a Templar,
-    /// The scope of each member of the cluster.
-    pub scopes: &'a [Arc<dyn Scope>],
-}
-
-impl Reader<'_> {
-    /// A host's own variable. Null is the same as not set.
-    pub fn of_host(&self, scope: &Arc<dyn Scope>, name: &str) -> Result<Option<Variable>> {
-        let (value, node) = match scope.get(name) {
-            Some(Var::Node(node)) => (self.templar.evaluate_spelled(&node, scope)?, Some(node)),
-            Some(Var::Value(value)) => (value, None),
-            _ => return Ok(None),
-        };
+impl Variable {
+    /// Null is the same as not set.
+    pub(super) fn new(name: &str, value: Value, node: Option<Node>) -> Option<Self> {
         let place = node.as_ref().map(|node| node.place().clone());
         let is_set = !matches!(value, Value::Null | Value::Omit);
-        Ok(is_set.then(|| Variable { name: name.into(), place, value, node }))
+        is_set.then(|| Self { name: name.into(), place, value, node })
     }
 
-    /// A variable of the whole cluster. It may be set on any members, which must then agree.
-    pub fn of_cluster(&self, name: &str) -> Result<Option<Variable>> {
-        let definitions = self.scopes.iter().unique_by(|scope| match scope.get(name) {
-            Some(Var::Node(node)) => Some(node.id()),
-            _ => None,
-        });
-        let mut first: Option<Variable> = None;
-        for scope in definitions {
-            match (&first, self.of_host(scope, name)?) {
-                (Some(first), Some(other)) if first.value != other.value => {
-                    let elsewhere = first.place.iter().map(|place| format!(" at {place}")).join("");
-                    let found = other.error("has one value for the whole cluster");
-                    let found = found.with_label(format!("it is set to something else{elsewhere}"));
-                    return Err(found.with_hint("set it once, in group_vars/all").into());
-                }
-                (None, found) => first = found,
-                _ => {}
-            }
-        }
-        Ok(first)
-    }
-}
-
-/// Reads a variable that may be absent, keeping what is wrong with it.
-pub fn optional<T, E: Into<anyhow::Error>>(
-    found: &mut Diagnostics,
-    variable: Result<Option<Variable>>,
-    read: impl FnOnce(&Variable) -> Result<T, E>,
-) -> Option<Declared<T>> {
-    let variable = found.keep(variable)??;
-    Some(Declared { value: found.keep(read(&variable))?, place: variable.place })
-}
-
-impl Variable {
     /// "`name` `problem`", at its place.
     pub fn error(&self, problem: &str) -> Diagnostic {
         Diagnostic::error(format!("`{}` {problem}", self.name)).at(self.place.as_ref())
+    }
+
+    /// As [`Self::error`], about one of its keys.
+    pub fn error_in(&self, key: &str, problem: &str) -> Diagnostic {
+        self.get(key).as_ref().unwrap_or(self).error(problem)
     }
 
     fn expected(&self, what: &str) -> Diagnostic {
@@ -164,6 +119,13 @@ impl Variable {
             Entry { value: self.part(format!("{}.{key}", self.name), value, node), key, key_place }
         });
         Ok(entries.collect())
+    }
+
+    /// What a mapping has under a key, unless that is null.
+    pub fn get(&self, key: &str) -> Option<Variable> {
+        let value = self.value.get(key).filter(|it| **it != Value::Null)?;
+        let node = self.node.as_ref().and_then(|it| it.get(key));
+        Some(self.part(format!("{}.{key}", self.name), value, node))
     }
 
     fn part(&self, name: String, value: &Value, node: Option<&Node>) -> Variable {

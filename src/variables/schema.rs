@@ -1,9 +1,11 @@
-//! The table as a JSON Schema, for a file of group_vars or host_vars.
+//! Definitions as a JSON Schema, for a file of group_vars or host_vars.
+
+use std::sync::LazyLock;
 
 use itertools::Itertools;
+use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use super::table::VARIABLES;
 use super::{Definition, Shape};
 use crate::slurm::{Release, keys};
 
@@ -11,12 +13,12 @@ use crate::slurm::{Release, keys};
 const FLAG_WORDS: &str = "^([YyNnTtFf01]|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF\
                           |[Tt]rue|TRUE|[Ff]alse|FALSE)$";
 
-pub fn schema() -> Value {
+pub fn schema(definitions: &[Definition]) -> Value {
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": format!("The variables of slurmforge {}", env!("CARGO_PKG_VERSION")),
         // A file may be empty or a vault, and may have the site's own variables too.
-        "anyOf": [{ "type": "object", "properties": properties(VARIABLES) }, deferred()],
+        "anyOf": [{ "type": "object", "properties": properties(definitions) }, deferred()],
         "definitions": {
             "deferred": {
                 "title": "a template, a vault value or null",
@@ -34,10 +36,19 @@ fn deferred() -> Value {
 fn properties(definitions: &[Definition]) -> Map<String, Value> {
     let property = |it: &Definition| {
         let mut schema = of(&it.shape);
-        schema["description"] = it.meaning.into();
+        schema["description"] = description(it).into();
         (it.name.into(), schema)
     };
     definitions.iter().map(property).collect()
+}
+
+/// An editor could not follow a link to another page of the docs.
+fn description(definition: &Definition) -> String {
+    static LINK: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\[([^\[\]]+)\]\([^)]+\)").expect("a valid pattern"));
+    let without_it =
+        definition.without_it.iter().map(|it| format!("\n\nWithout it: {it}")).join("");
+    LINK.replace_all(&format!("{}{without_it}", definition.meaning), "$1").into()
 }
 
 fn of(shape: &Shape) -> Value {
@@ -65,11 +76,11 @@ fn forms(shape: &Shape) -> Vec<Value> {
             "properties": properties(fields),
             "additionalProperties": false,
         })],
-        Shape::SlurmKeys(section, own) => {
+        Shape::SlurmKeys(own, section) => {
             let names = Release::KNOWN.into_iter().flat_map(|it| keys::known(*section, it));
             vec![open_mapping(own, names)]
         }
-        Shape::Limits(keys, own) => vec![open_mapping(own, keys.iter().map(|key| key.name))],
+        Shape::Limits(own, keys) => vec![open_mapping(own, keys.iter().map(|key| key.name))],
         Shape::Either(shapes) => shapes.iter().flat_map(forms).collect(),
     }
 }

@@ -1,3 +1,0 @@
-prometheus_packages:
-  Debian: [prometheus]
-  RedHat: [prometheus]

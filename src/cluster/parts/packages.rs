@@ -1,0 +1,164 @@
+//! Slurm's packages, and those that are installed in the same transaction.
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::{
+    HostView, PARTS, Packages, Part, Role, clock, containers, log_rotation, logins, slurm,
+};
+use crate::cluster::basics::Version;
+use crate::cluster::model::{Cluster, Duty, Member};
+use crate::engine::Engine;
+use crate::slurm::Packaging;
+use crate::software::{NamedRepository, Repository};
+use crate::value::Value;
+use crate::variables::form::{list, text, written};
+use crate::variables::{Declared, Definition, Form, Reader, Reading, Shape, Variables, variables};
+
+pub(super) const PART: Part = Part {
+    topic: "Package sources, GPUs and containers",
+    variables: &[Sources::definitions],
+    read,
+    roles: &[Role("packages", "packages", |_, _| true)],
+    packages: &[
+        Packages("client", "Slurm's commands", ["slurm-client", "slurm"]),
+        Packages("headers", "Slurm's C headers", ["libslurm-dev", "slurm-devel"]),
+        Packages("controller", "slurmctld", ["slurmctld", "slurm-slurmctld"]),
+        Packages("dbd", "slurmdbd", ["slurmdbd", "slurm-slurmdbd"]),
+        Packages("compute", "slurmd", ["slurmd", "slurm-slurmd"]),
+        Packages("adopt", "pam_slurm_adopt", ["libpam-slurm-adopt", "slurm-pam_slurm"]),
+    ],
+    for_roles: Some(("packages", for_roles)),
+};
+
+/// For the packages above, in their order. SchedMD's rpms have the distribution's names.
+const SCHEDMD_DEBS: [&str; 6] = [
+    "slurm-smd slurm-smd-client",
+    "slurm-smd-dev",
+    "slurm-smd-slurmctld",
+    "slurm-smd-slurmdbd",
+    "slurm-smd-slurmd",
+    "slurm-smd-libpam-slurm-adopt",
+];
+
+variables! {
+    struct Sources {
+        /// Whose names Slurm's packages have: `distribution`, `schedmd` or `openhpc`. With `none`,
+        /// the site installs Slurm itself. Without it: `distribution`
+        slurm_packages: Option<Declared<Packaging>> => packaging(),
+        /// A repository, or a list of them, that has those packages. Without it: The host's own
+        slurm_repository: Vec<Repository> => list(Repository::form()),
+    }
+    for roles {
+        /// Other packages in place of the usual ones
+        package_names => written(Shape::Fields(keys())),
+    }
+}
+
+/// A host's `slurm_repository`.
+#[derive(Clone)]
+pub struct SlurmRepositories(pub Vec<Repository>);
+
+pub fn repositories(member: &Member) -> &[Repository] {
+    member.parts.get().map_or(&[], |it: &SlurmRepositories| &it.0)
+}
+
+fn read(cluster: &mut Cluster, reading: &mut Reading) {
+    for member in &mut cluster.members {
+        let Sources { slurm_packages, slurm_repository } = reading.own(&member.host);
+        member.software.slurm_packaging = slurm_packages;
+        member.parts.set(Some(SlurmRepositories(slurm_repository)));
+    }
+}
+
+fn packaging() -> Form<Packaging> {
+    Form::new(Shape::OneOf(Packaging::ALL.map(Packaging::name).into()), |variable| {
+        let text = variable.text()?;
+        let named = Packaging::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(&text));
+        named
+            .ok_or_else(|| variable.error("must be `distribution`, `schedmd`, `openhpc` or `none`"))
+    })
+}
+
+/// The keys of `package_names`.
+pub(super) fn keys() -> Vec<Definition> {
+    let key = |&Packages(key, meaning, [apt, dnf]): &Packages| {
+        let usual = match (apt, dnf) {
+            ("", _) => "Chosen for the version that is needed".into(),
+            _ if apt == dnf => format!("`{apt}`"),
+            _ => format!("`{apt}` with apt, `{dnf}` with dnf"),
+        };
+        Definition { without_it: Some(usual), ..Definition::new(key, Shape::Text.list(), meaning) }
+    };
+    PARTS.iter().flat_map(|part| part.packages).map(key).collect()
+}
+
+/// The host's `package_names` under a key. They may use facts, so they are read after the roles.
+pub fn own_names(engine: &Engine, member: &Member, key: &str) -> Result<Option<Vec<String>>> {
+    let reader = Reader::new(engine.templar(), [member.host.untyped()], |it| engine.scope(it));
+    let names = reader.of_host(&member.host, "package_names")?;
+    let entries = names.map(|it| it.entries()).transpose()?.unwrap_or_default();
+    let own = entries.iter().find(|it| it.key == key);
+    Ok(own.map(|it| list(text()).read(&it.value)).transpose()?)
+}
+
+/// Only an upgrade changes the version of a host that has one.
+pub(super) fn slurm_version(HostView { goal, host, .. }: &HostView) -> Version {
+    let own = host.slurm_version.filter(|own| !goal.version.admits(*own));
+    own.map_or(goal.version, |own| Version::any_of(own.release))
+}
+
+#[derive(Serialize)]
+struct ForRoles<'a> {
+    repositories: Vec<NamedRepository<'a>>,
+    /// Keys of `package_names`. Slurm's packages are pinned and held, and the system's are not.
+    of_slurm: Vec<&'a str>,
+    of_system: Vec<&'a str>,
+    /// The names that differ from the distribution's.
+    renamed: IndexMap<&'a str, Vec<String>>,
+    apt_pin: String,
+    dnf_pattern: String,
+}
+
+fn for_roles(view: &HostView) -> Value {
+    let HostView { cluster, goal, member, host, .. } = *view;
+    let of_slurm = [
+        ("client", member.runs_slurm()),
+        ("headers", containers::has_pyxis(cluster, member)),
+        ("controller", member.is(Duty::Controller)),
+        ("dbd", member.is(Duty::Dbd)),
+        ("compute", member.is_node()),
+        ("adopt", logins::adopts(cluster, member)),
+    ];
+    let of_system = [
+        ("munge", member.runs_slurm() && goal.config.uses_munge()),
+        ("database", slurm::runs_database(view)),
+        ("chrony", clock::uses_chrony(host)),
+        ("logrotate", log_rotation::is_for(cluster, member)),
+    ];
+    let needed =
+        |all: &[(&'static str, bool)]| all.iter().filter(|it| it.1).map(|it| it.0).collect();
+    // Other names would replace the packages under the daemons.
+    let packaging = host.installed.slurm_packaging.unwrap_or(member.software.packaging());
+    let renamed = PART.packages.iter().zip(SCHEDMD_DEBS).filter_map(|(usual, deb)| {
+        let Packages(key, _, [_, rpm]) = usual;
+        match (packaging, host.installed.is_debian()) {
+            (Packaging::SchedMd, true) => Some((*key, deb.split(' ').map(Into::into).collect())),
+            (Packaging::OpenHpc, false) => Some((*key, vec![format!("{rpm}-ohpc")])),
+            _ => None,
+        }
+    });
+    let version = slurm_version(view);
+    // A package that joins the others must not take them to a newer version: rpm would restart the daemons.
+    let joined = host.slurm_version.filter(|own| version.admits(*own)).unwrap_or(version);
+    let own = repositories(member).iter().filter(|_| member.runs_slurm()).zip(1..);
+    Value::of(ForRoles {
+        repositories: own.map(|(it, number)| it.named(&format!("slurm-{number}"))).collect(),
+        of_slurm: if member.software.is_unpackaged() { Vec::new() } else { needed(&of_slurm) },
+        of_system: needed(&of_system),
+        renamed: renamed.collect(),
+        apt_pin: format!("/^([0-9]+:)?{}([^0-9].*)?$/", version.to_string().replace('.', "[.]")),
+        dnf_pattern: format!("{joined}{}*", if joined.patch.is_some() { "-" } else { "" }),
+    })
+}

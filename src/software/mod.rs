@@ -1,0 +1,8 @@
+//! What is installed besides Slurm: versions, repositories and the vendors' rules, with no I/O.
+
+pub mod nvidia;
+mod repository;
+mod version;
+
+pub use self::repository::{NamedRepository, Repository, Source};
+pub use self::version::{Dotted, version};
