@@ -1,6 +1,7 @@
 //! Keeps docs/commands.md the same as `--help`, and docs/modules.md the same as the modules.
 
 mod comments;
+mod variables;
 
 use std::fmt::Display;
 use std::{env, fs};
