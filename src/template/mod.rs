@@ -27,6 +27,7 @@ mod scope;
 #[cfg(test)]
 mod tests;
 mod version;
+pub mod writer;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

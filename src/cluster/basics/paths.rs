@@ -34,11 +34,5 @@ pub const SSSD: &str = "/etc/sssd/sssd.conf";
 pub const TRACES: &[&str] = &[LOGIN_RULES, SSSD];
 
 pub const fn of(file: File) -> &'static str {
-    match file {
-        File::Slurm => "/etc/slurm/slurm.conf",
-        File::Gres => "/etc/slurm/gres.conf",
-        File::Cgroup => "/etc/slurm/cgroup.conf",
-        File::Slurmdbd => "/etc/slurm/slurmdbd.conf",
-        File::Topology => "/etc/slurm/topology.conf",
-    }
+    file.path()
 }

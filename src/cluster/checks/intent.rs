@@ -47,8 +47,8 @@ pub enum Timeouts {
 pub enum Stage {
     BeforeRoles,
     AfterRoles,
-    /// The command runs no roles here, so the hosts are taken as they are.
-    NoRoles,
+    /// No roles run, so the hosts are taken as they are.
+    AsFound,
 }
 
 impl Intent {
@@ -57,7 +57,7 @@ impl Intent {
         Self {
             target,
             limit: Limit::default(),
-            stage: Stage::NoRoles,
+            stage: Stage::AsFound,
             sets_up_hosts: false,
             is_forced: false,
             discards_state: false,

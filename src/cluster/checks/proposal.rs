@@ -53,7 +53,7 @@ impl<'a> Checked<'a> {
         {
             bail!(refusal);
         }
-        if intent.stage == Stage::NoRoles {
+        if intent.stage == Stage::AsFound {
             takeover::check_is_over(seen)?;
         }
         let proposal = Proposal::new(blueprint, seen, intent)?;
@@ -84,7 +84,7 @@ impl<'a> Proposal<'a> {
                 let request = Request { cluster, templates, limit: &limit, removable };
                 let mut goal = Goal::decide(&request, seen)?;
                 // Only with its roles does the database hear of a new password.
-                if stage != Stage::NoRoles {
+                if stage != Stage::AsFound {
                     secrets =
                         goal.found.keep(new_secrets.resolve(cluster, seen)).unwrap_or(secrets);
                 }
@@ -134,7 +134,7 @@ impl<'a> Proposal<'a> {
         found.extend(self.seen.warnings.iter().cloned());
         found.extend(control::check(self));
         found.extend(restoring::check(self));
-        if self.stage != Stage::NoRoles {
+        if self.stage != Stage::AsFound {
             found.extend(takeover::check(self));
             found.extend(hosts::check(self));
             found.extend(software::check(self));
@@ -142,7 +142,7 @@ impl<'a> Proposal<'a> {
             found.extend(people::check(self));
             found.extend(surroundings::check(self));
         }
-        if self.stage != Stage::NoRoles && !self.is_forced {
+        if self.stage != Stage::AsFound && !self.is_forced {
             found.extend(takeover::changed_settings(self));
             found.extend(self.seen.stale_checkout.clone());
         }

@@ -6,12 +6,12 @@ use itertools::Itertools;
 
 use super::{Proposal, fold};
 use crate::cluster::basics::{Daemon, paths};
-use crate::cluster::goal::found::devices;
 use crate::cluster::goal::secrets;
 use crate::cluster::model::{Duty, Member};
 use crate::cluster::state::{HostState, Look, Observation};
 use crate::diagnostic::{Diagnostic, Diagnostics, Source};
 use crate::slurm::Packaging;
+use crate::slurm::found::devices;
 use crate::slurm::{Conf, Devices, Difference, Effect, File, What, hostlist, setting_changes};
 
 const ANOTHER_CLUSTER: &str =

@@ -16,10 +16,10 @@ use crate::cluster::checks::{Blueprint, Checked};
 use crate::cluster::execute::{Connections, HostResults, Hosts, Outcomes, Performer, Roles};
 use crate::cluster::observe::questions;
 use crate::cluster::plan::Step;
-use crate::cluster::remote::{Console, Lock, LockName, failure};
+use crate::cluster::remote::{Console, LockName, failure};
 use crate::cluster::state::journal::Stage;
 use crate::cluster::state::{Answer, Checkout, Observation, Question, Queue, Update};
-use crate::host::{Body, Command, FileWrite, Session};
+use crate::host::{Body, Command, FileWrite, Lock, Session};
 
 const POLL: Duration = Duration::from_secs(2);
 const SSH_PATIENCE: Duration = Duration::from_secs(5);
@@ -129,7 +129,7 @@ impl<'a> Connected<'a> {
             Some(reached.cloned().collect_vec()).filter(|it| !it.is_empty())?;
         let on_wait =
             |holder: &str| self.site.progress(format!("Waiting for the lock of {holder}"));
-        Some(Lock::take(name, reached, &self.holder.0, self.holder.1, on_wait).await)
+        Some(Lock::take(name.file(), reached, &self.holder.0, self.holder.1, on_wait).await)
     }
 
     fn note_update(&mut self, (host, result): (HostName, Result<()>)) -> Result<()> {

@@ -103,7 +103,7 @@ impl Driver {
                 self.seen = Some(seen);
                 match is_of_release {
                     true => (vec![Box::new(UndoUpgrade::default())], true),
-                    false => (vec![Box::new(Rollback)], false),
+                    false => (vec![Box::new(Rollback::default())], false),
                 }
             }
         };

@@ -6,7 +6,6 @@ pub mod accounts;
 pub mod addresses;
 pub mod driver;
 pub mod due;
-pub mod found;
 mod hardware;
 pub mod layout;
 pub mod lint;

@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use futures::future::try_join_all;
 
 use crate::cluster::basics::{HostName, paths};
-use crate::cluster::goal::found::{Evidence, Found};
 use crate::cluster::model::{Cluster, Duty, Member};
 use crate::cluster::remote::Sessions;
 use crate::cluster::state::{Inheritance, Look, Observation, Report};
 use crate::slurm::File;
+use crate::slurm::found::{Evidence, Found};
 
 impl Inheritance {
     pub async fn inspect(

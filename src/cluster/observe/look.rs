@@ -1,19 +1,16 @@
 //! Reads how Slurm was set up on a host, and what its controller reports. It changes nothing.
 
 use std::cell::RefCell;
-use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use crate::cluster::basics::{Version, conceal_secrets};
+use crate::cluster::basics::Version;
 use crate::cluster::state::{Files, Installed, Look, Report};
-use crate::diagnostic::Source;
 use crate::host::{Command, Observed, Probe, Session};
-use crate::slurm::Packaging;
+use crate::slurm::found::read_files;
 use crate::slurm::output::{self};
-use crate::slurm::{Conf, File, Setting};
+use crate::slurm::{File, Packaging};
 
 const LOOK: &str = concat!(include_str!("programs.sh"), include_str!("look.sh"));
 /// Runs one of Slurm's commands, wherever that is installed.
@@ -80,29 +77,6 @@ fn observed_files(seen: &Observed, conf: &str, cluster: &str, wanted: &[File]) -
         Err(error) => failure.replace(Some(error)).and(None),
     });
     failure.into_inner().map_or(Ok(files), Err)
-}
-
-/// Parses the files beside `conf`, following their `Include` lines as Slurm does.
-pub fn read_files(
-    conf: &str,
-    cluster: &str,
-    wanted: &[File],
-    text_of: &dyn Fn(&str) -> Option<String>,
-) -> Files {
-    let source = |path: &Path| Some(Source::new(path, text_of(path.to_str()?)?));
-    let included = |line: &Setting| -> Option<Arc<Source>> {
-        let path = line.place.path().parent()?.join(line.value.replace("%c", cluster));
-        // Slurm skips a pattern.
-        if line.value.contains('*') { Some(Source::new(path, "")) } else { source(&path) }
-    };
-    let files = wanted.iter().filter_map(|&file| {
-        let conf = Path::new(conf);
-        let path = if file == File::Slurm { conf.into() } else { conf.with_file_name(file.name()) };
-        Some((file, Conf::parse_including(file, &source(&path)?, &included)))
-    });
-    let files: Files = files.collect();
-    conceal_secrets(files.values().flat_map(Conf::settings));
-    files
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! What a change leaves in the record.
 
 use super::Mark;
-use crate::cluster::checks::{Checked, Proposal, Target};
+use crate::cluster::checks::{Checked, Proposal, Target, Timeouts};
 use crate::cluster::state::{Attempt, Entry, Record};
 use crate::slurm::File;
 
@@ -9,13 +9,18 @@ impl Record {
     /// `entry` goes into the history if the configuration is new, or if `has_changes`.
     pub fn mark(&mut self, mark: Mark, checked: &Checked, entry: Entry, has_changes: bool) {
         let before = self.clone();
-        let is_rollback = matches!(checked.target, Target::Earlier(_));
         match mark {
             Mark::Begin => self.begin(checked),
             Mark::Commit => self.commit(checked, entry, has_changes),
             Mark::RolledBack => {}
         }
-        self.is_rolling_back = is_rollback && mark != Mark::RolledBack;
+        match &checked.target {
+            Target::Earlier(config) if mark != Mark::RolledBack => {
+                self.rolling_back_to = Some(config.clone())
+            }
+            Target::Running(Timeouts::AsTheyAre) => {}
+            _ => self.rolling_back_to = None,
+        }
         self.serial += u64::from(*self != before);
     }
 

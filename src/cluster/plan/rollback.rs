@@ -3,17 +3,25 @@
 use anyhow::Result;
 
 use super::{Mark, Next, Operation, Step, converge, prune, summary};
-use crate::cluster::checks::{Checked, Intent, Target};
+use crate::cluster::checks::{Checked, Intent, Target, Timeouts};
 use crate::cluster::goal::Departed;
 use crate::cluster::model::{Cluster, Limit};
 use crate::cluster::state::Observation;
 use crate::cluster::state::journal::Work;
 use crate::diagnostic::Diagnostic;
 
-pub struct Rollback;
+#[derive(Default)]
+pub struct Rollback {
+    has_revived: bool,
+}
 
 impl Operation for Rollback {
     fn intent(&self, cluster: &Cluster, seen: &Observation) -> Result<Option<Intent>> {
+        // A killed rollback may have stopped the controllers, and only they know which jobs are left.
+        let is_resumed = seen.record.as_ref().is_some_and(|it| it.rolling_back_to.is_some());
+        if is_resumed && seen.active_controller(cluster).is_none() && !self.has_revived {
+            return Ok(Some(Intent::of(Target::Running(Timeouts::AsTheyAre))));
+        }
         let known = seen.record.as_ref().zip(seen.running_config(cluster));
         let earlier = known.and_then(|(record, running)| record.way_back(&running));
         let none = || match seen.journal.interruption() {
@@ -24,6 +32,10 @@ impl Operation for Rollback {
     }
 
     fn next(&mut self, checked: &Checked) -> Result<Next> {
+        if matches!(checked.target, Target::Running(_)) {
+            self.has_revived = true;
+            return Ok(Next::Steps(converge::steps(checked)));
+        }
         // The next round's checks find a job that has slipped in.
         if let Some(steps) = prune::closing(checked, &Departed::by(&checked.goal.differences)) {
             return Ok(Next::Steps(steps));

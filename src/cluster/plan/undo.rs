@@ -35,8 +35,10 @@ impl UndoUpgrade {
         seen: &'a Observation,
     ) -> Option<&'a ControlPlaneUpgrade> {
         let running = seen.running_config(cluster).and_then(|it| digest(&it).ok());
-        let is_settled =
-            seen.record.as_ref().is_some_and(|it| !it.is_unfinished() && !it.is_rolling_back);
+        let is_settled = seen
+            .record
+            .as_ref()
+            .is_some_and(|it| !it.is_unfinished() && it.rolling_back_to.is_none());
         let is_last = |it: &&ControlPlaneUpgrade| {
             it.phase != Phase::Finished || (is_settled && it.config == running)
         };

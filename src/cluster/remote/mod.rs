@@ -1,7 +1,6 @@
-//! What is said to the hosts: every script and command that changes them, and the lock.
+//! What is said to the hosts: every script and command that changes them.
 
 mod console;
-mod lock;
 pub mod sacctmgr;
 pub mod scontrol;
 pub mod scripts;
@@ -11,7 +10,6 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 pub use self::console::Console;
-pub use self::lock::{Lock, LockName};
 use crate::cluster::basics::HostName;
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 use crate::host::{self, Command, Session};
@@ -28,4 +26,22 @@ pub fn failure(error: &anyhow::Error) -> Diagnostic {
 /// Runs a command that must succeed.
 pub async fn run(session: &Session, command: &Command) -> Result<()> {
     session.run(command).await?.check().map(drop)
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockName {
+    /// Held while steps are planned and taken.
+    Cluster,
+    /// Held for a whole command that writes the journal. It does not keep an apply out.
+    Journal,
+}
+
+impl LockName {
+    /// In /run/slurmforge.
+    pub fn file(self) -> &'static str {
+        match self {
+            Self::Cluster => "lock",
+            Self::Journal => "journal-lock",
+        }
+    }
 }

@@ -1,14 +1,10 @@
 //! How Slurm is set up on the hosts of a cluster that slurmforge did not build.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Context, Result};
-use indexmap::IndexMap;
-
-use crate::cluster::basics::{Config, HostName, Version};
+use crate::cluster::basics::{Config, HostName};
 use crate::slurm::Packaging;
-use crate::slurm::output::Fields;
-use crate::slurm::{Conf, File};
+use crate::slurm::found::Files;
 
 #[derive(Clone, Default)]
 pub struct Inheritance {
@@ -18,43 +14,6 @@ pub struct Inheritance {
     pub config: Option<Config>,
     /// Whether slurm.conf has changed since the controller read it.
     pub has_unread_files: bool,
-}
-
-/// A host's files, each with those that it includes.
-pub type Files = BTreeMap<File, Conf>;
-
-/// What a controller says that it runs.
-#[derive(Clone, Default)]
-pub struct Report {
-    pub config: Fields,
-    pub partitions: IndexMap<String, Fields>,
-    pub nodes: IndexMap<String, Fields>,
-}
-
-impl Report {
-    pub fn get(&self, key: &str) -> &str {
-        self.config.get(key).map_or("", |value| value)
-    }
-
-    /// The path of its slurm.conf.
-    pub fn conf(&self) -> &str {
-        self.get("SLURM_CONF")
-    }
-
-    pub fn version(&self) -> Result<Version> {
-        let version = self.get("SLURM_VERSION");
-        Version::of_package(version).with_context(|| format!("`{version}` is no version of Slurm"))
-    }
-
-    /// That of `SlurmUser`, which it prints as `slurm(64030)`.
-    pub fn uid(&self) -> Option<u32> {
-        self.get("SlurmUser").strip_suffix(')')?.split_once('(')?.1.parse().ok()
-    }
-
-    /// Whether slurm.conf, or a file that it includes, has changed since the controller read it.
-    pub fn has_unread_files(&self) -> bool {
-        self.get("HASH_VAL").starts_with("Different")
-    }
 }
 
 #[derive(Clone, Default)]

@@ -15,7 +15,7 @@ mod surroundings;
 pub use self::host::{
     Account, DaemonState, HostFile, HostState, Offers, Progress, StateDir, membership,
 };
-pub use self::inheritance::{Files, Inheritance, Look, Report};
+pub use self::inheritance::{Inheritance, Look};
 pub use self::installed::Installed;
 pub use self::observation::{Observation, Update};
 pub use self::question::{Answer, Question};
@@ -23,3 +23,4 @@ pub use self::queue::{Queue, Rows};
 pub use self::record::{Attempt, Checkout, Entry, Record};
 pub use self::stored::Stored;
 pub use self::surroundings::{Obstacle, Surroundings};
+pub use crate::slurm::found::{Files, Report};

@@ -29,9 +29,9 @@ pub struct Record {
     /// The last attempt at that change. Jobs may have started under it, though it is not `live`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub attempt: Option<Attempt>,
-    /// Whether that change is a rollback, so that `rollback` finishes it and does not undo it.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_rolling_back: bool,
+    /// Until a rollback has ended, so that the next one finishes it and does not undo it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rolling_back_to: Option<Config>,
     /// The oldest first.
     pub history: Vec<Entry>,
 }
@@ -66,7 +66,7 @@ impl Default for Record {
             live: None,
             reasons_before_change: None,
             attempt: None,
-            is_rolling_back: false,
+            rolling_back_to: None,
             history: Vec::new(),
         }
     }
@@ -101,12 +101,9 @@ impl Record {
 
     /// The configuration that `rollback` is to reach.
     pub fn way_back(&self, running: &Config) -> Option<&Config> {
-        match &self.attempt {
-            Some(attempt) if self.is_rolling_back => Some(&attempt.to),
-            // A change that was begun and not finished is the last one.
-            _ if self.is_rolling_back || self.is_unfinished() => self.live.as_ref(),
-            _ => self.before(running),
-        }
+        // A change that was begun and not finished is the last one.
+        let unfinished = self.live.as_ref().filter(|_| self.is_unfinished());
+        self.rolling_back_to.as_ref().or(unfinished).or_else(|| self.before(running))
     }
 
     /// Whether a run began a change, and did not see it through.

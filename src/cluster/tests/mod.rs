@@ -6,6 +6,7 @@ mod layers;
 mod mending;
 mod operations;
 mod properties;
+mod released;
 mod scenarios;
 mod sim;
 mod status;

@@ -174,7 +174,9 @@ fn a_rollback_is_finished_wherever_it_is_killed() {
                 story.fleet.jobs.retain(|(job, _)| !is_leaving(job));
             }
             let record = story.fleet.observe(&story.spec.write().cluster).record.unwrap();
-            if record.is_rolling_back || story.fleet.queue().is_none_or(|it| it.nodes.len() == 3) {
+            if record.rolling_back_to.is_some()
+                || story.fleet.queue().is_none_or(|it| it.nodes.len() == 3)
+            {
                 story.run(&Command::Rollback).unwrap();
             }
             assert_eq!(story.fleet.queue().unwrap().nodes.len(), 2);

@@ -8,6 +8,7 @@ mod fields;
 mod jobs;
 mod nodes;
 mod ping;
+pub mod srun;
 #[cfg(test)]
 mod tests;
 

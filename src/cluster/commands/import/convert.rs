@@ -8,16 +8,16 @@ use itertools::Itertools;
 use super::draft::{Draft, unless_empty};
 use super::notes;
 use super::survey::Survey;
-use super::yaml::Yaml;
 use crate::cluster::basics::Config;
 use crate::cluster::goal::Templates;
-use crate::cluster::goal::found::{Evidence, Found};
 use crate::cluster::goal::layout::{Kept, Layout, Settings};
 use crate::cluster::parts::Texts;
 use crate::diagnostic::Diagnostics;
 use crate::secret::MASK;
+use crate::slurm::found::{Evidence, Found};
 use crate::slurm::keys::holds_secret;
 use crate::slurm::{self, File, values};
+use crate::template::writer::Yaml;
 
 /// These keys have variables of their own.
 const SET_ELSEWHERE: [&str; 3] = ["ClusterName", "StateSaveLocation", "SlurmUser"];

@@ -9,17 +9,17 @@ use super::groups;
 use super::groups::{Group, OWN_VARIABLES};
 use super::machines::Machine;
 use super::survey::Survey;
-use super::yaml::Yaml;
 use crate::cluster::basics::short_name;
-use crate::cluster::goal::found::{Found, line};
 use crate::cluster::goal::layout;
 use crate::cluster::goal::layout::{Partition, Settings};
 use crate::cluster::model::{Duty, Fabric, OTHER_SWITCH, TOP_SWITCH};
 use crate::cluster::parts::Texts;
 use crate::cluster::parts::fabric::is_switch;
 use crate::slurm::Packaging;
+use crate::slurm::found::{Found, line};
 use crate::slurm::keys::{POSITIONAL, Section};
 use crate::slurm::{File, hostlist};
+use crate::template::writer::Yaml;
 
 pub struct Draft<'a> {
     survey: &'a Survey,

@@ -5,11 +5,11 @@ use std::collections::{HashMap, HashSet};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::yaml::Yaml;
-use crate::cluster::goal::found::Found;
 use crate::cluster::goal::layout::{Node, Settings, TOPOLOGY_KEYS};
+use crate::slurm::found::Found;
 use crate::slurm::keys::{POSITIONAL, Section};
 use crate::slurm::{Release, hostlist, values};
+use crate::template::writer::Yaml;
 
 /// The host variables that hold a node's own entries of [`POSITIONAL`].
 pub const OWN_VARIABLES: [&str; 3] = ["node_addr", "node_hostname", "bcast_addr"];

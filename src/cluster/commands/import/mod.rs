@@ -14,7 +14,6 @@ mod survey;
 pub(in crate::cluster) mod testing;
 #[cfg(test)]
 mod tests;
-mod yaml;
 
 use anyhow::Result;
 

@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use super::survey::Survey;
 use crate::cluster::checks::takeover::dynamic_nodes;
-use crate::cluster::goal::found::Found;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+use crate::slurm::found::Found;
 use crate::slurm::keys::holds_secret;
 use crate::slurm::{Conf, Difference, Effect, File, What, hostlist, setting_changes};
 

@@ -7,12 +7,12 @@ use futures::future::join_all;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::srun::Partition;
 use super::submit::{Job, Ran, Submitter};
 use crate::cluster::commands::site::Site;
 use crate::cluster::remote::{Sessions, scontrol};
 use crate::cluster::state::{Observation, Queue};
 use crate::slurm::hostlist;
+use crate::slurm::output::srun::Partition;
 use crate::slurm::output::{self, JobState, NodeRow};
 
 const JOB: &str = r#"

@@ -4,7 +4,6 @@ mod collect;
 mod health;
 mod jobs;
 mod nccl;
-mod srun;
 mod submit;
 
 use std::collections::BTreeMap;

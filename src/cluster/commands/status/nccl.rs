@@ -7,13 +7,13 @@ use futures::future::join_all;
 use itertools::Itertools;
 
 use super::jobs::{Outcome, Setback, Test, TestOptions, free_nodes, gpus_of};
-use super::srun::Partition;
 use super::submit::{Job, Submitter};
 use crate::cluster::commands::site::Site;
 use crate::cluster::remote::{Sessions, scontrol};
 use crate::cluster::state::Queue;
 use crate::host::Command;
 use crate::slurm::hostlist;
+use crate::slurm::output::srun::Partition;
 use crate::slurm::output::{self, Fields, NodeRow};
 
 const MINUTES: u64 = 5;

@@ -5,12 +5,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 
 use super::jobs::{Outcome, Setback};
-use super::srun;
-use super::srun::Refusal;
 use crate::cluster::model::{Cluster, Duty};
 use crate::cluster::remote::{Sessions, scontrol};
 use crate::cluster::state::Observation;
 use crate::host::{Command, Output, Session};
+use crate::slurm::output::srun;
+use crate::slurm::output::srun::Refusal;
 
 /// How long a job waits for a node before the partition counts as busy.
 const WAIT_SECONDS: u64 = 10;

@@ -9,17 +9,14 @@ mod topology;
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use itertools::Itertools;
 
 pub use self::kept::Kept;
-pub use self::nodes::{Node, TOPOLOGY_KEYS, gpu_numbers};
+pub use self::nodes::{TOPOLOGY_KEYS, gpu_numbers};
 pub use self::topology::switches;
 use crate::cluster::basics::{Hardware, NodeName};
 use crate::cluster::model::{Cluster, Overrides};
-use crate::slurm::{File, Setting, hostlist, values};
-
-/// Slurm's keys and their values, not yet escaped.
-pub type Settings = IndexMap<String, String>;
+pub use crate::slurm::lines::{Node, Partition, Settings, group_by_settings, settings_of};
+use crate::slurm::{File, hostlist};
 
 pub struct Layout {
     pub cluster_name: String,
@@ -40,12 +37,6 @@ pub struct Layout {
     pub extra_lines: BTreeMap<File, Vec<String>>,
     /// The nodes whose hardware is neither declared nor known.
     pub left_out: Vec<NodeName>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Partition {
-    pub nodes: Vec<String>,
-    pub config: Settings,
 }
 
 impl Layout {
@@ -126,37 +117,6 @@ fn partitions(
     partitions
 }
 
-impl Partition {
-    pub fn is_default(&self) -> bool {
-        self.config.get("Default").and_then(|it| values::boolean(it)) == Some(true)
-    }
-}
-
 fn settings<const N: usize>(pairs: [(&str, &str); N]) -> Settings {
     pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
-}
-
-/// Of two settings of one key, the later counts.
-pub fn settings_of<'a>(parsed: impl IntoIterator<Item = &'a Setting>) -> Settings {
-    parsed.into_iter().map(|it| (it.key.clone(), it.value.clone())).collect()
-}
-
-/// The names that share each value, in the order of their first appearance. A name's own
-/// values stay in their order, which numbers a node's devices.
-pub fn group_by_settings<'a>(
-    all: impl Iterator<Item = (&'a String, &'a Settings)>,
-) -> Vec<(String, &'a Settings)> {
-    let mut groups = IndexMap::<_, (Vec<_>, _)>::new();
-    let mut last = None;
-    for (name, settings) in all {
-        let after = last.filter(|&(it, _)| it == name).map(|(_, index)| index);
-        let mut key = (settings.iter().collect_vec(), 0);
-        while groups.get_index_of(&key).is_some_and(|index| Some(index) <= after) {
-            key.1 += 1;
-        }
-        let group = groups.entry(key);
-        last = Some((name, group.index()));
-        group.or_insert((Vec::new(), settings)).0.push(name);
-    }
-    groups.into_values().map(|(names, settings)| (hostlist::fold(names), settings)).collect()
 }

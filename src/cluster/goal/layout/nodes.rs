@@ -1,6 +1,6 @@
 //! One node's lines in slurm.conf and gres.conf.
 
-use super::{Settings, mig, over, settings};
+use super::{Node, Settings, mig, over, settings};
 use crate::cluster::basics::{Hardware, Processors};
 use crate::cluster::model::{Duty, Member};
 use crate::slurm::{Gres, hostlist};
@@ -19,23 +19,13 @@ const RESOURCE_KEYS: [&str; 7] = [
     "Port",
 ];
 
-#[derive(Clone, Debug, Default)]
-pub struct Node {
-    /// The keys that describe its hardware come first.
-    pub config: Settings,
-    /// Its lines of gres.conf.
-    pub devices: Vec<Settings>,
-    /// Its switch in topology.conf.
-    pub switch: Option<String>,
-}
-
 pub fn is_hardware(key: &str) -> bool {
     TOPOLOGY_KEYS.contains(&key) || RESOURCE_KEYS.contains(&key)
 }
 
 impl Node {
     /// `None` if the inventory leaves something open, and the node was never seen.
-    pub fn of(member: &Member, known: Option<&Hardware>) -> Option<Self> {
+    pub(super) fn of(member: &Member, known: Option<&Hardware>) -> Option<Self> {
         let declared = &member.hardware;
         let given = |key: &str| declared.config.value(key).is_some();
         let cpus = declared.cpus.as_ref().map(|it| it.value);

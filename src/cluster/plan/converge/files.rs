@@ -115,7 +115,7 @@ impl Planner<'_> {
         steps.extend(write(paths::STAMP, controllers, |_, _| Some(stamp.clone())));
 
         let complete = self.member_file(Progress::Complete);
-        let completed = hosts(Part::Whole).filter(|_| self.stage != Stage::NoRoles);
+        let completed = hosts(Part::Whole).filter(|_| self.stage != Stage::AsFound);
         steps.extend(write(paths::MEMBER, completed, |_, _| Some(complete.clone())));
         steps
     }

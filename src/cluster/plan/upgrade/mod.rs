@@ -16,7 +16,7 @@ use std::rc::Rc;
 
 pub use self::abort::Abort;
 use self::control_plane::UpgradeControlPlane;
-pub(super) use self::control_plane::{check_reach, digest, restart};
+pub use self::control_plane::{check_reach, digest, restart};
 use self::login_hosts::UpgradeLoginHosts;
 pub use self::moves::foreign_reason;
 pub use self::order::{Order, UpgradeOptions};

@@ -28,7 +28,6 @@ actions! {
     PackagesAction { Check, Fetch, Install }
     ReserveAction { Add, Remove }
     KeyAction { Switch, Follow, Lead, Settle }
-    LockAction { Take, Renew, Release }
 }
 
 const DAEMON: &str = concat!(include_str!("daemon_log.sh"), include_str!("daemon.sh"));
@@ -38,7 +37,6 @@ const STATE_FILE: &str = include_str!("state_file.sh");
 const PACKAGES: &str = include_str!("packages.sh");
 const RESERVE: &str = include_str!("reserve.sh");
 const KEY: &str = include_str!("key.sh");
-const LOCK: &str = include_str!("lock.sh");
 
 /// slurmdbd may have a database to convert.
 const DBD_PATIENCE_SECONDS: u64 = 1800;
@@ -181,8 +179,4 @@ pub fn key(action: KeyAction) -> Command {
         }
         KeyAction::Switch | KeyAction::Settle => Command::script(KEY, word),
     }
-}
-
-pub(super) fn lock(action: LockAction) -> Command {
-    Command::script(LOCK, [<&str>::from(action)])
 }

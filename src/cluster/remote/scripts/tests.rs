@@ -31,7 +31,6 @@ fn each_script_has_its_actions_and_fails_on_another() {
         (PACKAGES, words::<PackagesAction>()),
         (RESERVE, words::<ReserveAction>()),
         (KEY, words::<KeyAction>()),
-        (LOCK, words::<LockAction>()),
     ] {
         let arms = script.split_once("\ncase $action in").unwrap().1.lines();
         let arms: Vec<_> = arms

@@ -1,6 +1,7 @@
 //! The simulated hosts, and what an observation shows of them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::{HOSTS, Name};
@@ -127,7 +128,10 @@ impl Machine {
     }
 
     pub fn on_disk(&self) -> Arc<Parsed> {
-        Parsed::of(self.state.config())
+        thread_local!(static KNOWN: RefCell<HashMap<Config, Arc<Parsed>>> = RefCell::default());
+        KNOWN.with_borrow_mut(|known| {
+            known.entry(self.state.config()).or_insert_with_key(|it| Parsed::of(it.clone())).clone()
+        })
     }
 
     pub fn loaded(&self, daemon: Daemon) -> Option<&Arc<Parsed>> {

@@ -38,8 +38,7 @@ fn assert_survives(job: &Job, before: &Parsed, now: &Parsed) {
     for node in &job.nodes {
         assert_eq!(hardware(before, node), hardware(now, node), "a job lost its node {node}");
     }
-    let running = KEYS_OF_RUNNING_JOBS.iter().filter(|_| !job.nodes.is_empty());
-    for key in KEYS_OF_EVERY_JOB.iter().chain(running) {
+    for key in KEYS_OF_EVERY_JOB {
         assert_eq!(was.get(key), is.get(key), "{key} changed under a job");
     }
 }
@@ -89,6 +88,7 @@ impl Fleet {
 
     /// Returns whether it came up.
     pub fn start(&mut self, host: &str, daemon: Daemon) -> bool {
+        self.assert_steps_survive(host, daemon);
         let machine = &self.machines[host];
         let stamp = machine.state.text(paths::STAMP).map(Into::into);
         let starts = match daemon {
@@ -124,8 +124,24 @@ impl Fleet {
         starts
     }
 
+    /// A running job depends on these keys of its own node, whatever the controller has.
+    fn assert_steps_survive(&self, host: &str, daemon: Daemon) {
+        let machine = &self.machines[host];
+        let is_busy = daemon == Slurmd && self.jobs.iter().any(|(job, _)| job.is_on(host));
+        let Some(loaded) = machine.loaded(daemon).filter(|_| is_busy) else { return };
+        for key in KEYS_OF_RUNNING_JOBS {
+            let now = machine.on_disk();
+            assert_eq!(
+                loaded.files.slurm.get(key),
+                now.files.slurm.get(key),
+                "{key} changed under a job"
+            );
+        }
+    }
+
     /// SIGHUP, or a reconfigure's effect on one daemon.
     pub fn reload(&mut self, host: &str, daemon: Daemon, is_noted: bool) {
+        self.assert_steps_survive(host, daemon);
         let is_standby = daemon == Slurmctld && self.active != Some(host);
         let machine = self.host(host);
         let release = machine.release().unwrap();

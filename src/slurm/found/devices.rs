@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::{Evidence, Found};
-use crate::cluster::goal::layout::{Settings, settings_of};
+use crate::slurm::lines::{Settings, settings_of};
 use crate::slurm::{Conf, Devices, File, hostlist};
 
 pub fn add(found: &mut Found, evidence: &Evidence) {

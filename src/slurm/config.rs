@@ -6,10 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::paths;
+use super::{ConfSet, File, Setting, keys};
 use crate::diagnostic::Source;
 use crate::secret::{self, MASK};
-use crate::slurm::{ConfSet, File, Setting, keys};
 
 /// The files that list the cluster's members, and so must be the same on every host.
 pub const MEMBER_FILES: [File; 3] = [File::Slurm, File::Gres, File::Topology];
@@ -55,22 +54,22 @@ impl Config {
     /// Also conceals slurm.conf's passwords. One that the inventory no longer has would otherwise
     /// show in the diff that removes it.
     pub fn parse(&self) -> ConfSet {
-        let files = ConfSet::parse(|file| Some(Source::new(paths::of(file), &**self.get(file)?)));
+        let files = ConfSet::parse(|file| Some(Source::new(file.path(), &**self.get(file)?)));
         conceal_secrets(files.slurm.settings());
         files
     }
 
-    pub fn has_members_of(&self, other: &Self) -> bool {
-        MEMBER_FILES.iter().all(|&file| self.get(file) == other.get(file))
-    }
-
-    /// The content of [`paths::STAMP`]: a format version and a digest.
+    /// Names the configuration in a stamp file: a format version and a digest.
     pub fn stamp(&self) -> String {
         let mut digest = Sha256::new();
         for text in MEMBER_FILES.iter().filter_map(|&file| self.get(file)) {
             digest.update(text.as_bytes());
         }
         format!("1 {}\n", hex::encode(digest.finalize()))
+    }
+
+    pub fn has_members_of(&self, other: &Self) -> bool {
+        MEMBER_FILES.iter().all(|&file| self.get(file) == other.get(file))
     }
 }
 
@@ -112,6 +111,19 @@ impl Parsed {
         let of_dbd = slurmdbd.iter().map(|conf| conf.get("AuthType"));
         let mut plugins = of_dbd.chain(["AuthType", "CredType"].map(|key| slurm.get(key)));
         plugins.any(|plugin| plugin.is_none_or(|name| name.ends_with("munge")))
+    }
+}
+
+impl File {
+    /// Where it is on a host.
+    pub const fn path(self) -> &'static str {
+        match self {
+            Self::Slurm => "/etc/slurm/slurm.conf",
+            Self::Gres => "/etc/slurm/gres.conf",
+            Self::Cgroup => "/etc/slurm/cgroup.conf",
+            Self::Slurmdbd => "/etc/slurm/slurmdbd.conf",
+            Self::Topology => "/etc/slurm/topology.conf",
+        }
     }
 }
 

@@ -63,3 +63,18 @@ impl fmt::Debug for MungeKey {
         f.write_str(MASK)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_credential_shows_which_key_made_it() {
+        // From munged 0.5.16.
+        let credential = "MUNGE:AwAFAAAWssU/0l2u356MCUVOc2sxsp/xZhm1U5KUSSUFC/7HOLftthFRf8hyBMYTIgdrN4osAAAAAQAAAAAAAAAA//////////8AAAAA:";
+        let key = |text: &str| MungeKey::new(text.repeat(2).as_bytes().into()).unwrap();
+        assert!(key("0123456789abcdef").has_signed(credential));
+        assert!(!key("0123456789abcdeF").has_signed(credential));
+        assert!(!key("0123456789abcdef").has_signed("MUNGE:AwAFAA==:"));
+    }
+}

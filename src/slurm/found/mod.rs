@@ -3,6 +3,7 @@
 
 pub mod devices;
 mod live;
+mod report;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,9 +11,9 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::layout::{Node, Partition, Settings, group_by_settings, settings_of};
-use crate::cluster::basics::Config;
-use crate::cluster::state::{Files, Report};
+pub use self::report::{Files, Report, read_files};
+use super::Config;
+use super::lines::{Node, Partition, Settings, group_by_settings, settings_of};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::slurm::keys::{self, Section, Status};
 use crate::slurm::{self, Conf, Controller, File, Release, Setting, hostlist, values};

@@ -1,4 +1,5 @@
-//! The lock that keeps two admins from changing a cluster at once.
+//! The lock that keeps two admins from changing a cluster at once. It is a lease, which `fence` holds
+//! every action to.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,40 +9,30 @@ use futures::future::{join_all, select_all};
 use jiff::{SignedDuration, Timestamp};
 use rand::distr::{Alphanumeric, SampleString};
 
-use super::scripts::{self, LockAction};
+use super::{Command, Permit, Session, is_lost};
 use crate::diagnostic::Diagnostic;
-use crate::host::{self, Permit, Session};
 
 /// Nobody else gets the lock while one of this run's actions can still start.
 const LEASE_SECONDS: i64 = Permit::REACH_SECONDS + 5;
 const RENEW_AFTER: SignedDuration = SignedDuration::from_secs(4);
 const POLL: Duration = Duration::from_millis(500);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LockName {
-    /// Held while steps are planned and taken.
-    Cluster,
-    /// Held for a whole command that writes the journal. It does not keep an apply out.
-    Journal,
-}
-
-impl LockName {
-    /// In /run/slurmforge.
-    fn file(self) -> &'static str {
-        match self {
-            Self::Cluster => "lock",
-            Self::Journal => "journal-lock",
-        }
-    }
-}
-
 /// Held on every controller that can be reached, so that any one of them is enough.
 pub struct Lock {
     controllers: Vec<Session>,
-    name: LockName,
+    /// Its file in /run/slurmforge.
+    name: &'static str,
     token: String,
     holder: String,
     permit: Arc<Permit>,
+}
+
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+enum LockAction {
+    Take,
+    Renew,
+    Release,
 }
 
 /// Somebody else's lease.
@@ -54,7 +45,7 @@ struct Held {
 impl Lock {
     /// Waits for a lease that nobody renews, and refuses one that somebody does.
     pub async fn take(
-        name: LockName,
+        name: &'static str,
         controllers: Vec<Session>,
         admin: &str,
         command: &str,
@@ -118,7 +109,7 @@ impl Lock {
                         .with_hint("run the same command again")
                         .into();
                 }
-                Err(error) if host::is_lost(&error) => {}
+                Err(error) if is_lost(&error) => {}
                 Err(error) => return error,
             }
         }
@@ -133,8 +124,12 @@ impl Lock {
     }
 
     async fn ask(&self, controller: &Session, action: LockAction) -> Result<Option<Held>> {
-        let arguments = [&*self.token, &LEASE_SECONDS.to_string(), &self.holder, self.name.file()];
-        let output = controller.query(&scripts::lock(action).args(arguments)).await?;
+        let arguments = [&*self.token, &LEASE_SECONDS.to_string(), &self.holder, self.name];
+        let output = controller
+            .query(
+                &Command::script(include_str!("lease.sh"), [<&str>::from(action)]).args(arguments),
+            )
+            .await?;
         let text = output.check()?.text();
         let held = text.trim_end().strip_prefix("held ").and_then(|rest| rest.split_once(' '));
         Ok(held.map(|(renewed, holder)| Held { renewed: renewed.into(), holder: holder.into() }))

@@ -5,11 +5,10 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use super::Found;
-use crate::cluster::goal::layout::{Partition, Settings};
-use crate::cluster::state::Report;
+use super::{Found, Report};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::keys::{self, Section};
+use crate::slurm::lines::{Partition, Settings};
 use crate::slurm::output::Fields;
 use crate::slurm::{Conf, hostlist, values};
 

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::Config;
-use crate::slurm::{ConfSet, Difference, File, What, keys};
+use super::{ConfSet, Config, Difference, File, What, keys};
 
 /// Starts each line that is set aside.
 const ASIDE: &str = "#slurmforge# ";

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::slurm::output::Fields;
+use super::Fields;
 
 const NO_ALLOCATION: &str = "Unable to allocate resources: ";
 const BUSY: [&str; 2] = ["nodes are busy", "Immediate execution impossible"];
