@@ -1,6 +1,7 @@
 //! Ansible inventories: hosts, groups, their variables, and the patterns that select them.
 
 mod edit;
+pub mod host_list;
 mod ini;
 mod listing;
 mod literal;

@@ -11,6 +11,15 @@
   loop_control: { label: "{{ item.path }}" }
   when: not slurmforge.is_as_found
 
+# munged does not start without them.
+- name: Create munged's folders
+  file:
+    path: "{{ item }}"
+    state: directory
+    owner: munge
+  loop: [/var/lib/munge, /var/log/munge]
+  when: not slurmforge.is_as_found
+
 # A node of a configless cluster may have none.
 - name: Create the folder for Slurm's files
   file:

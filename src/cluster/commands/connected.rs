@@ -16,7 +16,7 @@ use crate::cluster::checks::{Blueprint, Checked};
 use crate::cluster::execute::{Connections, HostResults, Hosts, Outcomes, Performer, Roles};
 use crate::cluster::observe::questions;
 use crate::cluster::plan::Step;
-use crate::cluster::remote::{Console, LockName, failure};
+use crate::cluster::remote::{LockName, failure};
 use crate::cluster::state::journal::Stage;
 use crate::cluster::state::{Answer, Checkout, Observation, Question, Queue, Update};
 use crate::host::{Body, Command, FileWrite, Lock, Session};
@@ -132,17 +132,15 @@ impl<'a> Connected<'a> {
         Some(Lock::take(name.file(), reached, &self.holder.0, self.holder.1, on_wait).await)
     }
 
-    fn note_update(&mut self, (host, result): (HostName, Result<()>)) -> Result<()> {
+    fn note_update(&mut self, (host, result): (HostName, Result<()>)) {
         let update =
             result.map_or_else(|error| Update::Failed(failure(&error)), |()| Update::Passed);
         self.updates.insert(host.node_name(), update);
-        self.connections.sessions.insert(host.clone(), self.site.session(&host)?);
-        Ok(())
     }
 
     fn note_finished_updates(&mut self) -> Result<()> {
         while let Some(finished) = self.connections.updates.try_join_next() {
-            self.note_update(finished?)?;
+            self.note_update(finished?);
         }
         Ok(())
     }
@@ -224,7 +222,14 @@ impl Backend for Connected<'_> {
                 .filter(|(host, _)| self.site.limit.admits_host(host));
             admitted.for_each(|(_, session)| session.expect(self.site.engine.fact_probes()));
         }
-        let mut seen = self.site.observe(&self.connections.sessions, &mut self.absent).await?;
+        // A node in mid-update may be rebooting.
+        let mut sessions = self.connections.sessions.clone();
+        for node in self.site.cluster.nodes().filter(|it| !it.is_control_plane()) {
+            if self.updates.get(&node.name) == Some(&Update::Running) {
+                sessions.remove(&node.host);
+            }
+        }
+        let mut seen = self.site.observe(&sessions, &mut self.absent).await?;
         for (host, _) in &self.absent {
             self.connections.sessions.remove(host);
         }
@@ -239,12 +244,21 @@ impl Backend for Connected<'_> {
         // Before the queue, which then shows all that those updates have done.
         self.note_finished_updates()?;
         seen.updates.clone_from(&self.updates);
-        let mut controllers = self.connections.controllers.clone();
-        controllers.sort_by_key(|it| !self.connections.sessions.contains_key(&**it.host()));
-        let console = Console::new(controllers, None, Arc::clone(self.site.engine.events()));
-        let asked = Instant::now();
-        seen.queue = Some(console.ask(async |session| Queue::read(session).await).await?);
-        self.pause = (asked.elapsed() * 10).clamp(POLL, POLL * 15);
+        seen.queue = None;
+        // The one that answers stays in front.
+        let controllers = &mut self.connections.controllers;
+        for _ in 0..controllers.len() {
+            let asked = Instant::now();
+            match Queue::read(&controllers[0]).await {
+                Ok(queue) => {
+                    (seen.queue, self.pause) =
+                        (Some(queue), (asked.elapsed() * 10).clamp(POLL, POLL * 15));
+                    break;
+                }
+                Err(error) => tracing::info!("Slurm did not answer: {error:#}"),
+            }
+            controllers.rotate_left(1);
+        }
         Ok(())
     }
 
@@ -262,7 +276,7 @@ impl Backend for Connected<'_> {
     async fn pause(&mut self) -> Result<()> {
         tokio::select! {
             () = sleep(self.pause) => Ok(()),
-            Some(finished) = self.connections.updates.join_next() => self.note_update(finished.context("an update broke off")?),
+            Some(finished) = self.connections.updates.join_next() => finished.map(|it| self.note_update(it)).context("an update broke off"),
         }
     }
 }

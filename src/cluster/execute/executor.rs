@@ -51,10 +51,10 @@ impl<'a> Executor<'a> {
     pub async fn run(&mut self, hosts: &mut impl Hosts, steps: &[Step]) -> Result<Ended> {
         let (cluster, limit) = (self.checked.cluster, &self.checked.limit);
         let mut outside = Vec::new();
-        let mut has_changes = false;
-        for step in steps.iter().filter(|step| !step.is_empty()) {
-            let mut changes = step.changes(cluster);
-            has_changes |= !changes.is_empty();
+        let steps = steps.iter().filter(|step| !step.is_empty());
+        let steps = steps.map(|step| (step, step.changes(cluster))).collect_vec();
+        let has_changes = steps.iter().any(|(_, changes)| !changes.is_empty());
+        for (step, mut changes) in steps {
             let ended = match step {
                 Step::Tell(message) => {
                     self.results.tell(message);

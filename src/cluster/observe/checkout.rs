@@ -1,47 +1,19 @@
-//! The git commit that an inventory comes from, and whether it is older than the last one applied.
+//! Who runs a command, and whether their inventory is older than the last one applied.
 
 use std::path::Path;
-use std::process::Command;
-
-use jiff::Timestamp;
 
 use crate::cluster::state::{Checkout, Record};
 use crate::diagnostic::Diagnostic;
 
-/// `None` if git fails, which is its answer outside a repository and to "is this an ancestor?".
-fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
-    let output = Command::new("git").arg("-C").arg(folder).args(arguments).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().into())
-}
-
 impl Checkout {
-    pub fn of(folder: &Path) -> Option<Self> {
-        let head = git(folder, &["log", "-1", "--no-show-signature", "--format=%H %ct"])?;
-        let (commit, seconds) = head.split_once(' ')?;
-        let changes = git(folder, &["--no-optional-locks", "status", "--porcelain", "--", "."])?;
-        Some(Self {
-            commit: commit.into(),
-            committed_at: Timestamp::from_second(seconds.parse().ok()?).ok()?,
-            is_dirty: !changes.is_empty(),
-        })
-    }
-
-    pub fn short(&self) -> &str {
-        self.commit.get(..10).unwrap_or(&self.commit)
-    }
-
     /// Refuses a checkout that would undo what someone else applied.
-    pub fn check_is_current(&self, folder: &Path, record: &Record) -> Result<(), Diagnostic> {
+    pub(in crate::cluster) fn check_is_current(
+        &self,
+        folder: &Path,
+        record: &Record,
+    ) -> Result<(), Diagnostic> {
         let Some((entry, last)) = record.last_from_git() else { return Ok(()) };
-        let descends = |newer: &Self, older: &Self| {
-            let question = ["merge-base", "--is-ancestor", "--", &older.commit, &newer.commit];
-            git(folder, &question).is_some()
-        };
-        // After a rebase or a squash neither descends from the other, and only the dates can tell.
-        if self.commit == last.commit
-            || descends(self, last)
-            || !(descends(last, self) || self.committed_at < last.committed_at)
-        {
+        if !self.is_older_than(last, folder) {
             return Ok(());
         }
         let message = format!(

@@ -26,7 +26,9 @@ done 2>/dev/null
 
 echo "== credential"
 # It shows which key munged holds, and is good for one second.
-munge --no-input --cipher=none --mac=sha256 --zip=none --ttl=1 2>/dev/null
+if command -v munge >/dev/null; then
+    munge --no-input --cipher=none --mac=sha256 --zip=none --ttl=1 2>/dev/null || echo none
+fi
 
 echo "== hardware"
 grep -sH -e '^[0-9]' -e '^MemTotal:' -e '^Model:' /proc/meminfo \

@@ -90,29 +90,25 @@ pub async fn look(
         let Some(content) = observed.content(path)? else { continue };
         host.files.insert(path, HostFile { content, owner, group, mode });
     }
-    compare_key(&mut host, sections.get("credential").first().copied());
+    sections.get("credential").iter().for_each(|credential| compare_key(&mut host, credential));
     host.is_vacant = !host.may_have_jobs();
     Ok(host)
 }
 
 /// Dates cannot tell whether munged holds the key in its file, but a credential of its making can.
-fn compare_key(host: &mut HostState, credential: Option<&str>) {
+fn compare_key(host: &mut HostState, credential: &str) {
     let key = host.files.get(paths::MUNGE_KEY).and_then(|file| MungeKey::new(file.content.clone()));
-    // A site's munged may listen elsewhere.
-    let is_elsewhere =
-        host.text(paths::of(File::Slurm)).is_some_and(|it| it.contains("\nAuthInfo="))
-            && credential.is_none();
-    let Some(munge) =
-        host.daemons.get_mut(&Daemon::Munge).filter(|it| it.pid.is_some() && !is_elsewhere)
-    else {
+    let is_silent = credential == "none";
+    let listens_elsewhere =
+        is_silent && host.config().only(File::Slurm).parse().slurm.get("AuthInfo").is_some();
+    let Some(munge) = host.daemons.get_mut(&Daemon::Munge).filter(|it| it.pid.is_some()) else {
         return;
     };
-    match credential {
-        Some(credential) => {
-            let is_current = key.is_some_and(|key| key.has_signed(credential));
-            munge.newer_files = Vec::from_iter((!is_current).then_some(paths::MUNGE_KEY));
-        }
-        None => munge.is_frozen = true,
+    if is_silent {
+        munge.is_frozen |= !listens_elsewhere;
+    } else {
+        let is_current = key.is_some_and(|key| key.has_signed(credential));
+        munge.newer_files = Vec::from_iter((!is_current).then_some(paths::MUNGE_KEY));
     }
 }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Stored;
 use crate::cluster::basics::overlay::has_raised_timeouts;
 use crate::cluster::basics::{Config, Hardware, HostName, NodeName, Version, paths};
+use crate::git::Checkout;
 
 /// How many entries the history keeps, and how many of the latest keep their files.
 const KEPT_ENTRIES: usize = 200;
@@ -115,15 +116,6 @@ impl Record {
     pub fn last_from_git(&self) -> Option<(&Entry, &Checkout)> {
         self.history.iter().rev().find_map(|entry| Some((entry, entry.checkout.as_ref()?)))
     }
-}
-
-/// The git commit that an inventory comes from.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Checkout {
-    pub commit: String,
-    pub committed_at: Timestamp,
-    /// Whether it had changes that were not committed.
-    pub is_dirty: bool,
 }
 
 #[cfg(test)]

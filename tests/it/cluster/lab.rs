@@ -49,6 +49,20 @@ impl<'a> Lab<'a> {
         assert_has(&self.apply(), "Nothing changed, and nothing was restarted.");
     }
 
+    /// Runs a command, which must take the steps that its `--check` shows.
+    #[track_caller]
+    pub fn as_checked(&self, args: &[&str]) -> Run {
+        let steps = |run: &Run| -> Vec<String> {
+            let lines = run.stdout.lines().filter(|line| line.starts_with(['!', '~', '+', '-']));
+            lines.map(Into::into).collect()
+        };
+        let shown = steps(&self.forge(&[args, &["--check"]].concat()).success());
+        let run = self.forge(args).success();
+        assert!(!shown.is_empty());
+        assert_eq!(shown, steps(&run));
+        run
+    }
+
     /// Replaces text in a file of the inventory.
     #[track_caller]
     pub fn edit(&self, file: &str, from: &str, to: &str) {

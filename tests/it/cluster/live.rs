@@ -4,6 +4,7 @@ use rustix::process::Signal;
 
 use super::interruption::{Fault, Underway, apply_from_elsewhere, interrupt};
 use super::lab::{Lab, assert_has, assert_lacks};
+use super::mending;
 use crate::support::Sandbox;
 
 const HOSTS: &str = "\
@@ -41,6 +42,9 @@ fn a_running_job_survives_every_change() {
         add_a_node,
         change_a_limit_and_roll_it_back,
         refuse_what_would_lose_jobs,
+        mending::frozen_daemons,
+        mending::a_munged_on_another_key,
+        mending::damaged_and_deleted_files,
         take_any_text_in_jobs_and_nodes,
         hold_back_devices_in_a_new_order,
         restore_what_slurm_rejects,
@@ -110,7 +114,13 @@ fn change_a_limit_and_roll_it_back(lab: &Lab) {
     assert_has(&lab.forge(&["plan"]).success(), "The running job is not affected.");
     lab.apply();
     assert_eq!(lab.slurm("sinfo -h -o %l"), "2-00:00:00");
-    lab.forge(&["rollback"]).success();
+    let secrets = || lab.sh("ctl1", "cat /etc/munge/munge.key /etc/slurm/slurmdbd.conf | cksum");
+    let (live, others) =
+        (secrets(), format!("munge_key: {}\nslurm_db_password: other\ngpu_type", "B".repeat(64)));
+    lab.edit(ALL, "gpu_type", &others);
+    lab.as_checked(&["rollback"]);
+    assert_eq!(secrets(), live);
+    lab.edit(ALL, &others, "gpu_type");
     assert_eq!(lab.slurm("sinfo -h -o %l"), "1-00:00:00");
     assert_eq!(starts(), before);
     lab.edit(ALL, "2-00:00:00", "1-00:00:00");
@@ -217,6 +227,11 @@ fn prune_a_busy_node(lab: &Lab) {
 
     std::thread::scope(|scope| {
         let prune = scope.spawn(|| lab.forge(&["apply", "--prune"]));
+        lab.wait_for("gpu1", "sinfo -h -n gpu3 -o %T | grep -q draining");
+        // While it waits it has no lock, so it must not undo what somebody else does.
+        lab.wait_for("ctl1", "grep -q released /run/slurmforge/lock");
+        let lock = "flock /run/slurmforge/lock.guard sh -c 'scontrol update NodeName=gpu3 State=RESUME; sleep 6; sinfo -h -n gpu3 -o %E'";
+        assert_eq!(lab.sh("ctl1", lock), "none");
         lab.wait_for("gpu1", "sinfo -h -n gpu3 -o %T | grep -q draining");
         lab.sh("gpu3", "touch /run/go");
         assert_has(&prune.join().unwrap().exits(1), &format!("named by job {held} of root"));

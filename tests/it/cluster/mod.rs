@@ -5,6 +5,7 @@ mod gpus;
 mod interruption;
 pub mod lab;
 mod live;
+mod mending;
 mod platform;
 mod sources;
 mod status;

@@ -69,12 +69,15 @@ fn refuses_and_rolls_back(lab: &Lab, newer: &str) {
     assert_has(&lab.forge(&["upgrade"]).exits(1), "3d_torus");
     lab.edit(VARS, ", TopologyPlugin: topology/3d_torus", "");
     assert_has(&lab.forge(&["upgrade", "--limit", "g1"]).exits(1), "is outside --limit");
-    assert_has(&lab.forge(&["upgrade", "--check"]).success(), "The control plane, ctl[1-2]: Slurm");
+    assert_has(&lab.forge(&["upgrade", "--check"]).success(), "Control plane: Slurm 24.11");
     lab.slurm("test ! -e /var/lib/slurmforge/journal.json");
 
     kill_at(lab, &["upgrade"], "converts the database");
     assert_has(&lab.forge(&["apply"]).exits(1), "has not finished");
-    assert_has(&lab.forge(&["rollback"]).success(), "runs Slurm 24.11");
+    lab.sh("ctl2", "cd /var/lib/slurmforge/backups/* && mv database.sql aside");
+    assert_has(&lab.forge(&["rollback"]).exits(1), "database.sql is missing");
+    lab.sh("ctl2", "sacctmgr -n show cluster | grep -q . && cd /var/lib/slurmforge/backups/* && mv aside database.sql");
+    assert_has(&lab.as_checked(&["rollback"]), "runs Slurm 24.11");
     assert_eq!([version(lab, "ctl1"), version(lab, "ctl2")], ["24.11"; 2]);
 }
 
@@ -118,23 +121,36 @@ fn rotates_the_key(lab: &Lab) {
     let ending =
         lab.submit("-w g2", "while cmp -s /tmp/key /etc/munge/munge.key; do sleep 0.1; done");
     lab.wait_for("ctl2", &format!("squeue -h -j {ending} -t RUNNING | grep -q ."));
+    // A controller that is too busy to answer has not stopped.
+    let stall = "until scontrol --all show partition slurmforge-key-switch; do sleep 0.2; done; sleep 2.5; pkill -STOP -x slurmctld";
+    lab.sh("ctl1", &format!("systemd-run --quiet sh -c '{stall}'"));
     kill_at(lab, &["rotate-key"], "switch the controller");
     // With nobody connected, the other hosts follow by themselves.
     for host in ["ctl2", "g1", "g2", "g3"] {
         lab.wait_for(host, "test ! -e /etc/munge/munge.key.next");
     }
+    let time = |host, file| lab.sh(host, &format!("stat -c %Z {file}")).parse::<i64>().unwrap();
+    assert!(
+        time("g1", "/etc/munge/munge.key") - time("ctl1", "/var/lib/slurmforge/key-lead.sh") >= 12
+    );
     lab.forge(&["rotate-key"]).success();
+    lab.as_checked(&["rotate-key"]);
     assert!(key("g1") != old && key("g1") == key("ctl1"));
     assert_eq!(lab.slurm(&format!("squeue -h -j {job} -o %T")), "RUNNING");
     lab.sh("g1", "touch /tmp/end");
 }
 
 fn rolls_a_playbook_and_a_setting(lab: &Lab) {
-    let play = |task| format!("- hosts: g1:g2\n  gather_facts: false\n  tasks: [shell: {task}]\n");
+    let play =
+        |task| format!("- hosts: g1:g2:ctl1\n  gather_facts: false\n  tasks: [shell: {task}]\n");
     let path = lab.sandbox.path("work.yml");
     let run = ["upgrade", "--run", path.to_str().unwrap()];
     lab.sandbox.write("work.yml", play("echo no firmware >&2; false"));
-    assert_has(&lab.forge(&run).exits(2), "The rollout has stopped");
+    let tagged = lab.sandbox.finish(lab.command(&run).env("ANSIBLE_RUN_TAGS", "bios"));
+    assert_has(&tagged.exits(1), "only a part of");
+    let stopped = lab.forge(&run).exits(2);
+    assert_has(&stopped, "work.yml is not run on ctl1");
+    assert_has(&stopped, "The rollout has stopped");
     assert_eq!(lab.slurm("sinfo -h -N -n g1,g2 -t drain -o %E | grep -c 'upgrade failed'"), "1");
 
     lab.sandbox.write("work.yml", play("touch /var/tmp/done"));

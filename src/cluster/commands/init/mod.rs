@@ -1,16 +1,15 @@
 //! A first inventory, from a few answers.
 
-mod hosts;
-
 use std::path::Path;
 
 use anyhow::{Result, bail};
 use itertools::Itertools;
 
-pub use self::hosts::Hosts;
 use crate::cluster::model::Duty;
 use crate::cluster::parts::{self, Texts, variables};
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::inventory::host_list;
+pub use crate::inventory::host_list::Hosts;
 use crate::value::Value;
 use crate::yaml;
 
@@ -96,7 +95,7 @@ impl Starter {
             ),
             (Duty::Monitoring, &Hosts::default(), "Run Prometheus and Grafana."),
         ];
-        let mut addresses = hosts::addresses(groups.iter().map(|(_, hosts, _)| *hosts))?;
+        let mut addresses = host_list::addresses(groups.iter().map(|(_, hosts, _)| *hosts))?;
         let sections = groups.iter().map(|(duty, hosts, about)| {
             format!("\n# {about}\n[{}]\n{}", duty.group(), hosts.lines(&mut addresses))
         });

@@ -68,8 +68,7 @@ impl Performer<'_> {
         for mut order in updates.iter().cloned() {
             let host = order.host.clone();
             let described = self.checked.seen.reached(cluster.member(&host)).next();
-            // It may reboot, so the run's own looks leave it out until it is done.
-            let update = described.zip(self.connections.sessions.remove(&host)).map(
+            let update = described.zip(self.session(&host).ok().cloned()).map(
                 |((member, state), session)| {
                     order.installs_slurm = (order.installs_slurm || state.slurm_version.is_none())
                         && !member.software.is_unpackaged();

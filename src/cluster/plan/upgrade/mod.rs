@@ -10,7 +10,6 @@ mod progress;
 mod release;
 mod rollout;
 mod scope;
-mod window;
 
 use std::rc::Rc;
 
@@ -23,8 +22,8 @@ pub use self::order::{Order, UpgradeOptions};
 use self::preflight::Preflight;
 pub use self::progress::Progress;
 use self::rollout::RollNodes;
-pub use self::window::Budget;
 use super::{Apply, Operation};
+pub use crate::window::Budget;
 
 /// In their order. Each finds out for itself whether an earlier run has left it anything to do.
 pub fn operations(order: Order) -> Vec<Box<dyn Operation>> {

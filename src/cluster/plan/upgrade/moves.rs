@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, HashSet};
 use itertools::Itertools;
 
 use super::progress::jobs_by_node;
-use super::window;
-use super::window::{Budget, Node, Standing};
 use crate::cluster::basics::{NodeName, drains};
 use crate::cluster::state::Queue;
 use crate::cluster::state::journal::{Entry, Stage};
 use crate::slurm::output::NodeRow;
+use crate::window;
+use crate::window::{Budget, Node, Standing};
 
 pub type Entries = BTreeMap<NodeName, Entry>;
 

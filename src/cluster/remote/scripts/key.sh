@@ -57,6 +57,8 @@ case $action in
         systemd-notify --ready
         end=$(($(date +%s) + 3600)) is_signalled=
         while [ -e "$next" ] && [ "$(date +%s)" -lt "$end" ]; do
+            # After the signal, the stop must be noticed before the leader starts again.
+            if [ -n "$is_signalled" ]; then pause=0.5 patience=3; else pause=2 patience=20; fi
             if has_signal; then
                 is_signalled=yes
                 stop_controller
@@ -66,10 +68,10 @@ case $action in
                 # The leader has called it off, or has not begun.
                 case $shown in *"PartitionName=$signal"*) ;; *) is_signalled= ;; esac
             # For a host that missed the stop. A wrong key shows in the controller's log, so it comes last.
-            elif SLURM_CONF=$work/slurm.conf timeout 20 scontrol ping 2>&1 | grep -q 'is UP'; then
+            elif SLURM_CONF=$work/slurm.conf timeout "$patience" scontrol ping 2>&1 | grep -q 'is UP'; then
                 switch
             fi
-            if [ -n "$is_signalled" ]; then sleep 0.5; else sleep 2; fi
+            sleep "$pause"
         done
         ;;
     lead)

@@ -63,7 +63,7 @@ pub fn addresses<'a>(lists: impl Iterator<Item = &'a Hosts>) -> Result<HashMap<&
 }
 
 impl Hosts {
-    pub(super) fn of(name: Option<&str>) -> Self {
+    pub fn of(name: Option<&str>) -> Self {
         Self { names: name.into_iter().map(Into::into).collect(), addresses: Vec::new() }
     }
 
@@ -76,7 +76,7 @@ impl Hosts {
     }
 
     /// With ranges that Ansible reads too. An address is taken, and so is written only once.
-    pub(super) fn lines(&self, addresses: &mut HashMap<&str, &str>) -> String {
+    pub fn lines(&self, addresses: &mut HashMap<&str, &str>) -> String {
         let entries = self.names().map(|name| (name, addresses.remove(name))).collect_vec();
         let runs = entries.chunk_by(|a, b| a.1.or(b.1).is_none() && follows(a.0, b.0));
         let line = |run: &[(&str, Option<&str>)]| match run {
