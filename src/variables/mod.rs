@@ -12,7 +12,7 @@ mod schema;
 mod variable;
 
 pub(crate) use self::definition::variables;
-pub use self::definition::{Definition, Filler, Holds, Variables};
+pub use self::definition::{Definition, Filler, Variables};
 pub use self::form::{Form, Shape, is_word};
 pub use self::misspelt::{is_slip, meant, misspelt};
 pub use self::reader::Reader;

@@ -14,9 +14,7 @@ use crate::inventory::Inventory;
 use crate::slurm::keys::Section;
 use crate::slurm::{Daemons, File, Gres, hostlist};
 use crate::variables::form::{count, first_of, list, parsed, text, text_that, word};
-use crate::variables::{
-    Declared, Entry, Form, Holds, Reading, Shape, Variable, Variables, variables,
-};
+use crate::variables::{Declared, Entry, Form, Reading, Shape, Variable, Variables, variables};
 
 pub const VARIABLES: Definitions =
     &[OfController::definitions, OfGpus::definitions, OfNode::definitions, OfHost::definitions];
@@ -67,7 +65,9 @@ variables! {
         /// It tries DNS, then `ansible_host`, then the host's default interface.
         cluster_address: Option<Declared<IpAddr>> => parsed::<IpAddr>("an IP address"),
         /// Your own roles, which run after the built-in ones and before Slurm's files are written
-        site_roles: Vec<Declared<String>> => list(text().then(|it, at| Ok(Declared::<String>::hold(it, at)))),
+        site_roles: Vec<Declared<String>> => {
+            list(text().then(|value, item| Ok(Declared { value, place: item.place.clone() })))
+        },
     }
 }
 

@@ -150,7 +150,8 @@ fn for_roles(view: &HostView) -> Value {
         }
     });
     let version = slurm_version(view);
-    // A package that joins the others must not take them to a newer version: rpm would restart the daemons.
+    // A package that joins the others must not take them to a newer version: rpm would restart
+    // the daemons.
     let joined = host.slurm_version.filter(|own| version.admits(*own)).unwrap_or(version);
     let own = repositories(member).iter().filter(|_| member.runs_slurm()).zip(1..);
     Value::of(ForRoles {
