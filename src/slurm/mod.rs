@@ -14,6 +14,7 @@ mod munge_key;
 pub mod output;
 pub mod overlay;
 mod packaging;
+pub mod partitions;
 mod plugins;
 mod release;
 mod time;

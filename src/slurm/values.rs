@@ -71,7 +71,7 @@ pub(super) fn kind(section: Section, key: &str) -> Kind {
     VALUES.get(&(section, key)).map_or(Kind::Text, |&(kind, _)| kind)
 }
 
-fn default(section: Section, key: &str, release: Release) -> Option<&str> {
+pub(super) fn default(section: Section, key: &str, release: Release) -> Option<&str> {
     let before_23_11 = section == File::Slurm.into() && release < Release::V23_11;
     match key {
         "SelectType" if before_23_11 => Some("linear"),

@@ -99,11 +99,11 @@ impl fmt::Display for Effect {
 /// An effect, with its reason.
 pub(super) type Rule = (Effect, &'static str);
 
-pub(super) const RECONFIGURE: Rule = (Effect::Reconfigure, "running jobs are not affected");
+pub(super) const RECONFIGURE: Rule = (Effect::Reconfigure, "it is read again at a reconfigure");
 pub(super) const IGNORED: Rule = (Effect::Nothing, "this release ignores the key");
 
 pub(super) fn restart(daemons: Daemons) -> Rule {
-    (Effect::Restart(daemons), "it is read only at start; running jobs are not affected")
+    (Effect::Restart(daemons), "it is read only at start")
 }
 
 fn refused(why: &'static str, advice: &'static str) -> Rule {
@@ -253,6 +253,17 @@ fn database() -> Rule {
         "another database would have none of the accounts and the job history",
         "keep the value, or first move the database and change the cluster's own file to match",
     )
+}
+
+/// For a key of a partition's line. `is_kept` stands for `ReconfigFlags=KeepPartInfo`.
+pub(super) fn partition(key: &str, is_kept: bool, release: Release) -> Rule {
+    match key {
+        "SelectTypeParameters" if is_kept && release >= Release::V23_11 => refused(
+            "with KeepPartInfo the controller keeps the old value, and scontrol cannot change it",
+            "take KeepPartInfo out of ReconfigFlags for this one apply",
+        ),
+        _ => RECONFIGURE,
+    }
 }
 
 /// For a key of a node's line.

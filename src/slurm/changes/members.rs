@@ -139,7 +139,7 @@ fn numbered_files<'a>(name: &str, node: &Node, devices: &'a Devices) -> Vec<&'a 
 }
 
 /// `moved` has the nodes that join or leave the cluster.
-fn partitions(
+pub(super) fn partitions(
     old: &Conf,
     new: &Conf,
     moved: &HashSet<String>,
@@ -147,6 +147,7 @@ fn partitions(
 ) -> Vec<Difference> {
     let all_moved = |nodes: &[String]| nodes.iter().all(|node| moved.contains(node));
     let moves_along = |it: &Partition| !it.members().is_empty() && all_moved(it.members());
+    let keeps_partitions = new.has_word("ReconfigFlags", "KeepPartInfo");
     let mut found = Vec::new();
     for (name, is) in new.partitions() {
         let Some(was) = old.partitions().get(name) else {
@@ -159,7 +160,7 @@ fn partitions(
             keys.into_iter().filter(|it| it.key != "Nodes")
         {
             let what = What::PartitionChanged { name: name.clone(), key: key.into(), old, new };
-            found.push(Difference::new(what, effect::RECONFIGURE));
+            found.push(Difference::new(what, effect::partition(key, keeps_partitions, release)));
         }
         let (joined, left) =
             (missing(is.members(), was.members()), missing(was.members(), is.members()));

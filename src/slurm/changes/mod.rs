@@ -151,6 +151,11 @@ pub fn changes(old: &ConfSet, new: &ConfSet, release: Release) -> Vec<Difference
     found
 }
 
+/// The differences in partitions alone.
+pub(super) fn partition_changes(old: &Conf, new: &Conf, release: Release) -> Vec<Difference> {
+    members::partitions(old, new, &Default::default(), release)
+}
+
 /// A key whose meaning differs.
 struct Changed<'a> {
     key: &'a str,

@@ -270,6 +270,11 @@ impl Conf {
         self.setting(key).map(|setting| &*setting.value)
     }
 
+    /// Whether the key's list has the word, in any case.
+    pub fn has_word(&self, key: &str, word: &str) -> bool {
+        self.get(key).is_some_and(|list| list.split(',').any(|it| it.eq_ignore_ascii_case(word)))
+    }
+
     /// The lines that describe nodes, partitions, devices or switches, as they were written.
     pub fn records(&self) -> &[Record] {
         &self.records
