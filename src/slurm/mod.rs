@@ -6,6 +6,7 @@ mod conf;
 mod config;
 pub mod found;
 mod gres;
+pub mod harm;
 pub mod hostlist;
 pub mod keys;
 pub mod lines;

@@ -197,6 +197,11 @@ impl Kind {
     }
 }
 
+/// Reads a list of resources, such as `cpu=4,mem=1.5G`.
+pub fn amounts(list: &str) -> BTreeMap<String, u64> {
+    list.split(',').filter_map(resource).collect()
+}
+
 /// Memory is counted in MiB.
 fn resource(text: &str) -> Option<(String, u64)> {
     let (name, amount) = text.split_once('=')?;

@@ -1,7 +1,8 @@
-//! Slurm's accounts, associations and QOS: what is declared, what the database has, and the edits
-//! from one to the other.
+//! Slurm's accounts, associations and QOS, as its database holds them.
 
+mod edits;
 pub mod keys;
+mod references;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,14 +10,18 @@ use std::fmt;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+pub use self::edits::{Declared, Edit, Pass};
 use self::keys::Key;
-use crate::event::{Change, Verb};
+pub use self::references::{
+    DEFAULT_QOS_COMMAND, DefaultQos, Reference, STARTED_CHARGES_COMMAND, parse_charges,
+    parse_default_qos,
+};
 
 pub const ROOT: &str = "root";
 /// The QOS that Slurm starts with.
 pub const NORMAL: &str = "normal";
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
     Qos(String),
     Account(String),
@@ -35,135 +40,73 @@ pub struct Book {
     pub default_accounts: BTreeMap<String, String>,
 }
 
-/// What the inventory says.
-#[derive(Clone, Debug, Default)]
-pub struct Declared {
-    pub book: Book,
-    /// Whether it has all accounts and their users. If not, they are only added.
-    pub owns_accounts: bool,
-    pub owns_qos: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Edit {
-    Add { subject: Subject, parent: Option<String> },
-    Set { subject: Subject, values: Vec<(Key, Option<String>, Option<String>)> },
-    DefaultAccount { user: String, account: String },
-    Remove(Subject),
-}
-
-/// Which edits a step makes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pass {
-    /// Before slurmctld reads slurm.conf, which may name a QOS or demand associations.
-    Names,
-    /// After it has told the database of the cluster and its resources.
-    All,
-    Prune,
-}
-
 /// What a job is charged to. Without an account, it is the user's default one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Charge {
     pub user: String,
     pub account: Option<String>,
+    /// As the user typed it, while the job is pending. From 24.11 that may be a list.
     pub qos: String,
 }
 
-impl Declared {
-    /// Whether Slurm is to hold users to their associations and limits.
-    pub fn is_enforced(&self) -> bool {
-        self.owns_accounts || self.owns_qos
-    }
-
-    pub fn edits(&self, pass: Pass, known: &Book) -> Vec<Edit> {
-        match pass {
-            Pass::Names => {
-                let knows_cluster = known.has_cluster();
-                self.additions(known, |it| knows_cluster || matches!(it, Subject::Qos(_))).collect()
-            }
-            Pass::All => {
-                let additions = self.additions(known, |_| true);
-                additions.chain(self.settings(known)).chain(self.defaults(known)).collect()
-            }
-            Pass::Prune => self.departed(known).cloned().map(Edit::Remove).collect(),
-        }
-    }
-
-    /// What the database has and the inventory lacks, each before what it belongs to.
-    pub fn departed<'a>(&self, known: &'a Book) -> impl Iterator<Item = &'a Subject> {
-        let all = known.entries.keys().rev();
-        all.filter(|it| self.owns(it) && !it.is_built_in() && !self.book.entries.contains_key(*it))
-    }
-
-    fn owns(&self, subject: &Subject) -> bool {
-        if matches!(subject, Subject::Qos(_)) { self.owns_qos } else { self.owns_accounts }
-    }
-
-    fn additions(
-        &self,
-        known: &Book,
-        is_due: impl Fn(&Subject) -> bool,
-    ) -> impl Iterator<Item = Edit> {
-        let all = self.book.entries.iter().filter(move |(it, _)| is_due(it) && !it.is_built_in());
-        all.filter(|(it, _)| !known.entries.contains_key(*it)).map(|(subject, limits)| Edit::Add {
-            subject: subject.clone(),
-            parent: limits.get(&keys::PARENT).cloned(),
-        })
-    }
-
-    fn settings(&self, known: &Book) -> impl Iterator<Item = Edit> {
-        self.book.entries.iter().filter(|(it, _)| self.owns(it)).filter_map(|(subject, new)| {
-            let old = known.entries.get(subject);
-            let all = new.keys().chain(old.into_iter().flat_map(Limits::keys)).sorted().dedup();
-            // A new account is added under its parent.
-            let values = all.filter(|key| old.is_some() || **key != keys::PARENT).map(|key| {
-                (*key, old.and_then(|old| old.get(key)).cloned(), new.get(key).cloned())
-            });
-            let values = values.filter(|(_, old, new)| old != new).collect_vec();
-            (!values.is_empty()).then(|| Edit::Set { subject: subject.clone(), values })
-        })
-    }
-
-    /// A new user's default is the account that they are first added to.
-    fn defaults(&self, known: &Book) -> impl Iterator<Item = Edit> {
-        let mut first = BTreeMap::new();
-        for subject in self.book.entries.keys() {
-            if let Subject::User { name, account } = subject {
-                first.entry(name).or_insert(account);
-            }
-        }
-        first.into_iter().filter_map(|(user, first)| {
-            let current = known.default_accounts.get(user).unwrap_or(first);
-            let stays = !self.owns_accounts || self.book.has_user(user, current);
-            let wanted = self.book.default_accounts.get(user).or((!stays).then_some(first))?;
-            (wanted != current)
-                .then(|| Edit::DefaultAccount { user: user.clone(), account: wanted.clone() })
-        })
-    }
-}
-
 impl Book {
+    /// Reads sacctmgr's listings. After the names, their columns are the keys of [`keys`].
+    pub fn parse(associations: &str, qos: &str, users: &str) -> Self {
+        let mut book = Self::default();
+        for row in qos.lines().map(|line| line.split('|').collect_vec()) {
+            book.entries.insert(Subject::Qos(row[0].into()), limits(keys::OF_QOS, &row[1..]));
+        }
+        for row in associations.lines().map(|line| line.split('|').collect_vec()) {
+            // An association for one partition is the admin's own.
+            let [account, user, "", parent, values @ ..] = &row[..] else { continue };
+            let (account, mut own) = (account.to_string(), limits(keys::OF_ASSOCIATION, values));
+            if user.is_empty() {
+                own.extend(limits(&[keys::PARENT], &[parent]));
+                book.entries.insert(Subject::Account(account), own);
+            } else {
+                book.entries.insert(Subject::User { name: user.to_string(), account }, own);
+            }
+        }
+        let defaults = users.lines().filter_map(|line| line.split_once('|'));
+        let defaults = defaults.filter(|(_, account)| !account.is_empty());
+        book.default_accounts.extend(defaults.map(|(user, account)| (user.into(), account.into())));
+        book
+    }
+
     /// Whether slurmctld has told the database of the cluster.
     pub fn has_cluster(&self) -> bool {
         self.entries.contains_key(&Subject::Account(ROOT.into()))
     }
 
-    fn has_user(&self, name: &str, account: &str) -> bool {
+    pub fn has_user(&self, name: &str, account: &str) -> bool {
         self.entries.contains_key(&Subject::User { name: name.into(), account: account.into() })
     }
 
     /// Whether the job has an association.
     pub fn admits(&self, Charge { user, account, .. }: &Charge) -> bool {
         match account {
-            Some(account) => self.has_user(user, account),
+            Some(account) => self.has_user(user, &account.to_lowercase()),
             None => self.entries.keys().any(|it| it.user() == Some(user)),
         }
     }
+
+    /// A limit or setting of its own, by the key's name.
+    pub fn get(&self, subject: &Subject, key: &str) -> Option<&str> {
+        let mut limits = self.entries.get(subject)?.iter();
+        limits.find(|(it, _)| it.name == key).map(|(_, value)| &**value)
+    }
+}
+
+/// A value that has no spelling here, such as a newer flag, stays as it was reported.
+fn limits(keys: &[Key], values: &[&str]) -> Limits {
+    let read = |(key, text): (&Key, &&str)| {
+        Some((*key, key.read(text).unwrap_or_else(|_| Some(text.to_string()))?))
+    };
+    keys.iter().zip(values).filter_map(read).collect()
 }
 
 impl Subject {
-    fn is_built_in(&self) -> bool {
+    pub fn is_built_in(&self) -> bool {
         match self {
             Self::Qos(name) => name == NORMAL,
             Self::Account(name) => name == ROOT,
@@ -174,16 +117,6 @@ impl Subject {
     pub fn user(&self) -> Option<&String> {
         if let Self::User { name, .. } = self { Some(name) } else { None }
     }
-
-    pub fn is_charged(&self, job: &Charge) -> bool {
-        match self {
-            Self::Qos(name) => job.qos == *name,
-            Self::Account(name) => job.account.as_ref() == Some(name),
-            Self::User { name, account } => {
-                job.user == *name && job.account.as_ref().is_none_or(|it| it == account)
-            }
-        }
-    }
 }
 
 impl fmt::Display for Subject {
@@ -192,30 +125,6 @@ impl fmt::Display for Subject {
             Self::Qos(name) => write!(f, "QOS {name}"),
             Self::Account(name) => write!(f, "account {name}"),
             Self::User { name, account } => write!(f, "user {name} in account {account}"),
-        }
-    }
-}
-
-impl Edit {
-    pub fn change(&self) -> Change {
-        let of = |verb, subject: &Subject| Change::new(verb, format!("Slurm {subject}"));
-        match self {
-            Self::Add { subject, parent } => {
-                let details = parent.iter().map(|parent| format!("under {parent}")).collect();
-                Change { details, ..of(Verb::Add, subject) }
-            }
-            Self::Set { subject, values } => {
-                let details = values.iter().map(|(key, old, new)| {
-                    let [old, new] = [old, new].map(|it| it.as_deref().unwrap_or("unset"));
-                    format!("{} {old} -> {new}", key.name)
-                });
-                Change { details: details.collect(), ..of(Verb::Modify, subject) }
-            }
-            Self::DefaultAccount { user, account } => {
-                Change::new(Verb::Modify, format!("Slurm user {user}"))
-                    .with_detail(format!("default account {account}"))
-            }
-            Self::Remove(subject) => of(Verb::Remove, subject),
         }
     }
 }

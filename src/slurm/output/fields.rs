@@ -48,7 +48,7 @@ pub fn parse_partitions(output: &str) -> Result<IndexMap<String, Fields>> {
 }
 
 /// Reads `scontrol --oneliner show`, by the value of `head`, the key that starts each line.
-fn parse_oneliners(output: &str, head: &str) -> Result<IndexMap<String, Fields>> {
+pub(super) fn parse_oneliners(output: &str, head: &str) -> Result<IndexMap<String, Fields>> {
     let is_none = output.starts_with("No ") && output.trim_end().ends_with(" in the system");
     let lines = output.lines().filter(|line| line.starts_with(head));
     let described = lines.filter_map(|line| {

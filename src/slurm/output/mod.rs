@@ -11,6 +11,7 @@ mod ping;
 pub mod srun;
 #[cfg(test)]
 mod tests;
+mod workload;
 
 use jiff::Timestamp;
 
@@ -23,6 +24,10 @@ pub use self::nodes::{
     BaseState, NODES_COMMAND, NodeRow, NodeState, parse_node_fields, parse_nodes,
 };
 pub use self::ping::{PING_COMMAND, Ping, parse_ping};
+pub use self::workload::{
+    JobTerms, RESERVATIONS_COMMAND, USAGE_COMMAND, Usage, WALL, parse_reservations, parse_terms,
+    parse_usage, terms_command,
+};
 use crate::diagnostic::Diagnostic;
 
 /// Reads seconds since 1970, which the commands ask for since they depend on no time zone. `None`

@@ -1,0 +1,135 @@
+//! What jobs hold and have used, for weighing a change against them.
+
+use std::collections::{BTreeMap, HashMap};
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use itertools::Itertools;
+use jiff::Timestamp;
+
+use super::fields::{Fields, parse_oneliners};
+use super::{time, unexpected};
+use crate::slurm::accounting::{Subject, keys};
+use crate::slurm::{TimeLimit, hostlist};
+
+/// Makes commands print seconds since 1970, which depend on no time zone.
+const EPOCH_TIMES: &str = "SLURM_TIME_FORMAT=%s";
+
+const COLUMNS: [&str; 14] = [
+    "JobArrayID",
+    "State",
+    "UserName",
+    "Account",
+    "QOS",
+    "Partition",
+    "Reservation",
+    "NodeList",
+    "BatchFlag",
+    "TimeUsed",
+    "TimeLimit",
+    "EndTime",
+    "tres-alloc",
+    "Reason",
+];
+
+pub const RESERVATIONS_COMMAND: &[&str] =
+    &["env", EPOCH_TIMES, "scontrol", "--oneliner", "show", "reservation"];
+pub const USAGE_COMMAND: &[&str] =
+    &["scontrol", "--oneliner", "show", "assoc_mgr", "flags=assoc,qos"];
+
+/// In [`Usage`], what `GrpWall` counts.
+pub const WALL: &str = "wall";
+
+/// The minutes that count against each group's limits, by resource.
+pub type Usage = HashMap<Subject, BTreeMap<String, u64>>;
+
+/// A job, with all that limits and preemption go by.
+#[derive(Clone, Debug, Default)]
+pub struct JobTerms {
+    pub id: String,
+    /// Suspended jobs too.
+    pub has_started: bool,
+    pub user: String,
+    pub account: String,
+    pub qos: String,
+    pub partition: String,
+    pub reservation: String,
+    pub nodes: Vec<String>,
+    pub is_batch: bool,
+    pub minutes_used: f64,
+    /// Infinite if it has none.
+    pub time_limit: f64,
+    pub end_time: Option<Timestamp>,
+    /// With memory in MiB.
+    pub resources: BTreeMap<String, u64>,
+    pub reason: String,
+}
+
+/// Users choose some of the values, so each ends with a `boundary` that they cannot guess.
+pub fn terms_command(boundary: &str) -> Vec<String> {
+    let format = COLUMNS.map(|column| format!("{column}:0{boundary}")).join(",");
+    let states = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED,STOPPED";
+    let filters = ["ACCOUNT", "LICENSES", "NAMES", "PARTITION", "QOS", "USERS", "PRIORITY"];
+    let unset = filters.map(|name| format!("--unset=SQUEUE_{name}"));
+    let squeue = [EPOCH_TIMES, "squeue", "--all", "--noheader", states].map(String::from);
+    itertools::chain!(["env".into()], unset, squeue, [format!("--Format={format}")]).collect()
+}
+
+pub fn parse_terms(output: &str, boundary: &str) -> Result<Vec<JobTerms>> {
+    let mut values = output.split(boundary).map(str::trim).collect_vec();
+    let (rest, (rows, more)) = (values.pop(), values.as_chunks::<{ COLUMNS.len() }>());
+    if rest != Some("") || !more.is_empty() {
+        return Err(unexpected("squeue", output.lines().next().unwrap_or_default()));
+    }
+    let minutes = |text: &str| match text.parse() {
+        Ok(TimeLimit::Minutes(minutes)) => Some(f64::from(minutes)),
+        _ => None,
+    };
+    let jobs = rows.iter().map(|row| {
+        let [id, state, user, account, qos, partition, reservation, nodes, rest @ ..] = *row;
+        let [batch, used, limit, end, resources, reason] = rest;
+        JobTerms {
+            id: id.into(),
+            has_started: state != "PENDING",
+            user: user.into(),
+            account: account.to_lowercase(),
+            qos: qos.to_lowercase(),
+            partition: partition.into(),
+            reservation: reservation.into(),
+            nodes: hostlist::expand(nodes).unwrap_or_default(),
+            is_batch: batch != "0",
+            minutes_used: minutes(used).unwrap_or(0.0),
+            time_limit: minutes(limit).unwrap_or(f64::INFINITY),
+            end_time: time(end),
+            resources: keys::amounts(resources),
+            reason: reason.into(),
+        }
+    });
+    Ok(jobs.collect())
+}
+
+/// By the reservation's name.
+pub fn parse_reservations(output: &str) -> Result<IndexMap<String, Fields>> {
+    parse_oneliners(output, "ReservationName")
+}
+
+/// Reads the output of [`USAGE_COMMAND`], which has each use in brackets: `cpu=N(120)`.
+pub fn parse_usage(output: &str) -> Usage {
+    fn split(text: &str) -> (&str, u64) {
+        let (before, used) = text.split_once('(').unwrap_or((text, ""));
+        (before, used.trim_end_matches(')').parse::<f64>().unwrap_or(0.0) as u64)
+    }
+    let entries = output.lines().filter_map(|line| {
+        let field = |key| line.split(' ').find_map(|it| it.strip_prefix(key)?.strip_prefix('='));
+        let subject = match (field("Account"), field("UserName").map(|it| split(it).0)) {
+            _ if line.starts_with("QOS=") => Subject::Qos(split(field("QOS")?).0.into()),
+            _ if field("Partition") != Some("") => return None,
+            (Some(account), Some("")) => Subject::Account(account.into()),
+            (account, name) => Subject::User { name: name?.into(), account: account?.into() },
+        };
+        let resources = field("GrpTRESMins")?.split(',').filter_map(|it| it.split_once('='));
+        let all = resources.chain([(WALL, field("GrpWall")?)]);
+        Some((subject, all.map(|(name, text)| (name.into(), split(text).1)).collect()))
+    });
+    entries.collect()
+}
