@@ -28,4 +28,9 @@ setting() {
 [ "$(setting SLURM_VERSION | cut -d . -f 1)" -gt 24 ] || exit 0
 # Files that no controller has run yet are for the next apply to bring in.
 /usr/local/libexec/slurmforge-check-state "$(setting StateSaveLocation)"
+# Without ReconfigFlags, a reconfigure gives the partitions the states that the file has.
+states=$(sinfo --all --noheader --format='%R %a')
 scontrol reconfigure
+echo "$states" | while read -r partition state; do
+    scontrol update PartitionName="$partition" State="$state" || true
+done

@@ -16,6 +16,8 @@ pub struct Intent {
     pub is_forced: bool,
     /// Whether the controllers' state may be missing.
     pub discards_state: bool,
+    /// Whether the accounts and QOS that have left the inventory are to go.
+    pub prunes: bool,
     /// The unfinished work that it takes up. Any other is a reason to refuse.
     pub resumes: &'static [Work],
 }
@@ -61,6 +63,7 @@ impl Intent {
             sets_up_hosts: false,
             is_forced: false,
             discards_state: false,
+            prunes: false,
             resumes: &[],
         }
     }

@@ -1,10 +1,12 @@
 //! What is checked before the first change. Each check is pure, and all findings come at once.
 
+mod accounts;
 mod control;
 pub mod departures;
 pub mod hardware;
 mod hosts;
 mod intent;
+pub mod jobs;
 mod people;
 mod proposal;
 mod restoring;

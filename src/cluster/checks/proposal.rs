@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::{
-    Intent, Stage, Target, Timeouts, control, hardware, hosts, people, restoring, software,
-    surroundings, takeover,
+    Intent, Stage, Target, Timeouts, accounts, control, hardware, hosts, jobs, people, restoring,
+    software, surroundings, takeover,
 };
 use crate::cluster::basics::{HostName, overlay};
 use crate::cluster::goal::{Goal, Request, Secrets, Templates};
@@ -38,6 +38,7 @@ pub struct Proposal<'a> {
     pub(super) sets_up_hosts: bool,
     pub(super) is_forced: bool,
     pub(super) discards_state: bool,
+    pub(super) prunes: bool,
 }
 
 /// A proposal that has passed its checks. Steps are planned and carried out for nothing else.
@@ -59,6 +60,13 @@ impl<'a> Checked<'a> {
         let proposal = Proposal::new(blueprint, seen, intent)?;
         let warnings = proposal.findings().into_result()?;
         Ok(Self { proposal, warnings })
+    }
+
+    /// Whether it must be checked again, with [`Observation::closer_look`], before any step.
+    pub fn needs_closer_look(&self) -> bool {
+        self.seen.closer_look.is_none()
+            && self.seen.queue.is_some()
+            && !(accounts::pruned(self).is_empty() && jobs::risks(self).is_empty())
     }
 
     pub fn warnings(&self) -> &Diagnostics {
@@ -120,6 +128,7 @@ impl<'a> Proposal<'a> {
             sets_up_hosts,
             is_forced,
             discards_state,
+            prunes: intent.prunes,
         })
     }
 
@@ -134,6 +143,8 @@ impl<'a> Proposal<'a> {
         found.extend(self.seen.warnings.iter().cloned());
         found.extend(control::check(self));
         found.extend(restoring::check(self));
+        found.extend(jobs::check(self));
+        found.extend(accounts::check(self));
         if self.stage != Stage::AsFound {
             found.extend(takeover::check(self));
             found.extend(hosts::check(self));

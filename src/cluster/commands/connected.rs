@@ -14,11 +14,11 @@ use super::site::{Absent, Site};
 use crate::cluster::basics::{HostName, NodeName};
 use crate::cluster::checks::{Blueprint, Checked};
 use crate::cluster::execute::{Connections, HostResults, Hosts, Outcomes, Performer, Roles};
-use crate::cluster::observe::questions;
+use crate::cluster::observe::{closer_look, questions};
 use crate::cluster::plan::Step;
 use crate::cluster::remote::{LockName, failure};
 use crate::cluster::state::journal::Stage;
-use crate::cluster::state::{Answer, Checkout, Observation, Question, Queue, Update};
+use crate::cluster::state::{Answer, Checkout, CloserLook, Observation, Question, Queue, Update};
 use crate::host::{Body, Command, FileWrite, Lock, Session};
 
 const POLL: Duration = Duration::from_secs(2);
@@ -271,6 +271,10 @@ impl Backend for Connected<'_> {
             self.site.progress("Checking the hosts' packages and backups".into());
         }
         questions::ask(&self.site.engine, &self.connections.sessions, checked, questions).await
+    }
+
+    async fn look_closer(&mut self, checked: &Checked<'_>) -> Result<CloserLook> {
+        closer_look::take(&self.connections.sessions, checked).await
     }
 
     async fn pause(&mut self) -> Result<()> {

@@ -15,7 +15,7 @@ use crate::cluster::plan::{
     UndoUpgrade,
 };
 use crate::cluster::remote::LockName;
-use crate::cluster::state::{Answer, Observation, Question};
+use crate::cluster::state::{Answer, CloserLook, Observation, Question};
 use crate::event::Event;
 
 /// A command that changes the cluster.
@@ -48,6 +48,8 @@ pub trait Backend: Hosts {
 
     async fn ask(&mut self, checked: &Checked, questions: Vec<(HostName, Question)>)
     -> Vec<Answer>;
+
+    async fn look_closer(&mut self, checked: &Checked) -> Result<CloserLook>;
 
     /// Lets a little time pass.
     async fn pause(&mut self) -> Result<()>;
@@ -193,6 +195,10 @@ impl Driver {
             return Ok(Round::Again);
         };
         let checked = Checked::new(blueprint, seen, intent)?;
+        if checked.needs_closer_look() {
+            seen.closer_look = Some(backend.look_closer(&checked).await?);
+            return Box::pin(self.round(backend, blueprint, seen)).await;
+        }
         self.results.warn(checked.warnings().iter().cloned());
         if let Some(reason) = operation.waits_for(&checked) {
             if seen.is_forecast && !seen.expect_wait() {

@@ -61,7 +61,7 @@ impl<'a> Executor<'a> {
                     Ended::Done
                 }
                 Step::Roles(_) => self.run_roles(hosts, step).await?,
-                Step::Record(mark) => self.keep_record(hosts, step, *mark, has_changes).await?,
+                Step::Record(mark) => self.keep_record(hosts, step, mark, has_changes).await?,
                 Step::SaveJournal(journal) => self.save_journal(hosts, journal).await?,
                 _ if self.results.is_dry() || matches!(step, Step::Updated { .. }) => {
                     outside.push((
@@ -126,10 +126,11 @@ impl<'a> Executor<'a> {
         &mut self,
         hosts: &mut impl Hosts,
         step: &Step,
-        mark: Mark,
+        mark: &Mark,
         has_changes: bool,
     ) -> Result<Ended> {
-        self.is_on_trial = mark == Mark::Begin;
+        self.is_on_trial =
+            *mark == Mark::Begin || (self.is_on_trial && matches!(mark, Mark::Close(_)));
         let (Author { name, checkout, command }, changed) =
             (self.author, self.results.changed_hosts());
         let differences = self.checked.goal.differences.iter().map(|it| it.what.to_string());
@@ -154,7 +155,7 @@ impl<'a> Executor<'a> {
         let behind = self.behind(paths::RECORD, &json, earlier.as_deref());
         let mut outcomes = hosts.store(behind, paths::RECORD, json).await?;
         // A controller may have missed the journal, or lost it.
-        if mark == Mark::Commit && self.journal.serial > 0 {
+        if *mark == Mark::Commit && self.journal.serial > 0 {
             let json: Arc<[u8]> = self.journal.to_json()?.as_bytes().into();
             let behind = self.behind(paths::JOURNAL, &json, None);
             outcomes.extend(hosts.store(behind, paths::JOURNAL, json).await?);

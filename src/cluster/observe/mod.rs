@@ -1,6 +1,7 @@
 //! The first phase: look at every host and at Slurm, and change nothing.
 
 pub mod checkout;
+pub mod closer_look;
 mod inheritance;
 pub mod look;
 mod probe;
@@ -18,6 +19,7 @@ use crate::cluster::remote::{Sessions, sacctmgr, scontrol};
 use crate::cluster::state::{HostState, Inheritance, Observation, Queue};
 use crate::host::Session;
 use crate::slurm::File;
+use crate::slurm::partitions::{self, States};
 
 impl Observation {
     /// Also returns the hosts that could not be described.
@@ -40,6 +42,7 @@ impl Observation {
         seen.read_stored(cluster)?;
         seen.resolve_names(cluster, sessions).await;
         seen.ask_slurm(cluster, sessions).await;
+        seen.saved_partitions = seen.read_saved_partitions(cluster, sessions).await;
         seen.inheritance = Inheritance::inspect(cluster, &seen, sessions).await?;
         Ok((seen, failures))
     }
@@ -68,6 +71,19 @@ impl Observation {
         for (host, resolved) in join_all(answers).await.into_iter().flatten() {
             self.hosts.entry(host).and_modify(|host| host.resolved = resolved);
         }
+    }
+
+    async fn read_saved_partitions(
+        &self,
+        cluster: &Cluster,
+        sessions: &Sessions,
+    ) -> Option<States> {
+        let (holder, _) = self.state_holder(cluster).filter(|_| self.queue.is_none())?;
+        let path = format!("{}/{}", cluster.state_dir.value, partitions::SAVED_FILE);
+        // An NFS server may not trust root.
+        let read = scontrol::command(&["runuser", "-u", &cluster.slurm_user, "--", "cat", &path]);
+        let saved = answer(sessions.get(&holder.host)?.query(&read).await)?;
+        partitions::parse_saved(&saved.stdout)
     }
 
     /// A daemon that does not answer leaves its part unknown. Whatever needs that part refuses.

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::{Message, Next, Operation, Step, converge, prune, summary};
-use crate::cluster::checks::{Checked, Intent, Stage, Target};
+use crate::cluster::checks::{Checked, Intent, Stage, Target, jobs};
 use crate::cluster::goal::Departed;
 use crate::cluster::model::{Cluster, Limit};
 use crate::cluster::state::Observation;
@@ -94,11 +94,18 @@ impl Apply {
         if (has_slurm || has_users) && checked.seen.accounting.is_some() {
             steps.extend((!has_slurm).then(|| converge::accounts(checked, Pass::All)).flatten());
             steps.extend(match self.options.prune {
-                true => converge::accounts(checked, Pass::Prune),
+                true => self.pruned_accounts(checked),
                 false => summary::departed_accounts(checked),
             });
         }
         steps
+    }
+
+    /// Not before Slurm has shown what names them, nor while a partition that is leaving may.
+    fn pruned_accounts(&self, checked: &Checked) -> Option<Step> {
+        let is_due =
+            checked.seen.closer_look.is_some() && checked.goal.departed.partitions.is_empty();
+        converge::accounts(checked, Pass::Prune).filter(|_| self.options.prune && is_due)
     }
 
     /// Goes on to whatever is left after `steps`.
@@ -108,7 +115,7 @@ impl Apply {
         // A dry run starts no controller, so it learns no more.
         let is_stuck = seen.is_forecast && seen.queue.is_none();
         if self.selection.has_slurm && !is_stuck {
-            if is_first && goal.needs_second_look(seen) {
+            if is_first && (goal.needs_second_look(seen) || jobs::defers_limits(checked)) {
                 self.phase = Phase::SecondLook;
                 return Next::Steps(steps);
             }
@@ -137,6 +144,7 @@ impl Operation for Apply {
             sets_up_hosts: self.selection.has_all_roles,
             is_forced: self.options.force,
             discards_state: self.options.discard_state,
+            prunes: self.options.prune,
             ..Intent::of(Target::Inventory { removable })
         }))
     }
@@ -153,7 +161,16 @@ impl Operation for Apply {
                 return self.roles(checked).map(Next::Steps);
             }
             Phase::Slurm => self.slurm(checked),
-            Phase::SecondLook => summary::explained(checked, converge::steps(checked)),
+            Phase::SecondLook => {
+                let steps = summary::explained(
+                    checked,
+                    match jobs::have_limits_to_fear(checked) {
+                        true => converge::steps_with_accounts(checked),
+                        false => converge::steps(checked),
+                    },
+                );
+                steps.into_iter().chain(self.pruned_accounts(checked)).collect()
+            }
             Phase::Prune(departed) => {
                 if let Some(steps) = prune::closing(checked, departed) {
                     return Ok(Next::Steps(steps));
@@ -162,6 +179,9 @@ impl Operation for Apply {
                 let mut steps = summary::explained(checked, converge::steps(checked));
                 // A node leaves /etc/hosts only after it has left Slurm.
                 steps.extend(converge::preparation(checked));
+                steps.extend(
+                    self.pruned_accounts(checked).filter(|_| !departed.partitions.is_empty()),
+                );
                 steps
             }
         };

@@ -6,7 +6,7 @@ use crate::cluster::basics::{Action, Daemon, HostName, NodeName, paths};
 use crate::cluster::model::Cluster;
 use crate::cluster::state::{DaemonState, HostFile, HostState, Observation, Update};
 use crate::slurm::output::{Job, NodeState};
-use crate::slurm::{File, Release};
+use crate::slurm::{File, Release, partitions};
 
 impl Observation {
     /// The record and the journal are the executor's to bring up to date.
@@ -28,6 +28,13 @@ impl Observation {
             }
             Step::Service { daemon, action, hosts } => {
                 self.on(hosts, |host| host.expect(*daemon, *action));
+                let reads = matches!(action, Action::Start | Action::Restart | Action::Reconfigure);
+                let text = hosts.first().and_then(|it| self.hosts[it].text(paths::of(File::Slurm)));
+                if let (Daemon::Slurmctld, true, Some(text), Some(queue)) =
+                    (daemon, reads, text, &mut self.queue)
+                {
+                    partitions::expect_reading(&text, &mut queue.partitions);
+                }
                 if *action == Action::Reconfigure {
                     self.expect_reconfigure();
                 }
@@ -38,13 +45,9 @@ impl Observation {
             }),
             Step::Drain { nodes, reason } => self.set_reason(nodes, Some(reason)),
             Step::Resume(nodes) => self.set_reason(nodes, None),
-            Step::ClosePartitions { partitions, .. } => {
-                let known = self.queue.iter_mut().flat_map(|queue| &mut queue.partitions);
-                for (_, fields) in known.filter(|(name, _)| partitions.contains(name)) {
-                    fields.insert("State".into(), "DRAIN".into());
-                }
-                self.on(cluster.controllers().map(|it| &it.host), |host| {
-                    host.touch(paths::of(File::Slurm))
+            Step::UpdatePartitions { updates, .. } => {
+                self.queue.iter_mut().for_each(|queue| {
+                    updates.iter().for_each(|it| it.apply_to(&mut queue.partitions))
                 });
             }
             Step::Update(updates) => {
@@ -57,7 +60,14 @@ impl Observation {
                     self.updates.insert(update.host.node_name(), Update::Running);
                 }
             }
-            Step::Task { task, hosts } => self.on(hosts, |host| host.expect_task(task)),
+            Step::Task { task, hosts } => {
+                self.on(hosts, |host| host.expect_task(task));
+                if matches!(task, Task::StopIfQueueIsEmpty | Task::StopIfQueueIsUnchanged(_)) {
+                    for fields in self.queue.iter_mut().flat_map(|it| it.partitions.values_mut()) {
+                        fields.insert("State".into(), "INACTIVE".into());
+                    }
+                }
+            }
             Step::Record(Mark::Commit) => self.inheritance = Default::default(),
             _ => {}
         }

@@ -2,22 +2,24 @@
 
 use itertools::Itertools;
 
-use super::Step;
+use super::{Mark, Step, converge};
 use crate::cluster::basics::{NodeName, drains};
 use crate::cluster::checks::Checked;
 use crate::cluster::checks::departures::{self, is_in_closing_partition, jobs_naming, may_start};
 use crate::cluster::goal::Departed;
 use crate::cluster::state::{Observation, Queue};
 use crate::diagnostic::Diagnostic;
+use crate::slurm::partitions::{self, States, Update};
 
 /// The steps that keep new jobs away, if any is due. Somebody's apply may have undone earlier ones.
 pub fn closing(checked: &Checked, departed: &Departed) -> Option<Vec<Step>> {
     let queue = checked.seen.queue.as_ref()?;
-    let controller = checked.seen.consoles(checked.cluster).next()?.clone();
-    let steps = vec![
-        Step::ClosePartitions { controller, partitions: to_close(queue, departed) },
-        Step::Drain { nodes: to_drain(queue, departed), reason: drains::LEAVING.into() },
-    ];
+    let (closed, mut steps) = (to_close(queue, departed), Vec::new());
+    let updates = closed.iter().map(|(name, state)| Update::state(name, *state)).collect();
+    if let Some(update) = converge::partitions::update(checked, updates) {
+        steps.extend([Step::Record(Mark::Close(closed)), update]);
+    }
+    steps.push(Step::Drain { nodes: to_drain(queue, departed), reason: drains::LEAVING.into() });
     (!steps.iter().all(Step::is_empty)).then_some(steps)
 }
 
@@ -44,8 +46,11 @@ pub fn check_jobs_will_end(seen: &Observation, departed: &Departed) -> Result<()
     if jobs.is_empty() { Ok(()) } else { departures::check_one_will_end(&jobs, departed) }
 }
 
-fn to_close(queue: &Queue, departed: &Departed) -> Vec<String> {
-    departed.partitions.iter().filter(|name| queue.takes_jobs(name)).cloned().collect()
+/// One that an admin keeps from starting jobs goes on starting none.
+fn to_close(queue: &Queue, departed: &Departed) -> States {
+    let mut states = partitions::states_shown(&queue.partitions);
+    states.retain(|name, _| departed.partitions.contains(name) && queue.takes_jobs(name));
+    states.into_iter().map(|(name, state)| (name, state.without_new_jobs())).collect()
 }
 
 /// The nodes to drain now. A partition's last jobs get to run on its nodes first.

@@ -7,15 +7,20 @@ use crate::slurm::File;
 
 impl Record {
     /// `entry` goes into the history if the configuration is new, or if `has_changes`.
-    pub fn mark(&mut self, mark: Mark, checked: &Checked, entry: Entry, has_changes: bool) {
+    pub fn mark(&mut self, mark: &Mark, checked: &Checked, entry: Entry, has_changes: bool) {
         let before = self.clone();
         match mark {
+            Mark::Close(closed) => {
+                self.closed_partitions
+                    .note(&checked.seen.partition_states(checked.cluster), closed);
+            }
             Mark::Begin => self.begin(checked),
             Mark::Commit => self.commit(checked, entry, has_changes),
             Mark::RolledBack => {}
         }
         match &checked.target {
-            Target::Earlier(config) if mark != Mark::RolledBack => {
+            _ if matches!(mark, Mark::Close(_)) => {}
+            Target::Earlier(config) if *mark != Mark::RolledBack => {
                 self.rolling_back_to = Some(config.clone())
             }
             Target::Running(Timeouts::AsTheyAre) => {}
@@ -60,6 +65,9 @@ impl Record {
         self.hardware = kept.map(|(name, it)| (name.clone(), it.clone())).collect();
         self.addresses.clone_from(&goal.addresses);
         (self.reasons_before_change, self.attempt) = (None, None);
+        if !limit.is_set() {
+            self.closed_partitions = Default::default();
+        }
         let installed = seen.reached(cluster.controllers()).find_map(|(_, it)| it.slurm_version);
         self.slurm_version = installed.or(self.slurm_version);
     }

@@ -18,13 +18,12 @@ impl Step {
             Self::Updated { .. } | Self::Update(_) => "update the node".into(),
             Self::Tell(_) | Self::Roles(_) => String::new(),
             Self::Record(Mark::Begin) => "record the running configuration".into(),
+            Self::Record(Mark::Close(_)) => "record the partitions' states".into(),
             Self::Record(_) => "record the new configuration".into(),
             Self::SaveJournal(_) => "save the journal".into(),
             Self::Reserve(_) => "reserve the node".into(),
             Self::Unreserve(_) => "end the node's reservation".into(),
-            Self::ClosePartitions { partitions, .. } => {
-                format!("close the partition {} to new jobs", partitions.join(", "))
-            }
+            Self::UpdatePartitions { .. } => "update the partitions".into(),
             Self::Task { task, .. } => task.title(),
             Self::Drain { .. } => "drain the node".into(),
             Self::Write { path, .. } => format!("write {path}"),
@@ -65,8 +64,11 @@ impl Step {
             | Self::Reserve(nodes)
             | Self::Unreserve(nodes) => on(&cluster.hosts_of(nodes)),
             Self::Task { hosts, .. } | Self::Service { hosts, .. } => on(hosts),
-            Self::ClosePartitions { controller: host, .. }
-            | Self::Stamp { owner: host, .. }
+            Self::UpdatePartitions { controller, updates } => updates
+                .iter()
+                .map(|it| (controller.clone(), Change::new(Verb::Run, it.to_string())))
+                .collect(),
+            Self::Stamp { owner: host, .. }
             | Self::AdoptDatabase { owner: host, .. }
             | Self::StartIfShared { host, .. } => on(std::slice::from_ref(host)),
             Self::Write { path, writes } => {

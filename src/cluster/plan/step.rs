@@ -6,6 +6,7 @@ use crate::cluster::state::HostFile;
 use crate::cluster::state::journal::{Entry, Journal};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::accounting::{Edit, Pass};
+use crate::slurm::partitions::{States, Update};
 
 #[derive(Clone)]
 pub enum Step {
@@ -24,10 +25,9 @@ pub enum Step {
     /// Keeps users off nodes, whatever their state.
     Reserve(Vec<NodeName>),
     Unreserve(Vec<NodeName>),
-    /// Keeps new jobs out of partitions, and lets the others run.
-    ClosePartitions {
+    UpdatePartitions {
         controller: HostName,
-        partitions: Vec<String>,
+        updates: Vec<Update>,
     },
     /// Begins to update nodes that are empty and reserved. The run goes on meanwhile.
     Update(Vec<NodeUpdate>),
@@ -97,8 +97,10 @@ pub enum Message {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mark {
+    /// Records that slurmforge, and no admin, is about to give partitions these states.
+    Close(States),
     /// Records what runs now, so that it can be restored.
     Begin,
     /// Records the new configuration as the one that works.
@@ -203,7 +205,6 @@ impl Step {
             | Self::Reserve(nodes)
             | Self::Unreserve(nodes) => nodes.is_empty(),
             Self::Update(updates) => updates.is_empty(),
-            Self::ClosePartitions { partitions, .. } => partitions.is_empty(),
             _ => false,
         }
     }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Message, Step};
 use crate::cluster::basics::{Action, Daemon, paths};
-use crate::cluster::checks::{Checked, Proposal};
+use crate::cluster::checks::{Checked, Proposal, jobs};
 use crate::cluster::goal::due;
 use crate::diagnostic::Diagnostic;
 use crate::slurm::{Difference, Effect};
@@ -31,8 +31,11 @@ pub fn explained(checked: &Checked, mut steps: Vec<Step>) -> Vec<Step> {
         steps.push(Step::note(format!("What each change takes:{}", list(&goal.differences))));
     }
     steps.push(Step::note(match seen.queue.as_ref().map(|queue| queue.running_jobs()) {
-        None => "No controller answers, so the queue is not known. No step harms a job.".into(),
+        None => "No controller answers, so the queue is not known.".into(),
         Some(0) => "No job is running.".into(),
+        _ if !jobs::check(checked).is_empty() => {
+            "Jobs may be affected, as the warning says.".into()
+        }
         Some(1) => "The running job is not affected.".into(),
         Some(count) => format!("The {count} running jobs are not affected."),
     }));

@@ -87,7 +87,9 @@ impl Operation for UndoUpgrade {
                 refusals(checked, upgrade).into_result()?;
                 // Nothing is stopped or dropped for a dump that does not load.
                 let mut steps = vec![heading, Step::task(Task::ProveDump(folder()), cluster.dbd())];
-                if upgrade.phase != Phase::Halted && seen.active_controller(cluster).is_some() {
+                let is_first = upgrade.phase != Phase::Halted;
+                steps.extend(is_first.then(|| converge::partitions::note_all_closed(checked)));
+                if is_first && seen.active_controller(cluster).is_some() {
                     let standbys = cluster.controllers().filter(|it| it.host != owner.host);
                     steps.push(Step::service(Slurmctld, Action::Stop, standbys));
                     steps.push(Step::task(Task::StopIfQueueIsUnchanged(folder()), [owner]));

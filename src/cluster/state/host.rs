@@ -9,6 +9,7 @@ use std::sync::Arc;
 use super::Installed;
 use crate::cluster::basics::{Config, Daemon, Hardware, Version, paths};
 use crate::slurm::File;
+use crate::slurm::partitions::without_states;
 
 #[derive(Clone, Default)]
 pub struct HostState {
@@ -120,11 +121,11 @@ impl HostState {
         Some(String::from_utf8_lossy(&self.files.get(path)?.content))
     }
 
-    /// Slurm's files as they are on its disk.
+    /// Slurm's files as they are on its disk, without the partitions' states that are laid over them.
     pub fn config(&self) -> Config {
         let mut config = Config::default();
         for file in File::ALL {
-            config.set(file, self.text(paths::of(file)).map(Into::into));
+            config.set(file, self.text(paths::of(file)).map(|it| without_states(&it).into()));
         }
         config
     }

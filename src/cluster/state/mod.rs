@@ -1,10 +1,12 @@
 //! What was observed, and what the cluster remembers. It is data only.
 
+mod closer_look;
 mod host;
 mod inheritance;
 mod installed;
 pub mod journal;
 mod observation;
+mod partitions;
 mod question;
 mod queue;
 mod record;
@@ -12,6 +14,7 @@ mod running;
 mod stored;
 mod surroundings;
 
+pub use self::closer_look::CloserLook;
 pub use self::host::{
     Account, DaemonState, HostFile, HostState, Offers, Progress, StateDir, membership,
 };

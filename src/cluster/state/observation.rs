@@ -11,6 +11,7 @@ use crate::cluster::model::{Cluster, Member};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::accounting::{Book, Charge};
 use crate::slurm::output::{NodeRow, Ping};
+use crate::slurm::partitions::States;
 
 #[derive(Clone, Default)]
 pub struct Observation {
@@ -22,6 +23,9 @@ pub struct Observation {
     pub journal: Journal,
     /// `None` if no controller answers Slurm's commands.
     pub queue: Option<Queue>,
+    /// Read only when no controller answers.
+    pub saved_partitions: Option<States>,
+    pub closer_look: Option<super::CloserLook>,
     /// Asked only when a controller is out of reach, or has left the inventory.
     pub pings: Vec<Ping>,
     /// `None` if slurmdbd does not answer.

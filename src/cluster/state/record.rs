@@ -10,6 +10,7 @@ use super::Stored;
 use crate::cluster::basics::overlay::has_raised_timeouts;
 use crate::cluster::basics::{Config, Hardware, HostName, NodeName, Version, paths};
 use crate::git::Checkout;
+use crate::slurm::partitions::Closings;
 
 /// How many entries the history keeps, and how many of the latest keep their files.
 const KEPT_ENTRIES: usize = 200;
@@ -33,6 +34,9 @@ pub struct Record {
     /// Until a rollback has ended, so that the next one finishes it and does not undo it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rolling_back_to: Option<Config>,
+    /// What slurmforge has closed for its own ends, and is to open again.
+    #[serde(default, skip_serializing_if = "Closings::is_empty")]
+    pub closed_partitions: Closings,
     /// The oldest first.
     pub history: Vec<Entry>,
 }
@@ -68,6 +72,7 @@ impl Default for Record {
             reasons_before_change: None,
             attempt: None,
             rolling_back_to: None,
+            closed_partitions: Closings::default(),
             history: Vec::new(),
         }
     }

@@ -7,13 +7,16 @@ use super::sim::*;
 use crate::cluster::basics::paths;
 use crate::slurm::Release;
 use crate::slurm::output::Job;
+use crate::slurm::partitions::State;
 
 const PRUNE: Command = Command::Apply(Apply { limit: Vec::new(), prune: true, killed_after: None });
 
-/// With jobs everywhere, and a node that an admin has drained.
+/// With jobs everywhere, and a node and a partition that an admin has taken out.
 fn busy(release: Release) -> Story {
-    let mut story = Story::busy(Spec::new(release), true);
-    story.tell(&[Event::Drain("gpu2")]);
+    let keeps_states = [Release::V23_02, Release::V24_05, Release::V25_11].contains(&release);
+    let keys = Vec::from_iter(keeps_states.then_some("ReconfigFlags"));
+    let mut story = Story::busy(Spec { keys, ..Spec::new(release) }, true);
+    story.tell(&[Event::Drain("gpu2"), Event::Partition(State::Down)]);
     story
 }
 
@@ -206,6 +209,17 @@ fn an_apply_is_finished_wherever_it_is_killed() {
         for mut story in kills(&story, &Command::Apply(Apply::default())) {
             story.apply(&Apply::default()).unwrap();
             assert_settled(&mut story);
+        }
+    }
+}
+
+#[test]
+fn a_stop_on_an_empty_queue_leaves_the_partitions_as_they_were_wherever_it_is_killed() {
+    for release in Release::KNOWN {
+        let mut story = applied(busy(release), &[Node("cpu1", Declares::Nothing)]);
+        story.tell(&[Event::EndJobs, Event::Change(Toggle("SlurmctldPort"))]);
+        for mut story in story.kills(&Command::Apply(Apply::default())) {
+            story.assert_converges();
         }
     }
 }

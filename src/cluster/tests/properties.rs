@@ -8,6 +8,7 @@ use proptest::test_runner::RngSeed;
 use super::sim::*;
 use crate::cluster::goal::Departed;
 use crate::slurm::Release;
+use crate::slurm::partitions::State;
 
 fn change() -> impl Strategy<Value = Change> {
     use Declares::*;
@@ -34,6 +35,7 @@ fn mishap() -> impl Strategy<Value = Event> {
         3 => Just(Event::Revert),
         2 => Just(Event::EndJobs),
         1 => Just(Event::PartitionByHand),
+        4 => select(&[State::Down, State::Down, State::Up][..]).prop_map(Event::Partition),
         1 => select(&NODES[..]).prop_map(Event::Drain),
         2 => (host(), edit).prop_map(|(host, edit)| Event::Edit(host, edit)),
         1 => host().prop_map(Event::CutOff),

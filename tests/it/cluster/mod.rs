@@ -7,6 +7,7 @@ pub mod lab;
 mod live;
 mod mending;
 mod platform;
+mod policy;
 mod sources;
 mod status;
 mod upgrade;

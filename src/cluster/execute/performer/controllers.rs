@@ -4,35 +4,14 @@ use anyhow::Result;
 use rand::distr::{Alphanumeric, SampleString};
 
 use super::{Outcomes, Performer, act};
-use crate::cluster::basics::{Action, Daemon, HostName, paths};
+use crate::cluster::basics::{Action, Daemon, HostName};
 use crate::cluster::plan::converge::unshared_state;
 use crate::cluster::remote::sacctmgr::Database;
-use crate::cluster::remote::scontrol;
 use crate::cluster::remote::scripts::StateFileAction::{Take, Write};
 use crate::event::Event;
-use crate::host::{Command, Session};
-use crate::slurm::File;
+use crate::host::Session;
 
 impl Performer<'_> {
-    pub(super) async fn close_partitions(
-        &self,
-        controller: &HostName,
-        partitions: &[String],
-    ) -> Result<Outcomes> {
-        // A closed partition has no reason to show who closed it. A file that is newer than its daemon
-        // makes the next apply reconfigure, which opens the partition if this run does not remove it.
-        let touch = Command::new(["touch", "-c", paths::of(File::Slurm)]);
-        let mut outcomes = self.run(self.checked.seen.consoles(self.cluster), &touch).await;
-        outcomes.retain(|(host, outcome)| host == controller || outcome.is_err());
-        for name in partitions {
-            let name = format!("PartitionName={name}");
-            self.console()
-                .run(&scontrol::command(&["scontrol", "update", &name, "State=DRAIN"]))
-                .await?;
-        }
-        Ok(outcomes)
-    }
-
     pub(super) async fn stamp(&self, owner: &HostName, stamp: &str) -> Outcomes {
         let command = self.scripts().state_file(Write, "slurmforge-stamp").stdin(stamp);
         self.run([owner], &command).await

@@ -82,8 +82,11 @@ impl<'a> Performer<'a> {
             Step::Stamp { owner, stamp } => self.stamp(owner, stamp).await,
             Step::AdoptDatabase { owner, dbd } => self.adopt_database(owner, dbd).await,
             Step::StartIfShared { host, owner } => self.start_if_shared(host, owner).await,
-            Step::ClosePartitions { controller, partitions } => {
-                self.close_partitions(controller, partitions).await?
+            Step::UpdatePartitions { controller, updates } => {
+                for update in updates {
+                    self.console().run(&Command::new(update.command())).await?;
+                }
+                vec![(controller.clone(), Ok(true))]
             }
             Step::Drain { nodes, reason } => self.drain(nodes, reason).await?,
             Step::Resume(nodes) => self.resume(nodes).await?,

@@ -10,6 +10,7 @@ use crate::cluster::goal::addresses;
 use crate::cluster::model::{Duty, Member};
 use crate::cluster::plan::{Step, Write};
 use crate::cluster::state::{HostFile, HostState, Progress, membership};
+use crate::slurm::partitions::with_states;
 use crate::slurm::{File, keys};
 
 fn file(content: impl Into<Arc<[u8]>>, owner: &str, mode: u32) -> HostFile {
@@ -80,7 +81,11 @@ impl Planner<'_> {
             (!self.cluster.is_imported || own.is_none()).then(|| key.clone())
         }));
 
-        let config = self.config_with_password();
+        let mut config = self.config_with_password();
+        config.set(
+            File::Slurm,
+            config.get(File::Slurm).map(|it| with_states(it, &self.carried).into()),
+        );
         for kind in [File::Slurmdbd, File::Cgroup, File::Gres, File::Topology, File::Slurm] {
             let Some(text) = config.get(kind) else { continue };
             let (owner, mode) = if kind == File::Slurmdbd {

@@ -7,15 +7,17 @@ mod accounting;
 mod controllers;
 mod files;
 mod nodes;
+pub mod partitions;
 use std::collections::HashSet;
 
 pub use self::controllers::unshared_state;
 use super::{Mark, Step};
 use crate::cluster::basics::{Action, Daemon, HostName};
-use crate::cluster::checks::{Checked, Proposal};
+use crate::cluster::checks::{Checked, Proposal, Target, jobs};
 use crate::cluster::model::{Duty, Member};
 use crate::cluster::state::{HostState, Record};
 use crate::slurm::accounting::Pass;
+use crate::slurm::partitions::States;
 use crate::slurm::{Daemons, Effect, Release, What};
 use std::ops::Deref;
 
@@ -24,6 +26,8 @@ struct Planner<'a> {
     /// The nodes that have lost hardware, or that a rollout is updating. They get files, and their
     /// slurmd is left alone.
     spared: HashSet<&'a HostName>,
+    /// The states set by hand that slurm.conf is to have, so that the controller keeps them.
+    carried: States,
 }
 
 impl<'a> Deref for Planner<'a> {
@@ -87,14 +91,42 @@ impl<'a> Planner<'a> {
     fn new(proposal: &'a Proposal<'a>) -> Self {
         let Proposal { seen, faults, .. } = proposal;
         let held = seen.hosts.keys().filter(|host| seen.is_held(host));
-        Self { proposal, spared: faults.iter().map(|(host, _)| host).chain(held).collect() }
+        Self {
+            proposal,
+            spared: faults.iter().map(|(host, _)| host).chain(held).collect(),
+            carried: seen.carried_states(proposal.cluster),
+        }
     }
 
-    fn plan(&self, edits_accounts: bool) -> Vec<Step> {
+    fn plan(self, edits_accounts: bool) -> Vec<Step> {
         let (need, writes) = (self.need(), self.files());
         let controllers = self.controllers(need, &writes);
+        let primary = &self.cluster.primary().host;
+        let rereads = controllers
+            .run
+            .iter()
+            .any(|it| !matches!(it, Step::Service { action: Action::Enable, .. }))
+            || controllers
+                .others
+                .iter()
+                .any(|it| matches!(it, Step::StartIfShared { host, .. } if host == primary));
+        let rows = self.seen.queue.iter().flat_map(|queue| queue.nodes.values());
+        let (carried, before, after) = partitions::reread(&self, need.empty_queue, |it| {
+            (it.states_to_carry(), it.updates_before(rows), it.updates_after(rereads))
+        });
+        // A state set by hand is no reason to touch the files until the controller is to read them,
+        // as it soon will in an upgrade or a rotation. One that no longer holds must not come back.
+        let is_outdated = self.carried.iter().any(|(name, it)| carried.get(name) != Some(it));
+        let is_due = rereads
+            || matches!(self.target, Target::Running(_))
+            || (is_outdated && !self.limit.is_set());
+        if is_due && carried != self.carried {
+            return Self { carried, ..self }.plan(edits_accounts);
+        }
         let nodes = self.nodes(need, &writes, controllers.reconfigures);
-        let mut steps = controllers.stop;
+        let mut steps = Vec::from_iter(partitions::update(&self, before));
+        steps.extend(need.empty_queue.then(|| partitions::note_all_closed(&self)));
+        steps.extend(controllers.stop);
         steps.extend(writes.iter().cloned());
         steps.extend(controllers.stamp);
         steps.extend(self.keep_current(Daemon::Munge, false, &writes));
@@ -122,12 +154,14 @@ impl<'a> Planner<'a> {
             steps.push(Step::Verify(nodes.refreshed));
         }
         steps.extend(controllers.others);
+        steps.extend(partitions::update(&self, after).filter(|_| rereads || !self.limit.is_set()));
         if is_unproven {
             steps.insert(0, Step::Record(Mark::Begin));
             steps.push(Step::RestoreReasons);
         }
         // A node takes its first job only under a configuration that will not be taken back.
         steps.push(Step::Record(Mark::Commit));
+        let edits_accounts = edits_accounts && !jobs::defers_limits(&self);
         steps.extend(edits_accounts.then(|| self.accounting(Pass::All, early.as_ref())).flatten());
         steps.extend(nodes.join);
         controllers.warnings.into_iter().map(Step::warn).chain(steps).collect()

@@ -11,7 +11,7 @@ use super::scontrol::command;
 use crate::diagnostic::Diagnostic;
 use crate::host::{Command, Probe, Session};
 use crate::slurm::accounting::keys::Key;
-use crate::slurm::accounting::{Book, Charge, Declared, Edit, Limits, Pass, Subject, keys};
+use crate::slurm::accounting::{self, Book, Charge, Declared, Edit, Pass, Subject, keys};
 
 /// The database of one cluster, as its host reaches it.
 pub struct Database<'a> {
@@ -34,7 +34,7 @@ impl Database<'_> {
             Some(command) => anyhow::Ok(seen.query(&command)?.check()?.text().into_owned()),
             None => Ok(String::new()),
         });
-        Ok(parse(&associations?, &qos?, &users?))
+        Ok(Book::parse(&associations?, &qos?, &users?))
     }
 
     pub fn probes(&self) -> Vec<Probe> {
@@ -84,7 +84,16 @@ impl Database<'_> {
                 self.run(&close.command(self.cluster)).await?;
             }
         }
-        let jobs = charges(self.session).await?;
+        let mut jobs = charges(self.session).await?;
+        // Older releases lack this column, and take no lists.
+        let started = self.session.query(&command(accounting::STARTED_CHARGES_COMMAND)).await?;
+        let started = accounting::parse_charges(&started.text());
+        jobs.extend(
+            started
+                .into_iter()
+                .filter(|it| jobs.iter().any(|job| job.user == it.user))
+                .collect_vec(),
+        );
         let busy = departed.iter().filter(|it| jobs.iter().any(|job| it.is_charged(job)));
         if let names @ [_, ..] = &busy.collect_vec()[..] {
             let message = format!("jobs are still charged to {}", names.iter().format(", "));
@@ -117,44 +126,7 @@ impl Database<'_> {
 /// What the jobs in the queue are charged to.
 pub async fn charges(session: &Session) -> Result<Vec<Charge>> {
     let output = session.query(&command(&["squeue", "-a", "-h", "-o", "%u|%a|%q"])).await?;
-    let text = output.check()?.text();
-    let rows = text.lines().unique().filter_map(|line| line.split('|').collect_tuple());
-    let charges = rows.map(|(user, account, qos): (&str, &str, &str)| Charge {
-        user: user.into(),
-        account: (!matches!(account, "" | "(null)")).then(|| account.into()),
-        qos: qos.into(),
-    });
-    Ok(charges.collect())
-}
-
-pub(super) fn parse(associations: &str, qos: &str, users: &str) -> Book {
-    let mut book = Book::default();
-    for row in qos.lines().map(|line| line.split('|').collect_vec()) {
-        book.entries.insert(Subject::Qos(row[0].into()), limits(keys::OF_QOS, &row[1..]));
-    }
-    for row in associations.lines().map(|line| line.split('|').collect_vec()) {
-        // An association for one partition is the admin's own.
-        let [account, user, "", parent, values @ ..] = &row[..] else { continue };
-        let (account, mut own) = (account.to_string(), limits(keys::OF_ASSOCIATION, values));
-        if user.is_empty() {
-            own.extend(limits(&[keys::PARENT], &[parent]));
-            book.entries.insert(Subject::Account(account), own);
-        } else {
-            book.entries.insert(Subject::User { name: user.to_string(), account }, own);
-        }
-    }
-    let defaults = users.lines().filter_map(|line| line.split_once('|'));
-    let defaults = defaults.filter(|(_, account)| !account.is_empty());
-    book.default_accounts.extend(defaults.map(|(user, account)| (user.into(), account.into())));
-    book
-}
-
-/// A value that has no spelling here, such as a newer flag, stays as it was reported.
-fn limits(keys: &[Key], values: &[&str]) -> Limits {
-    let read = |(key, text): (&Key, &&str)| {
-        Some((*key, key.read(text).unwrap_or_else(|_| Some(text.to_string()))?))
-    };
-    keys.iter().zip(values).filter_map(read).collect()
+    Ok(accounting::parse_charges(&output.check()?.text()))
 }
 
 /// An account's new users take one command, since a site may have thousands.

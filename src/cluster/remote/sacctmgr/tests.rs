@@ -28,7 +28,7 @@ short|0|NoDecay||cluster|00:00:00|1.000000|||||||||||||||gres/gpu=4,mem=1.50G||0
 const USERS: &str = "ann|vision\nbo|users\ncy|vision\nroot|root\n";
 
 fn known() -> Book {
-    parse(ASSOCIATIONS, QOS, USERS)
+    Book::parse(ASSOCIATIONS, QOS, USERS)
 }
 
 fn script(inventory: &str, pass: Pass, known: &Book) -> String {

@@ -11,7 +11,7 @@
 # but takes a rejected credential as final, and Slurm would keep it running until its time limit.
 action=$1 deadline=${2-} address=${2-} port=${3-}
 key=/etc/munge/munge.key next=/etc/munge/munge.key.next
-work=/run/slurmforge-rotation signal=slurmforge-key-switch
+work=/run/slurmforge-rotation signal=slurmforge-key-switch closed=/var/lib/slurmforge/key-closed-partitions
 set -e
 
 stop_controller() {
@@ -28,13 +28,20 @@ has_stopped() {
     timeout 5 bash -c ': <>"/dev/tcp/$1/$2"' bash "$address" "$port" 2>&1 | grep -q 'Connection refused'
 }
 
+# The signal lasts for as long as the partitions are closed, so that no run takes that for an admin's doing.
+reopen() {
+    [ -e "$closed" ] || return 0
+    while read -r partition; do scontrol update PartitionName="$partition" State=UP; done <"$closed"
+    if has_signal; then scontrol delete PartitionName="$signal"; fi
+    rm "$closed"
+}
+
 start_controller() {
     systemctl start slurmctld
     for _ in 1 2 3 4 5 6; do
         if scontrol show partition >/dev/null; then break; fi
     done
-    if has_signal; then scontrol delete PartitionName="$signal"; fi
-    for partition in $open; do scontrol update PartitionName="$partition" State=UP; done
+    reopen
 }
 
 switch() (
@@ -81,10 +88,10 @@ case $action in
             exit 1
         fi
         rm -f "$work.done"
-        open=$(sinfo --all --noheader --format='%R %a' | awk '$2 == "up" { print $1 }')
+        sinfo --all --noheader --format='%R %a' | awk '$2 == "up" { print $1 }' >>"$closed"
         trap start_controller EXIT
-        for partition in $open; do scontrol update PartitionName="$partition" State=DOWN; done
         has_signal || scontrol create PartitionName="$signal" Hidden=YES State=INACTIVE
+        while read -r partition; do scontrol update PartitionName="$partition" State=DOWN; done <"$closed"
         # For every host to see it, and for the jobs that are being launched.
         sleep 12
         switch
@@ -96,6 +103,8 @@ case $action in
         touch "$work.done"
         systemctl stop slurmforge-key-follow 2>/dev/null || true
         while systemctl is-active --quiet slurmforge-key-lead; do sleep 0.2; done
+        # Only a reboot of the leader leaves this to do.
+        if systemctl is-active --quiet slurmctld; then reopen; fi
         rm -rf "$work" "$work.done"
         ;;
     *) echo "unknown action: $action" >&2 && exit 2 ;;

@@ -10,9 +10,10 @@ use crate::cluster::commands::import;
 use crate::cluster::model::{Cluster, Duty};
 use crate::cluster::state::{HostFile, HostState, Observation, Queue};
 use crate::diagnostic::Diagnostic;
-use crate::slurm::Release;
 use crate::slurm::accounting::{Book, ROOT, Subject};
 use crate::slurm::output::{self, Job, JobState, NodeRow, Ping};
+use crate::slurm::partitions::States;
+use crate::slurm::{File, Release};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Power {
@@ -62,6 +63,7 @@ pub struct Backup {
 
 #[derive(Clone, Default)]
 pub struct Folder {
+    pub partitions: States,
     pub stamp: Option<String>,
     pub saved_at: Option<i64>,
     pub release: Option<Release>,
@@ -80,7 +82,10 @@ pub struct Fleet {
     pub jobs: Vec<(Job, Arc<Parsed>)>,
     /// Why each drained node is.
     pub reasons: BTreeMap<String, String>,
-    pub closed_partitions: BTreeSet<String>,
+    /// The partitions that an admin has set down.
+    pub closed_by_hand: BTreeSet<String>,
+    /// Whether what happens is none of slurmforge's doing.
+    pub is_admins_turn: bool,
     pub reserved: BTreeSet<NodeName>,
     pub backup: Backup,
     /// The controller that has stopped for a key rotation.
@@ -128,9 +133,11 @@ impl Machine {
     }
 
     pub fn on_disk(&self) -> Arc<Parsed> {
+        let mut config = self.state.config();
+        config.set(File::Slurm, self.state.text(paths::of(File::Slurm)).map(Into::into));
         thread_local!(static KNOWN: RefCell<HashMap<Config, Arc<Parsed>>> = RefCell::default());
         KNOWN.with_borrow_mut(|known| {
-            known.entry(self.state.config()).or_insert_with_key(|it| Parsed::of(it.clone())).clone()
+            known.entry(config).or_insert_with_key(|it| Parsed::of(it.clone())).clone()
         })
     }
 
@@ -175,7 +182,8 @@ impl Fleet {
             active: None,
             jobs: Vec::new(),
             reasons: BTreeMap::new(),
-            closed_partitions: BTreeSet::new(),
+            closed_by_hand: BTreeSet::new(),
+            is_admins_turn: true,
             reserved: BTreeSet::new(),
             backup: Backup::default(),
             paused_leader: None,
@@ -230,6 +238,8 @@ impl Fleet {
         let entries = [(Subject::Account(ROOT.into()), Default::default())].into();
         seen.accounting = dbd.map(|_| Book { entries, ..Book::default() });
         seen.queue = seen.active_controller(cluster).and_then(|_| self.queue());
+        let holder = seen.state_holder(cluster).filter(|_| seen.queue.is_none());
+        seen.saved_partitions = holder.map(|(it, _)| self.folder(&it.host).partitions);
         let asker = seen.asker(cluster).map(|(it, _)| &*it.host);
         let listed = asker.map(|it| self.machines[it].on_disk().files.slurm.controllers());
         let pings = listed.into_iter().flatten().enumerate().map(|(index, controller)| Ping {
@@ -262,10 +272,9 @@ impl Fleet {
             )
         };
         let jobs = self.jobs.iter().map(|(job, _)| job.clone()).collect();
-        let partitions = slurm.partitions().keys().map(|name| {
-            let state = if self.closed_partitions.contains(name) { "DRAIN" } else { "UP" };
-            (name.clone(), [("State".into(), state.into())].into())
-        });
+        let partitions = self.partition_states().into_iter();
+        let partitions =
+            partitions.map(|(name, it)| (name, [("State".into(), it.to_string())].into()));
         Some(Queue {
             nodes: slurm.nodes().keys().map(row).collect(),
             partitions: partitions.collect(),
@@ -277,7 +286,7 @@ impl Fleet {
     pub fn fill(&mut self) {
         let Some((live, queue)) = self.live().cloned().zip(self.queue()) else { return };
         let partitions = live.files.slurm.partitions().iter();
-        for (name, partition) in partitions.filter(|it| !self.closed_partitions.contains(it.0)) {
+        for (name, partition) in partitions.filter(|it| queue.takes_jobs(it.0)) {
             let nodes = partition.members().iter().filter(|it| {
                 queue.nodes[&***it].state.is_in_service() && !self.reserved.contains(&***it)
             });

@@ -3,6 +3,7 @@
 //! It panics as soon as a step breaks one of Slurm's rules.
 
 mod fleet;
+mod partitions;
 mod rules;
 mod run;
 mod spec;

@@ -115,12 +115,13 @@ impl Fleet {
             false => self.host(host).stop(daemon),
         }
         let machine = self.host(host);
-        match daemon {
-            Slurmdbd if starts => machine.database.release = machine.release(),
-            Slurmctld => self.closed_partitions.clear(),
-            _ => {}
+        if daemon == Slurmdbd && starts {
+            machine.database.release = machine.release();
         }
         self.settle();
+        if daemon == Slurmctld && self.active == Some(host) {
+            self.read_partitions(true);
+        }
         starts
     }
 
@@ -160,8 +161,8 @@ impl Fleet {
     pub fn reconfigure(&mut self, noted_on: Option<&str>) {
         let active = self.active.expect("a reconfigure needs a controller");
         self.reload(active, Slurmctld, noted_on == Some(active));
-        self.closed_partitions.clear();
         self.settle();
+        self.read_partitions(false);
         let live = Arc::clone(self.live().unwrap());
         for node in node_names(&live) {
             if self.machines[&**node].state.runs(Slurmd) {

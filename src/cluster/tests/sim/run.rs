@@ -14,7 +14,7 @@ use crate::cluster::execute::{Author, Ended, HostResults, Hosts, Outcomes};
 use crate::cluster::model::Limit;
 use crate::cluster::plan::Step;
 use crate::cluster::remote::LockName;
-use crate::cluster::state::{Answer, HostFile, Observation, Question, Update};
+use crate::cluster::state::{Answer, CloserLook, HostFile, Observation, Question, Update};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 use crate::event::{Event, Sink};
 use crate::sync::lock;
@@ -60,6 +60,7 @@ impl Sink for Shown {
 
 impl<'a> Run<'a> {
     pub fn new(fleet: &'a mut Fleet, blueprint: Blueprint) -> Self {
+        fleet.is_admins_turn = false;
         let (changes, shown, locks, updates) = Default::default();
         Self {
             fleet,
@@ -228,6 +229,10 @@ impl Backend for Run<'_> {
         questions.into_iter().map(answer).collect()
     }
 
+    async fn look_closer(&mut self, _: &Checked<'_>) -> Result<CloserLook> {
+        bail!("the simulator has no setting for which Slurm ends a job later")
+    }
+
     /// Updates pass, and the jobs end that are on a drained node or in a closed partition.
     async fn pause(&mut self) -> Result<()> {
         assert!(
@@ -245,10 +250,11 @@ impl Backend for Run<'_> {
             self.update(&(&**node).into(), part);
             self.updates.insert(node.clone(), Update::Passed);
         }
-        let Fleet { jobs: queue, reasons, closed_partitions, .. } = &mut *self.fleet;
+        let shown = self.fleet.queue().unwrap_or_default();
+        let Fleet { jobs: queue, reasons, .. } = &mut *self.fleet;
         queue.retain(|(job, _)| {
             !job.nodes.iter().any(|node| reasons.contains_key(node))
-                && !job.partitions.iter().any(|it| closed_partitions.contains(it))
+                && job.partitions.iter().all(|it| shown.takes_jobs(it))
         });
         if running.is_empty() && queue.len() == jobs {
             bail!("it would wait for ever");

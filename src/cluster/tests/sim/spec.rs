@@ -16,8 +16,9 @@ use crate::diagnostic::Diagnostics;
 use crate::slurm::Release;
 
 /// Variable, key and value: at least one for each effect that a change can have.
-pub const SETTINGS: [(Name, Name, Name); 10] = [
+pub const SETTINGS: [(Name, Name, Name); 11] = [
     ("slurm_config", "MinJobAge", "600"),
+    ("slurm_config", "ReconfigFlags", "KeepPartState"),
     ("slurm_config", "SchedulerType", "sched/builtin"),
     ("slurm_config", "SlurmdParameters", "l3cache_as_socket"),
     ("slurm_config", "CommunicationParameters", "NoAddrCache"),

@@ -9,7 +9,7 @@ use crate::cluster::checks::Checked;
 use crate::cluster::model::Duty;
 use crate::cluster::plan::Step;
 use crate::event::{Recap, Tally};
-use crate::slurm::{File, Release};
+use crate::slurm::Release;
 
 impl Run<'_> {
     /// One step on one host.
@@ -37,19 +37,7 @@ impl Run<'_> {
                 self.service(checked, host, Slurmctld, Action::Start);
             }
             Step::StartIfShared { .. } => self.service(checked, host, Slurmctld, Action::Retire),
-            Step::ClosePartitions { partitions, .. } => {
-                for controller in checked.seen.consoles(checked.cluster) {
-                    let (machine, path) = (self.fleet.host(controller), paths::of(File::Slurm));
-                    machine
-                        .state
-                        .files
-                        .get(path)
-                        .cloned()
-                        .into_iter()
-                        .for_each(|it| machine.put(path, it));
-                }
-                self.fleet.closed_partitions.extend(partitions.iter().cloned());
-            }
+            Step::UpdatePartitions { updates, .. } => self.fleet.update_partitions(updates),
             Step::Drain { reason, .. } => {
                 self.take_own_reason(&node);
                 self.fleet.reasons.insert(node.to_string(), reason.clone());
@@ -196,7 +184,10 @@ fn is_about_members(step: &Step) -> bool {
         }
         _ => matches!(
             step,
-            Step::Stamp { .. } | Step::AdoptDatabase { .. } | Step::StartIfShared { .. }
+            Step::UpdatePartitions { .. }
+                | Step::Stamp { .. }
+                | Step::AdoptDatabase { .. }
+                | Step::StartIfShared { .. }
         ),
     }
 }

@@ -12,6 +12,7 @@ use crate::cluster::plan::upgrade::{Budget, Order};
 use crate::cluster::plan::{ApplyOptions, Selection};
 use crate::cluster::state::HostFile;
 use crate::slurm::File;
+use crate::slurm::partitions::State;
 use crate::sync::lock;
 
 const ADMINS_REASON: &str = "bad fan";
@@ -51,6 +52,8 @@ pub enum Event {
     Submit,
     EndJobs,
     Drain(Name),
+    /// An admin sets a partition `Down`, or `Up`.
+    Partition(State),
     Edit(Name, Edit),
     /// A partition is added on the active controller alone, which is then reconfigured.
     PartitionByHand,
@@ -171,6 +174,7 @@ impl Story {
                     fleet.reasons.insert(node.into(), ADMINS_REASON.into());
                 }
             }
+            Event::Partition(state) => fleet.switch_partition_by_hand(state),
             Event::Edit(host, Edit::Comment) => self.append(host, "# looked at\n"),
             Event::Edit(host, Edit::Key) => self.append(host, "KillWait=45\n"),
             Event::PartitionByHand => self.add_partition_by_hand(),
@@ -204,6 +208,7 @@ impl Story {
         let has_it = machine.on_disk().files.slurm.partitions().contains_key("manual");
         if machine.state.runs_current_files(Slurmctld) && !has_it {
             self.append(active, "PartitionName=manual Nodes=ALL\n");
+            self.fleet.is_admins_turn = true;
             self.fleet.reconfigure(None);
         }
     }
@@ -228,6 +233,7 @@ impl Story {
         if CONTROLLERS.contains(&host) {
             self.fleet.jobs.retain(|(job, _)| !job.names_partition("manual"));
         }
+        self.fleet.is_admins_turn = true;
         for daemon in Daemon::ALL {
             if self.fleet.host(host).state.is_enabled(daemon) {
                 self.fleet.start(host, daemon);
@@ -260,7 +266,11 @@ impl Story {
     pub fn assert_reached(&self, goal: &Goal) {
         let (fleet, cluster) = (&self.fleet, self.spec.write().cluster);
         let queue = fleet.queue().expect("no controller is active");
-        assert_eq!(fleet.closed_partitions.first(), None, "a partition stays closed");
+        for (name, state) in fleet.partition_states() {
+            let by_hand =
+                if fleet.closed_by_hand.contains(&name) { State::Down } else { State::Up };
+            assert_eq!(state, by_hand, "partition {name}");
+        }
         assert_eq!(fleet.reserved.first(), None, "a node stays reserved");
         assert_eq!(
             fleet.live().unwrap().files.slurm.get("SlurmdTimeout").filter(|it| *it == "65533"),

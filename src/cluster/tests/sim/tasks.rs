@@ -8,6 +8,7 @@ use crate::cluster::basics::{Action, HostName, paths};
 use crate::cluster::checks::Checked;
 use crate::cluster::plan::Task;
 use crate::cluster::state::{HostFile, Question};
+use crate::slurm::partitions::State;
 
 impl Run<'_> {
     pub(super) fn task(&mut self, checked: &Checked, task: &Task, host: &HostName) {
@@ -73,6 +74,8 @@ impl Run<'_> {
                 let expected =
                     if *task == Task::StopIfQueueIsEmpty { &[][..] } else { &fleet.backup.jobs };
                 assert_eq!(fleet.job_ids(), expected, "the queue is not the one that was checked");
+                let names = fleet.partition_states().into_keys();
+                fleet.set_partition_states(names.map(|name| (name, State::Inactive)).collect());
                 self.service(checked, host, Slurmctld, Action::Stop);
             }
             Task::StageKey(key) => {
@@ -148,6 +151,7 @@ impl Fleet {
     /// The leader of a key rotation starts again by itself, whether or not the run is there.
     pub fn resume_leader(&mut self) {
         if let Some(leader) = self.paused_leader.take() {
+            self.is_admins_turn = false;
             assert!(self.start(leader, Slurmctld));
         }
     }

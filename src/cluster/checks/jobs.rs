@@ -1,0 +1,84 @@
+//! Refuses the settings and limits for which Slurm would end, requeue or suspend a job.
+
+use itertools::Itertools;
+
+use super::{Proposal, Stage, Target};
+use crate::diagnostic::Diagnostic;
+use crate::slurm::accounting::{Book, Pass};
+use crate::slurm::harm::{self, Policy, Transition};
+
+/// Weighs each state that the cluster may pass through, since Slurm's files and its database change
+/// one after the other. A restore after a rejected change is never held up.
+fn weigh<T>(proposal: &Proposal, weigh: impl Fn(Transition) -> Vec<T>) -> Vec<T> {
+    let Proposal { cluster, seen, goal, target, stage, limit, .. } = proposal;
+    let (Some(running), Target::Inventory { .. } | Target::Earlier(_)) = (&goal.running, target)
+    else {
+        return Vec::new();
+    };
+    let (declared, unknown) = (&cluster.accounting, Book::default());
+    let closer = seen.closer_look.as_ref().and_then(|look| look.book.as_ref());
+    let known = closer.or(seen.accounting.as_ref()).unwrap_or(&unknown);
+    let may_edit = *stage != Stage::AsFound
+        && cluster.dbd().is_some_and(|dbd| limit.admits(dbd))
+        && !(defers_limits(proposal) && proposal.sets_up_hosts);
+    let edited =
+        (may_edit && declared.is_enforced() && !declared.edits(Pass::All, known).is_empty())
+            .then(|| declared.laid_over(known));
+    let (old, new) = (&running.files.slurm, &goal.config.files.slurm);
+    let passed = [
+        (!goal.differences.is_empty()).then_some((new, known)),
+        edited.as_ref().map(|book| (new, book)),
+        // `--tags users` leaves the files as they are.
+        edited.as_ref().filter(|_| !proposal.sets_up_hosts).map(|book| (old, book)),
+    ];
+    let before = Policy { conf: old, book: known };
+    let after = passed.into_iter().flatten().map(|(conf, book)| Policy { conf, book });
+    after.flat_map(|after| weigh(Transition { before, after })).collect()
+}
+
+/// What is to change, and could harm a job that may be there.
+pub(super) fn risks(proposal: &Proposal) -> Vec<&'static str> {
+    let is_empty = proposal.seen.queue.as_ref().is_some_and(|queue| queue.jobs.is_empty());
+    if is_empty { Vec::new() } else { weigh(proposal, |change| change.risks()) }
+}
+
+fn silent_daemon(Proposal { cluster, seen, goal, .. }: &Proposal) -> Option<&'static str> {
+    let has_database = cluster.dbd().is_some() && goal.running.as_ref()?.files.slurmdbd.is_some();
+    match (&seen.queue, &seen.accounting) {
+        (None, _) => goal.running.is_some().then_some("controller"),
+        (_, None) => has_database.then_some("slurmdbd"),
+        _ => None,
+    }
+}
+
+/// Whether an edit of the database can harm a running job.
+pub fn have_limits_to_fear(proposal: &Proposal) -> bool {
+    let policy = Policy { conf: &proposal.goal.config.files.slurm, book: &Book::default() };
+    proposal.cluster.accounting.is_enforced() && policy.holds_jobs_to_book()
+}
+
+/// Whether such edits must wait until the daemons answer, and they have been checked.
+pub fn defers_limits(proposal: &Proposal) -> bool {
+    silent_daemon(proposal).is_some() && have_limits_to_fear(proposal)
+}
+
+/// A warning means that it is not known whether the jobs are affected.
+pub fn check(proposal: &Proposal) -> Vec<Diagnostic> {
+    let Proposal { seen, goal, .. } = proposal;
+    if let Some(silent) = silent_daemon(proposal) {
+        // A killed run has checked this change, and may have stopped the daemon for it.
+        let attempt = seen.record.as_ref().and_then(|record| record.attempt.as_ref());
+        if attempt.is_some_and(|it| it.to == goal.config.text) {
+            return Vec::new();
+        }
+        let risks = risks(proposal).into_iter().unique().join(" and ");
+        let message =
+            format!("refused: no {silent} answers to show that no job is harmed by {risks}");
+        let hint = "first bring it up, with an apply that leaves this change out";
+        return Vec::from_iter(
+            (!risks.is_empty()).then(|| Diagnostic::error(message).with_hint(hint)),
+        );
+    }
+    let Some(look) = &seen.closer_look else { return Vec::new() };
+    harm::findings(weigh(proposal, |change| change.harms(&look.workload)))
+}

@@ -1,0 +1,150 @@
+//! Partitions' states, limits and QOS, on a cluster where one job runs and one waits in a partition
+//! that an admin has closed. That one would start in any moment in which the partition is open.
+
+use rustix::process::Signal;
+
+use super::interruption::{Underway, apply_from_elsewhere};
+use super::lab::{Lab, assert_has, assert_lacks};
+use crate::support::Sandbox;
+
+const HOSTS: &str = "\
+[slurm_controllers]
+ctl1
+[slurm_dbd]
+ctl1
+[gpu_nodes]
+gpu1
+gpu2
+";
+
+const VARS: &str = "\
+gpu_type: a100
+slurm_qos:
+  short: { MaxWall: 600 }
+slurm_accounts:
+  lab: { users: [root], QOS: [normal, short] }
+slurm_partitions:
+  main: { hosts: gpu_nodes, MaxTime: 1-00:00:00 }
+  closed: { hosts: gpu_nodes }
+  opened: { hosts: gpu_nodes, State: DOWN }
+slurm_config:
+  AccountingStorageEnforce: associations,limits,qos
+";
+
+const ALL: &str = "group_vars/all.yml";
+const BY_HAND: &str = "closed down, main up, opened up";
+
+#[test]
+fn what_admins_and_jobs_rely_on_stays() {
+    let sandbox = Sandbox::new();
+    sandbox.write("inventory/hosts", HOSTS).write("inventory/group_vars/all.yml", VARS);
+    let lab = Lab::up(&sandbox, "gpu1", &[]);
+    lab.apply();
+    let running = lab.start_job("-A lab -t 600");
+    lab.slurm("scontrol update PartitionName=closed State=DOWN");
+    lab.slurm("scontrol update PartitionName=opened State=UP");
+    let waiting = lab.submit("-p closed", "true");
+    let changes = [
+        |_: &Lab| {},
+        reconfigure_and_roll_back,
+        restart_despite_a_kill,
+        start_a_stopped_controller,
+        refuse_what_would_end_the_job,
+        prune_a_qos_that_is_named,
+        change_partitions_that_the_controller_keeps,
+    ];
+    for change in changes {
+        change(&lab);
+        assert_eq!(states(&lab), BY_HAND);
+        assert_eq!(lab.slurm(&format!("squeue -h -j {waiting} -o %T")), "PENDING");
+        lab.assert_runs(&running);
+        lab.assert_settled();
+    }
+}
+
+fn states(lab: &Lab) -> String {
+    lab.slurm("sinfo -h -o '%R %a' | sort").replace('\n', ", ")
+}
+
+fn reconfigure_and_roll_back(lab: &Lab) {
+    lab.edit(ALL, "1-00:00:00", "2-00:00:00");
+    lab.apply();
+    lab.forge(&["rollback"]).success();
+    lab.edit(ALL, "2-00:00:00", "1-00:00:00");
+    assert_eq!(states(lab), BY_HAND);
+
+    lab.edit(ALL, "State: DOWN", "State: DRAIN");
+    lab.apply();
+    assert_eq!(states(lab), "closed down, main up, opened drain");
+    lab.slurm("scontrol update PartitionName=opened State=UP");
+}
+
+fn restart_despite_a_kill(lab: &Lab) {
+    lab.edit(ALL, "slurm_config:", "slurm_config:\n  CommunicationParameters: keepaliveprobes=1");
+    let apply = Underway::after(lab, 1);
+    apply.signal(Signal::KILL);
+    apply.finish();
+    apply_from_elsewhere(lab).success();
+}
+
+fn start_a_stopped_controller(lab: &Lab) {
+    lab.sh("ctl1", "scontrol update PartitionName=main State=DRAIN && systemctl stop slurmctld");
+    lab.apply();
+    assert_eq!(states(lab), "closed down, main drain, opened up");
+    // What is in the file for the controller's sake must not outlast the admin's next word.
+    lab.slurm("scontrol update PartitionName=main State=UP");
+    lab.apply();
+    lab.sh("ctl1", "scontrol reconfigure");
+}
+
+fn refuse_what_would_end_the_job(lab: &Lab) {
+    let (free, limited) = ("lab: {", "lab: { MaxTRESMinsPerJob: cpu=1,");
+    lab.edit(ALL, free, limited);
+    for command in ["plan", "apply"] {
+        let refusal = "refused: MaxTRESMinsPerJob cpu=1 for account lab would end job 1 of root";
+        assert_has(&lab.forge(&[command]).exits(1), refusal);
+    }
+    lab.edit(ALL, "limits,qos", "limits,qos,safe");
+    lab.apply();
+    assert_has(&lab.forge(&["rollback"]).exits(1), "would end job 1 of root");
+    lab.edit(ALL, limited, free);
+
+    lab.edit(ALL, "slurm_config:", "slurm_config:\n  OverTimeLimit: 60");
+    lab.apply();
+    let rollback = lab.forge(&["rollback", "--check"]).success();
+    assert_has(&rollback, "OverTimeLimit=0 leaves less time past the limit to job 1 of root");
+    assert_lacks(&rollback, "not affected");
+}
+
+fn prune_a_qos_that_is_named(lab: &Lab) {
+    let listing = lab.submit("-A lab -q normal,Short --hold", "true");
+    lab.edit(ALL, "slurm_qos:\n  short: { MaxWall: 600 }", "slurm_qos: {}");
+    lab.edit(ALL, "[normal, short]", "[normal]");
+    lab.slurm("scontrol update PartitionName=main DenyQos=Short");
+    let prune = || lab.forge(&["apply", "--prune"]);
+    assert_has(
+        &prune().exits(1),
+        "QOS short cannot be removed while named by DenyQos of partition main",
+    );
+    lab.slurm("scontrol update PartitionName=main DenyQos=");
+    assert_has(&prune().exits(2), "jobs are still charged to QOS short");
+    lab.slurm(&format!("scancel {listing}"));
+    prune().success();
+    assert_eq!(lab.slurm("sacctmgr -nP show qos format=Name"), "normal");
+}
+
+fn change_partitions_that_the_controller_keeps(lab: &Lab) {
+    let spare = "  spare: { hosts: gpu_nodes }\nslurm_config:";
+    lab.edit(ALL, "slurm_config:", &format!("{spare}\n  ReconfigFlags: KeepPartInfo"));
+    lab.apply();
+    let held = lab.submit("-p spare --hold", "true");
+    lab.edit(ALL, spare, "slurm_config:");
+    lab.edit(ALL, "1-00:00:00", "3-00:00:00");
+    assert_has(&lab.forge(&["apply", "--prune"]).exits(1), "partition spare cannot be removed");
+    assert_eq!(states(lab), format!("{BY_HAND}, spare drain"));
+    lab.apply();
+    assert_eq!(states(lab), format!("{BY_HAND}, spare up"));
+    lab.slurm(&format!("scancel {held}"));
+    lab.forge(&["apply", "--prune"]).success();
+    assert_eq!(lab.slurm("sinfo -h -p main -o %l"), "3-00:00:00");
+}
