@@ -1,10 +1,8 @@
 //! Keeps `--prune` from removing a QOS or an account that something else names.
 
-use itertools::Itertools;
-
 use super::Proposal;
 use crate::diagnostic::Diagnostic;
-use crate::slurm::accounting::{DefaultQos, Reference, Subject};
+use crate::slurm::accounting::{Reference, Subject};
 
 pub(super) fn pruned<'a>(proposal: &'a Proposal) -> Vec<&'a Subject> {
     let known = proposal.seen.accounting.iter().filter(|_| proposal.prunes);
@@ -24,22 +22,10 @@ pub(super) fn check(proposal: &Proposal) -> Vec<Diagnostic> {
     let stays = |it: &Reference| !proposal.sets_up_hosts || !written.contains(it);
     all.extend(Reference::in_shown("partition", &queue.partitions).into_iter().filter(stays));
     all.extend(Reference::in_shown("reservation", &look.workload.reservations));
-    let is_declared = |it: &DefaultQos| {
-        let is_ours =
-            it.cluster.eq_ignore_ascii_case(&cluster.name.value) && !it.is_for_one_partition;
-        is_ours
-            && cluster.accounting.owns_accounts
-            && it.association != Subject::Account("root".into())
-    };
-    all.extend(
-        look.default_qos.iter().filter(|it| !is_declared(it)).map(|it| it.reference.clone()),
-    );
-    let refusals = pruned(proposal).into_iter().filter_map(|subject| {
-        let by =
-            all.iter().filter(|it| it.to == *subject).map(|it| &it.by).unique().take(10).join(", ");
-        let found = Diagnostic::error(format!("{subject} cannot be removed while named by {by}"));
-        (!by.is_empty())
-            .then(|| found.with_hint("take it out there first, or put it back in the inventory"))
-    });
-    refusals.collect()
+    let defaults = look
+        .default_qos
+        .iter()
+        .filter(|it| !it.is_set_by(&cluster.accounting, &cluster.name.value));
+    all.extend(defaults.map(|it| it.reference.clone()));
+    pruned(proposal).into_iter().filter_map(|subject| subject.refusal_to_remove(&all)).collect()
 }

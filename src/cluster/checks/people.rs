@@ -6,11 +6,7 @@ use super::{Proposal, fold};
 use crate::cluster::model::Group;
 use crate::cluster::state::HostState;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::slurm::accounting::ROOT;
-
-/// The resources that every database has, whatever AccountingStorageTRES says.
-const RESOURCES: [&str; 8] =
-    ["cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages"];
+use crate::slurm::accounting::{RESOURCES, ROOT};
 
 pub fn check(proposal: &Proposal) -> Diagnostics {
     let groups = &proposal.cluster.groups;

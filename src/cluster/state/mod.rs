@@ -1,6 +1,5 @@
 //! What was observed, and what the cluster remembers. It is data only.
 
-mod closer_look;
 mod host;
 mod inheritance;
 mod installed;
@@ -14,7 +13,6 @@ mod running;
 mod stored;
 mod surroundings;
 
-pub use self::closer_look::CloserLook;
 pub use self::host::{
     Account, DaemonState, HostFile, HostState, Offers, Progress, StateDir, membership,
 };
@@ -28,3 +26,4 @@ pub use self::stored::Stored;
 pub use self::surroundings::{Obstacle, Surroundings};
 pub use crate::git::Checkout;
 pub use crate::slurm::found::{Files, Report};
+pub use crate::slurm::harm::CloserLook;

@@ -4,7 +4,7 @@ use super::Observation;
 use crate::cluster::basics::paths;
 use crate::cluster::model::Cluster;
 use crate::slurm::File;
-use crate::slurm::partitions::{self, Closings, States};
+use crate::slurm::partitions::{self, States};
 
 /// While this partition exists, a key rotation has closed the others, and opens them by itself.
 const KEY_SWITCH: &str = "slurmforge-key-switch";
@@ -22,9 +22,5 @@ impl Observation {
     pub fn carried_states(&self, cluster: &Cluster) -> States {
         let text = self.state_holder(cluster).and_then(|(_, it)| it.text(paths::of(File::Slurm)));
         text.map(|it| partitions::states_laid_over(&it)).unwrap_or_default()
-    }
-
-    pub fn closings(&self) -> Closings {
-        self.record.as_ref().map(|record| record.closed_partitions.clone()).unwrap_or_default()
     }
 }

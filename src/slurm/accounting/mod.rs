@@ -1,5 +1,6 @@
 //! Slurm's accounts, associations and QOS, as its database holds them.
 
+mod commands;
 mod edits;
 pub mod keys;
 mod references;
@@ -10,16 +11,21 @@ use std::fmt;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+pub use self::commands::commands;
 pub use self::edits::{Declared, Edit, Pass};
 use self::keys::Key;
 pub use self::references::{
-    DEFAULT_QOS_COMMAND, DefaultQos, Reference, STARTED_CHARGES_COMMAND, parse_charges,
-    parse_default_qos,
+    DEFAULT_QOS_COMMAND, DefaultQos, Reference, STARTED_CHARGES_COMMAND, add_started_charges,
+    parse_charges, parse_default_qos,
 };
 
 pub const ROOT: &str = "root";
 /// The QOS that Slurm starts with.
 pub const NORMAL: &str = "normal";
+
+/// The resources that every database has, whatever AccountingStorageTRES says.
+pub const RESOURCES: [&str; 8] =
+    ["cpu", "mem", "energy", "node", "billing", "fs/disk", "vmem", "pages"];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {

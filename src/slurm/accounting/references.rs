@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 
-use super::{Charge, Subject};
+use super::{Charge, Declared, Subject};
+use crate::diagnostic::Diagnostic;
 use crate::slurm::Conf;
 use crate::slurm::output::Fields;
 
@@ -46,7 +47,25 @@ fn names(list: &str) -> impl Iterator<Item = String> {
     list.split(',').map(|name| name.trim().trim_start_matches(['-', '+']).to_lowercase())
 }
 
+impl DefaultQos {
+    /// Whether the inventory of `cluster` replaces it before anything is removed.
+    pub fn is_set_by(&self, declared: &Declared, cluster: &str) -> bool {
+        let is_ours = self.cluster.eq_ignore_ascii_case(cluster) && !self.is_for_one_partition;
+        let is_left_alone = self.association.is_built_in()
+            && !declared.book.entries.contains_key(&self.association);
+        is_ours && declared.owns_accounts && !is_left_alone
+    }
+}
+
 impl Subject {
+    pub fn refusal_to_remove(&self, references: &[Reference]) -> Option<Diagnostic> {
+        let own = references.iter().filter(|it| it.to == *self);
+        let by = own.map(|it| &it.by).unique().take(10).join(", ");
+        let found = Diagnostic::error(format!("{self} cannot be removed while named by {by}"));
+        (!by.is_empty())
+            .then(|| found.with_hint("take it out there first, or put it back in the inventory"))
+    }
+
     pub fn is_charged(&self, job: &Charge) -> bool {
         let is_account = |name: &str| job.account.as_ref().map(|it| it.eq_ignore_ascii_case(name));
         match self {
@@ -111,6 +130,14 @@ pub fn parse_charges(output: &str) -> Vec<Charge> {
         qos: qos.into(),
     });
     charges.collect()
+}
+
+/// Adds the output of [`STARTED_CHARGES_COMMAND`]. The database may list jobs that are long gone,
+/// so only the users who have one in the `queue` count.
+pub fn add_started_charges(queue: &mut Vec<Charge>, output: &str) {
+    let mut started = parse_charges(output);
+    started.retain(|it| queue.iter().any(|job| job.user == it.user));
+    queue.extend(started);
 }
 
 pub fn parse_default_qos(output: &str) -> Vec<DefaultQos> {

@@ -13,7 +13,7 @@ use indexmap::{IndexMap, IndexSet};
 use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 
-use super::accounting::Book;
+use super::accounting::{Book, DefaultQos};
 use super::output::{Fields, JobTerms, Usage};
 use super::{Conf, hostlist, values};
 use crate::diagnostic::Diagnostic;
@@ -40,6 +40,15 @@ pub struct Workload {
     pub jobs: Vec<JobTerms>,
     pub reservations: IndexMap<String, Fields>,
     pub usage: Usage,
+}
+
+/// What Slurm is asked only when a change may harm a job, or removes a QOS or an account.
+#[derive(Clone, Default)]
+pub struct CloserLook {
+    pub workload: Workload,
+    /// With the QOS, even if the inventory has no say in them.
+    pub book: Option<Book>,
+    pub default_qos: Vec<DefaultQos>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -51,7 +51,46 @@ pub struct Job {
     pub reason: Option<String>,
 }
 
+/// Why a pending job will not start by itself.
+const STUCK: [&str; 9] = [
+    "JobHeld",
+    "DependencyNeverSatisfied",
+    "ReqNodeNotAvail",
+    "Nodes required",
+    "Partition",
+    "BadConstraints",
+    "launch failed",
+    "job requeued in held state",
+    "Invalid",
+];
+
 impl Job {
+    pub fn is_stuck(&self) -> bool {
+        self.reason.as_ref().is_some_and(|it| STUCK.iter().any(|start| it.starts_with(start)))
+    }
+
+    /// For a message.
+    pub fn describe(&self) -> String {
+        match (self.nodes.is_empty(), self.end_time) {
+            (true, _) => format!(
+                "job {} of {} (pending: {})",
+                self.id,
+                self.user,
+                self.reason.as_deref().unwrap_or("None")
+            ),
+            (false, end) => {
+                let until = end.map(|at| at.strftime(", until %F %R UTC at most").to_string());
+                format!(
+                    "job {} of {} (on {}{})",
+                    self.id,
+                    self.user,
+                    hostlist::fold(&self.nodes),
+                    until.unwrap_or_default()
+                )
+            }
+        }
+    }
+
     pub fn is_on(&self, node: &str) -> bool {
         self.nodes.iter().any(|name| name == node)
     }

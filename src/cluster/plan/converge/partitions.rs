@@ -17,7 +17,9 @@ pub(super) fn reread<T>(
     answer: impl FnOnce(Reread) -> T,
 ) -> T {
     let Proposal { cluster, seen, goal, .. } = proposal;
-    let (mut found, mut closings) = (seen.partition_states(cluster), seen.closings());
+    let mut found = seen.partition_states(cluster);
+    let mut closings =
+        seen.record.as_ref().map(|it| it.closed_partitions.clone()).unwrap_or_default();
     // The state that a release's rollback brings back is older than the admins' last word.
     if seen.queue.is_none()
         && seen.journal.slurm.as_ref().is_some_and(|it| it.phase == Phase::Restored)

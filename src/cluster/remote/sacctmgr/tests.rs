@@ -34,7 +34,7 @@ fn known() -> Book {
 fn script(inventory: &str, pass: Pass, known: &Book) -> String {
     let edits = cluster(inventory).unwrap().accounting.edits(pass, known);
     let commands = commands(&edits, "c").into_iter();
-    commands.map(|command| command.arguments()[2..].join(" ")).join("\n")
+    commands.map(|command| command[2..].join(" ")).join("\n")
 }
 
 #[test]
