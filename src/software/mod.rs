@@ -1,8 +1,10 @@
 //! What is installed besides Slurm: versions, repositories and the vendors' rules, with no I/O.
 
+mod installed;
 pub mod nvidia;
 mod repository;
 mod version;
 
+pub use self::installed::Installed;
 pub use self::repository::{NamedRepository, Repository, Source};
 pub use self::version::{Dotted, version};

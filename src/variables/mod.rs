@@ -9,6 +9,7 @@ mod misspelt;
 mod reader;
 mod reading;
 mod schema;
+pub mod settings;
 mod variable;
 
 pub(crate) use self::definition::variables;

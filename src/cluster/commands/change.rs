@@ -75,7 +75,6 @@ impl Site {
             targets: options.playbook.as_deref().map(|it| self.targets(it)).transpose()?,
             limit: self.limit.clone(),
             is_forced: options.force,
-            asked_version: self.testbed.as_ref().and_then(|it| it.asked_version),
             by: checkout::admin(),
             at: Timestamp::now(),
         };

@@ -33,8 +33,6 @@ pub struct Testbed {
     salt: Secret,
     is_fitted: bool,
     notes: Vec<String>,
-    /// The inventory's version, if another stands in for it.
-    pub(super) asked_version: Option<Version>,
 }
 
 impl Testbed {
@@ -44,14 +42,7 @@ impl Testbed {
         slurm_versions: Vec<String>,
         salt: Secret,
     ) -> Self {
-        Self {
-            addresses,
-            slurm_versions,
-            salt,
-            is_fitted: false,
-            notes: Vec::new(),
-            asked_version: None,
-        }
+        Self { addresses, slurm_versions, salt, is_fitted: false, notes: Vec::new() }
     }
 
     /// As [`parts::read`], with all that must change before the first look at a host.
@@ -124,7 +115,7 @@ impl Testbed {
         notes
     }
 
-    fn fit_version(&mut self, cluster: &mut Cluster) -> Option<String> {
+    fn fit_version(&self, cluster: &mut Cluster) -> Option<String> {
         let declared = &mut cluster.version.as_mut()?.value;
         let offers: Vec<_> =
             self.slurm_versions.iter().filter_map(|it| Version::of_package(it)).collect();
@@ -134,7 +125,7 @@ impl Testbed {
         let nearest =
             offers.iter().find(|offer| offer.release >= declared.release).or(offers.last())?;
         let asked = std::mem::replace(declared, Version::any_of(nearest.release));
-        self.asked_version = Some(asked);
+        cluster.replaced_version = Some(asked);
         Some(format!("Testbed: Slurm {nearest} stands in for {asked}, which its repository lacks."))
     }
 }

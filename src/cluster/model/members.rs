@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::settings::keys_of;
 use super::{Definitions, Overrides, PartSettings, Software};
 use crate::cluster::basics::{HostName, NodeName, short_name};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
@@ -14,6 +13,7 @@ use crate::inventory::Inventory;
 use crate::slurm::keys::Section;
 use crate::slurm::{Daemons, File, Gres, hostlist};
 use crate::variables::form::{count, first_of, list, parsed, text, text_that, word};
+use crate::variables::settings::keys_of;
 use crate::variables::{Declared, Entry, Form, Reading, Shape, Variable, Variables, variables};
 
 pub const VARIABLES: Definitions =

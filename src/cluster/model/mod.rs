@@ -5,7 +5,6 @@ mod limit;
 mod members;
 mod partitions;
 mod platform;
-mod settings;
 mod users;
 
 use std::collections::{BTreeMap, HashMap};
@@ -19,7 +18,6 @@ pub use self::partitions::Partition;
 pub use self::platform::{
     Capabilities, Fabric, MigLayout, OTHER_SWITCH, PartSettings, Software, TOP_SWITCH,
 };
-pub use self::settings::{Override, Overrides};
 pub use self::users::{Group, User, account_name};
 use crate::cluster::basics::{HostName, MungeKey, NodeName, Version};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, closest};
@@ -29,6 +27,8 @@ use crate::slurm::File;
 use crate::slurm::keys;
 pub use crate::variables::Declared;
 use crate::variables::form::{flag, id, text_that, word};
+use crate::variables::settings;
+pub use crate::variables::settings::{Override, Overrides};
 use crate::variables::{Definition, Entry, Form, Reading, Shape, Variable, Variables, variables};
 
 pub type Definitions = &'static [fn() -> Vec<Definition>];
@@ -116,6 +116,8 @@ pub struct Cluster {
     pub has_gpu_epilog: bool,
     /// Whether it ran before slurmforge came, so that its hosts may be taken over.
     pub is_imported: bool,
+    /// The inventory's `slurm_version`, if another stands in for it.
+    pub replaced_version: Option<Version>,
     pub fabric: Fabric,
     pub capabilities: Capabilities,
     pub parts: PartSettings,
@@ -157,6 +159,7 @@ impl Cluster {
             manages_etc_hosts: shared.manage_etc_hosts,
             has_gpu_epilog: false,
             is_imported: shared.slurm_imported,
+            replaced_version: None,
             fabric: Fabric::default(),
             capabilities: Capabilities::ALL,
             parts: PartSettings::default(),

@@ -2,7 +2,6 @@
 
 mod host;
 mod inheritance;
-mod installed;
 pub mod journal;
 mod observation;
 mod partitions;
@@ -17,7 +16,6 @@ pub use self::host::{
     Account, DaemonState, HostFile, HostState, Offers, Progress, StateDir, membership,
 };
 pub use self::inheritance::{Inheritance, Look};
-pub use self::installed::Installed;
 pub use self::observation::{Observation, Update};
 pub use self::question::{Answer, Question};
 pub use self::queue::{Queue, Rows};
@@ -27,3 +25,4 @@ pub use self::surroundings::{Obstacle, Surroundings};
 pub use crate::git::Checkout;
 pub use crate::slurm::found::{Files, Report};
 pub use crate::slurm::harm::CloserLook;
+pub use crate::software::Installed;

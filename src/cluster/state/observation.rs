@@ -130,24 +130,6 @@ impl Observation {
         })
     }
 
-    /// Finds the hosts that have lost their member file, and still show that they belong.
-    pub(super) fn recognize_members(&mut self, cluster: &Cluster) {
-        let key = |host: &HostState| Some(host.files.get(paths::MUNGE_KEY)?.content.clone());
-        let known = self.set_up(&cluster.members).find_map(|(_, host)| key(host));
-        for (name, host) in
-            self.hosts.iter_mut().filter(|(_, it)| !it.files.contains_key(paths::MEMBER))
-        {
-            let is_recorded =
-                self.record.as_ref().is_some_and(|it| it.addresses.contains_key(name));
-            let has_stamp = host
-                .text(paths::STAMP)
-                .is_some_and(|it| Some(&*it) == host.state_dir.stamp.as_deref());
-            let has_key = is_recorded && known.is_some() && key(host) == known;
-            host.has_lost_member_file = !host.is_inherited && (has_stamp || has_key);
-            host.is_vacant &= !host.has_lost_member_file;
-        }
-    }
-
     /// Whether a rollout is in the middle of this host's update, so that nothing else may touch it.
     pub fn is_held(&self, host: &HostName) -> bool {
         let name = &host.node_name();

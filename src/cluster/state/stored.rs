@@ -5,10 +5,11 @@ use itertools::Itertools;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Observation;
+use super::{HostState, Observation};
+use crate::cluster::basics::{Daemon, paths};
 use crate::cluster::model::Cluster;
 use crate::diagnostic::Diagnostic;
-use crate::slurm::hostlist;
+use crate::slurm::{File, hostlist};
 
 pub trait Stored: Serialize + DeserializeOwned {
     const PATH: &str;
@@ -71,5 +72,32 @@ impl Observation {
             "{away}restore it from a backup. If there is none, remove the file and apply: {}.",
             T::LOSS
         )))
+    }
+
+    /// Finds the hosts that have lost their member file, and still show that they belong.
+    fn recognize_members(&mut self, cluster: &Cluster) {
+        let own = |host: &HostState| {
+            [paths::MUNGE_KEY, paths::of(File::Slurm)]
+                .map(|it| Some(host.files.get(it)?.content.clone()))
+        };
+        let known =
+            self.set_up(&cluster.members).map(|(_, host)| own(host)).find(|[key, _]| key.is_some());
+        let [key, conf] = known.unwrap_or_default();
+        for (name, host) in self.hosts.iter_mut().filter(|(_, it)| it.member_of().is_none()) {
+            let is_recorded =
+                self.record.as_ref().is_some_and(|it| it.addresses.contains_key(name));
+            let agrees = match own(host) {
+                [None, its_conf] => {
+                    host.runs(Daemon::Slurmd) && (its_conf.is_none() || its_conf == conf)
+                }
+                [its_key, _] => its_key == key,
+            };
+            let stamp =
+                host.text(paths::STAMP).filter(|it| Some(&**it) == host.state_dir.stamp.as_deref());
+            let belongs =
+                stamp.is_some() || (is_recorded && agrees && !host.installed.is_configless());
+            host.has_lost_member_file = belongs && !host.is_inherited;
+            host.is_vacant &= !host.has_lost_member_file;
+        }
     }
 }

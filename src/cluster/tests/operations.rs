@@ -229,6 +229,9 @@ fn a_key_rotation_is_finished_wherever_it_is_killed() {
     for release in Release::KNOWN {
         let before = busy(release);
         for mut story in kills(&before, &Command::RotateKey(&[])) {
+            if story.fleet.host("ctl1").state.files.contains_key(paths::NEXT_MUNGE_KEY) {
+                assert!(matches!(story.apply(&Apply::default()), Err(Stopped::Refused(_))));
+            }
             story.run(&Command::RotateKey(&[])).unwrap();
             assert!(story.fleet.machines["gpu1"].key() != before.fleet.machines["gpu1"].key());
             assert!(

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 
 use super::Budget;
-use crate::cluster::basics::{HostName, NodeName, Version};
+use crate::cluster::basics::{HostName, NodeName};
 use crate::cluster::model::Limit;
 use crate::cluster::state::journal::{OwnWork, Rollout};
 use crate::diagnostic::Diagnostic;
@@ -31,8 +31,6 @@ pub struct Order {
     pub targets: Option<HashSet<HostName>>,
     pub limit: Limit,
     pub is_forced: bool,
-    /// The version whose jump is checked, if another stands in for it.
-    pub asked_version: Option<Version>,
     /// `user@laptop`.
     pub by: String,
     pub at: Timestamp,

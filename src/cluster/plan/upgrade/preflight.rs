@@ -144,7 +144,7 @@ fn check_control_plane(
 ) -> Diagnostics {
     let Proposal { cluster, seen, goal, .. } = proposal;
     let place = cluster.version.as_ref().and_then(|it| it.place.as_ref());
-    if let Some(refusal) = jump(from.release, order.asked_version.unwrap_or(to).release) {
+    if let Some(refusal) = jump(from.release, cluster.replaced_version.unwrap_or(to).release) {
         return [refusal.at(place)].into_iter().collect();
     }
     let mut found = check_reach(proposal, &order.limit);

@@ -19,6 +19,9 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 use crate::event::{Event, Sink};
 use crate::sync::lock;
 
+/// What each kill would leave, and the changes before it.
+pub type Kills = Vec<(Fleet, Vec<String>)>;
+
 #[derive(Debug)]
 pub enum Stopped {
     Killed,
@@ -32,8 +35,8 @@ pub struct Run<'a> {
     pub is_dry: bool,
     /// It is killed after this many acts. An act is one step on one host.
     pub acts_left: usize,
-    /// If `Some`, gets what a kill would leave after each step, and in the middle of it.
-    pub kills: Option<Vec<(Fleet, Vec<String>)>>,
+    /// If `Some`, gets one after each step, and one in the middle of it.
+    pub kills: Option<Kills>,
     /// Each act, as `host: title`.
     pub changes: Vec<String>,
     pub shown: Arc<Shown>,

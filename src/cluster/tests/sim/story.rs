@@ -1,7 +1,7 @@
 //! What happens to a cluster over time: admins change it, users fill it, and hosts fail.
 
 use super::fleet::Machine;
-use super::run::Run;
+use super::run::{Kills, Run};
 use super::{CONTROLLERS, Change, Fleet, HOSTS, Name, Power, Spec, Stopped};
 use crate::cluster::basics::Daemon::{Munge, Slurmctld, Slurmd, Slurmdbd};
 use crate::cluster::basics::{Daemon, MEMBER_FILES, paths};
@@ -121,7 +121,7 @@ impl Story {
         &mut self,
         command: &Command,
         set_up: impl Fn(&mut Run),
-    ) -> (Result<(), Stopped>, Vec<(Fleet, Vec<String>)>) {
+    ) -> (Result<(), Stopped>, Kills) {
         let written = self.spec.write();
         let limit =
             written.limit(if let Command::Apply(apply) = command { &apply.limit } else { &[] });
@@ -140,7 +140,6 @@ impl Story {
                 targets: None,
                 limit: limit.clone(),
                 is_forced: false,
-                asked_version: None,
                 by: "admin".into(),
                 at: Default::default(),
             }),

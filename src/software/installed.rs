@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use super::Dotted;
 use crate::slurm::Packaging;
-use crate::software::Dotted;
 
 #[derive(Clone, Debug, Default)]
 pub struct Installed {
