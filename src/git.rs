@@ -47,3 +47,46 @@ impl Checkout {
             && (descends(other, self) || self.committed_at < other.committed_at)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn git(folder: &Path, year: u32, arguments: &[&str]) -> Checkout {
+        let mut git = Command::new("git");
+        git.current_dir(folder).args([
+            "-c",
+            "user.name=admin",
+            "-c",
+            "user.email=admin@example.org",
+        ]);
+        git.env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_COMMITTER_DATE", format!("{year}-01-01T00:00:00Z"));
+        assert!(git.args(arguments).output().unwrap().status.success());
+        let unborn = Checkout {
+            commit: String::new(),
+            committed_at: Timestamp::UNIX_EPOCH,
+            is_dirty: false,
+        };
+        Checkout::of(folder).unwrap_or(unborn)
+    }
+
+    #[test]
+    fn commits_are_compared_by_ancestry_and_else_by_date() {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = folder.path();
+        git(folder, 2020, &["init"]);
+        let commit = |year| git(folder, year, &["commit", "--allow-empty", "-m", "change"]);
+        // The second was made on a laptop whose clock is behind.
+        let (first, second) = (commit(2022), commit(2021));
+        let unfetched = |like: &Checkout| Checkout { commit: "f".repeat(40), ..like.clone() };
+        assert!(!first.is_older_than(&first, folder) && !second.is_older_than(&first, folder));
+        assert!(!first.is_older_than(&unfetched(&second), folder));
+        assert!(
+            second.is_older_than(&unfetched(&first), folder)
+                && first.is_older_than(&second, folder)
+        );
+        std::fs::write(folder.join("hosts"), "").unwrap();
+        assert!(!second.is_dirty && Checkout::of(folder).unwrap().is_dirty);
+    }
+}

@@ -17,6 +17,7 @@ pub mod overlay;
 mod packaging;
 pub mod partitions;
 mod plugins;
+pub mod reasons;
 mod release;
 mod time;
 pub mod values;

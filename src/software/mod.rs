@@ -1,6 +1,7 @@
 //! What is installed besides Slurm: versions, repositories and the vendors' rules, with no I/O.
 
 mod installed;
+pub mod nccl;
 pub mod nvidia;
 mod repository;
 mod version;

@@ -48,6 +48,16 @@ fn slices(profile: &str) -> Option<u32> {
     slices.parse().ok().filter(|it| is_valid && (1..=SLICES_PER_GPU).contains(it))
 }
 
+/// `a100` for `NVIDIA A100-SXM4-80GB`. Slurm wants a part of the name that it detects itself.
+pub fn gpu_type(model: &str) -> Option<String> {
+    let model = model.to_lowercase();
+    let words = model.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
+    let words: Vec<_> =
+        words.skip_while(|it| ["nvidia", "tesla", "geforce", "quadro"].contains(it)).collect();
+    let number = words.iter().position(|word| word.contains(|c: char| c.is_ascii_digit()))?;
+    Some(words[..=number].join("_"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -62,6 +72,20 @@ mod tests {
         ] {
             let version = Dotted::parse(version, 1..=3).unwrap();
             assert_eq!(fabric_packages(&version, is_debian).join(" "), expected);
+        }
+    }
+
+    #[test]
+    fn types_are_a_part_of_the_detected_name() {
+        for (model, kind) in [
+            ("NVIDIA A100-SXM4-80GB", Some("a100")),
+            ("NVIDIA H100 80GB HBM3", Some("h100")),
+            ("Tesla V100-PCIE-16GB", Some("v100")),
+            ("NVIDIA GeForce RTX 4090", Some("rtx_4090")),
+            ("NVIDIA L40S", Some("l40s")),
+            ("Unknown", None),
+        ] {
+            assert_eq!(gpu_type(model).as_deref(), kind);
         }
     }
 }

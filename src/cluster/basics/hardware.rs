@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::software::nvidia;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Hardware {
     pub processors: Processors,
@@ -31,6 +33,10 @@ impl Processors {
 }
 
 impl Hardware {
+    pub fn gpu_type(&self) -> Option<String> {
+        nvidia::gpu_type(self.gpu_model.as_ref()?)
+    }
+
     /// What jobs may use. The rest is for the system, and for a kernel that reserves a little more.
     /// It is rounded, so that nodes which differ by a few pages share a line of slurm.conf.
     pub fn usable_memory_mb(&self) -> u32 {
@@ -38,36 +44,11 @@ impl Hardware {
         let step = if usable > 16_384 { 1024 } else { 64 };
         (usable / step * step).max(step)
     }
-
-    /// `a100` for `NVIDIA A100-SXM4-80GB`. Slurm wants a part of the name that it detects itself.
-    pub fn gpu_type(&self) -> Option<String> {
-        let model = self.gpu_model.as_ref()?.to_lowercase();
-        let words = model.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
-        let words: Vec<_> =
-            words.skip_while(|it| ["nvidia", "tesla", "geforce", "quadro"].contains(it)).collect();
-        let number = words.iter().position(|word| word.contains(|c: char| c.is_ascii_digit()))?;
-        Some(words[..=number].join("_"))
-    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn types_are_a_part_of_the_detected_name() {
-        for (model, kind) in [
-            ("NVIDIA A100-SXM4-80GB", Some("a100")),
-            ("NVIDIA H100 80GB HBM3", Some("h100")),
-            ("Tesla V100-PCIE-16GB", Some("v100")),
-            ("NVIDIA GeForce RTX 4090", Some("rtx_4090")),
-            ("NVIDIA L40S", Some("l40s")),
-            ("Unknown", None),
-        ] {
-            let hardware = Hardware { gpu_model: Some(model.into()), ..Hardware::default() };
-            assert_eq!(hardware.gpu_type().as_deref(), kind);
-        }
-    }
 
     #[test]
     fn memory_keeps_headroom_and_folds() {

@@ -7,6 +7,7 @@ use crate::cluster::model::{Duty, Member};
 use crate::cluster::state::HostState;
 use crate::cluster::state::journal::Work;
 use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::slurm::output::describe_jobs;
 use crate::slurm::{What, hostlist};
 
 pub fn check(proposal: &Proposal) -> Diagnostics {
@@ -150,8 +151,7 @@ fn unlisted_members(proposal: &Proposal) -> Option<Diagnostic> {
         partitions: partitions.cloned().collect(),
     };
     (!unlisted.is_empty()).then(|| {
-        let jobs =
-            departures::describe(&departures::jobs_naming(queue, &unlisted).collect::<Vec<_>>());
+        let jobs = describe_jobs(&departures::jobs_naming(queue, &unlisted).collect::<Vec<_>>());
         let message =
             format!("the controller would lose {jobs}: it has {unlisted}, which its files lack");
         Diagnostic::error(message)

@@ -1,11 +1,9 @@
 //! The jobs that keep nodes and partitions from being removed.
 
-use itertools::Itertools;
-
 use crate::cluster::goal::Departed;
 use crate::cluster::state::Queue;
 use crate::diagnostic::Diagnostic;
-use crate::slurm::output::Job;
+use crate::slurm::output::{Job, describe_jobs};
 
 pub fn jobs_naming<'a>(queue: &'a Queue, departed: &'a Departed) -> impl Iterator<Item = &'a Job> {
     queue.jobs.iter().filter(|job| {
@@ -36,11 +34,8 @@ pub fn check_one_will_end(jobs: &[&Job], departed: &Departed) -> Result<(), Diag
 }
 
 pub fn in_use(jobs: &[&Job], departed: &Departed) -> Diagnostic {
-    Diagnostic::error(format!("{departed} cannot be removed while named by {}", describe(jobs)))
-}
-
-pub fn describe(jobs: &[&Job]) -> String {
-    const SHOWN: usize = 5;
-    let more = (jobs.len() > SHOWN).then(|| format!("{} more", jobs.len() - SHOWN));
-    jobs.iter().take(SHOWN).map(|job| job.describe()).chain(more).join(", ")
+    Diagnostic::error(format!(
+        "{departed} cannot be removed while named by {}",
+        describe_jobs(jobs)
+    ))
 }

@@ -3,11 +3,11 @@
 use itertools::Itertools;
 
 use super::{Proposal, Target, departures, fold};
-use crate::cluster::basics::{Daemon, paths};
+use crate::cluster::basics::{Daemon, paths, short_name};
 use crate::cluster::goal::{Departed, lint};
-use crate::cluster::model::Duty;
+use crate::cluster::model::{Duty, Member};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::slurm::{Difference, Effect, What};
+use crate::slurm::{Difference, Effect, File, What};
 
 pub fn check(proposal: &Proposal) -> Diagnostics {
     let Proposal { cluster, goal, .. } = proposal;
@@ -31,33 +31,54 @@ pub fn check(proposal: &Proposal) -> Diagnostics {
 
 /// The steps find the controllers, their state and their account through the inventory.
 fn unapplied_edits(Proposal { cluster, seen, goal, .. }: &Proposal) -> Diagnostics {
-    let hint = "undo that edit of the inventory, or apply it first";
+    let (hint, conf) =
+        ("undo that edit of the inventory, or apply it first", &goal.config.files.slurm);
+    let listed = conf.controllers();
+    let rank = |it: &Member| {
+        listed.iter().position(|own| short_name(&own.name) == short_name(it.host_name()))
+    };
     let mut found = fold(seen.set_up(&cluster.members).filter_map(|(member, host)| {
-        let is_stamped = host.is_inherited || host.files.contains_key(paths::STAMP);
-        let message = match (member.is(Duty::Controller), host.runs(Daemon::Slurmctld)) {
-            (false, true) => "runs slurmctld, and is no controller in the inventory",
-            (true, false) if !is_stamped => "has not been set up as a controller",
-            _ => return None,
+        let lacks = |duty, daemon, path| {
+            member.is(duty)
+                && !host.runs(daemon)
+                && !host.is_inherited
+                && !host.files.contains_key(path)
+        };
+        let mut before = cluster.controllers().take_while(|it| it.host != member.host);
+        let message = if !member.is(Duty::Controller) && host.runs(Daemon::Slurmctld) {
+            "runs slurmctld, and is no controller in the inventory"
+        } else if lacks(Duty::Controller, Daemon::Slurmctld, paths::STAMP) {
+            "has not been set up as a controller"
+        } else if lacks(Duty::Dbd, Daemon::Slurmdbd, paths::of(File::Slurmdbd)) {
+            "has not been set up for slurmdbd"
+        } else if member.is(Duty::Controller)
+            && rank(member).is_some()
+            && before.any(|it| rank(it) > rank(member))
+        {
+            "comes after its own backup in the inventory"
+        } else {
+            return None;
         };
         Some((member, Diagnostic::error(message).at(&member.place).with_hint(hint)))
+    }));
+    let has_lost_dbd = goal.running.as_ref().is_some_and(|it| it.files.slurmdbd.is_some())
+        && cluster.dbd().is_none();
+    found.extend(has_lost_dbd.then(|| {
+        Diagnostic::error("the cluster has a slurmdbd, and the inventory has none").with_hint(hint)
     }));
     for (key, declared) in
         [("StateSaveLocation", &cluster.state_dir.value), ("SlurmUser", &cluster.slurm_user)]
     {
-        let is_set = cluster.slurm_config.get(key).is_some();
-        let running = goal
-            .config
-            .files
-            .slurm
-            .get(key)
-            .filter(|it| !is_set && it.trim_end_matches('/') != declared);
-        found.extend(running.map(|running| {
+        let running = conf.get(key).filter(|_| cluster.slurm_config.get(key).is_none());
+        if let Some(running) = running.filter(|it| it.trim_end_matches('/') != declared) {
             let message =
                 format!("the cluster's {key} is {running}, and the inventory's is {declared}");
-            Diagnostic::error(message)
-                .at(lint::place_of(cluster, crate::slurm::File::Slurm, key))
-                .with_hint(hint)
-        }));
+            found.push(
+                Diagnostic::error(message)
+                    .at(lint::place_of(cluster, File::Slurm, key))
+                    .with_hint(hint),
+            );
+        }
     }
     found
 }

@@ -10,9 +10,10 @@ use crate::cluster::goal::secrets;
 use crate::cluster::model::{Duty, Member};
 use crate::cluster::state::{HostState, Look, Observation};
 use crate::diagnostic::{Diagnostic, Diagnostics, Source};
-use crate::slurm::Packaging;
 use crate::slurm::found::devices;
-use crate::slurm::{Conf, Devices, Difference, Effect, File, What, hostlist, setting_changes};
+use crate::slurm::{
+    Conf, Devices, Difference, Effect, File, Packaging, What, hostlist, setting_changes,
+};
 
 const ANOTHER_CLUSTER: &str =
     "check the inventory. To reuse the host, stop its daemons and move /etc/slurm away.";

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::{Ended, HostResults, Hosts, Outcomes};
-use crate::cluster::basics::{HostName, paths};
+use crate::cluster::basics::{Daemon, HostName, paths};
 use crate::cluster::checks::Checked;
 use crate::cluster::model::Member;
 use crate::cluster::plan::{Mark, Step};
@@ -216,7 +216,7 @@ impl<'a> Executor<'a> {
             let is_central =
                 self.checked.cluster.member(&host).is_some_and(Member::is_control_plane);
             let blames_files = match step {
-                Step::Service { .. } => true,
+                Step::Service { daemon, .. } => !matches!(daemon, Daemon::Munge | Daemon::Database),
                 Step::Verify(all) => {
                     is_central || all.iter().any(|it| it.host == host && it.worked)
                 }

@@ -54,6 +54,17 @@ impl HostResults {
             Message::Warning(warning) => self.warn([warning.clone()]),
             Message::Faults(faults) => self.blame(faults.clone()),
             Message::Excuse(host) => self.excuse(host),
+            Message::Restored => {
+                let failed = hostlist::fold(&self.dropped);
+                let rest = if failed.is_empty() {
+                    "and works".into()
+                } else {
+                    format!("but {failed} failed with it too")
+                };
+                self.note(format!(
+                    "Slurm rejected the new configuration. The previous one is restored, {rest}."
+                ));
+            }
             Message::Verdict { .. } if self.recap().has_changes() => {}
             Message::Verdict { out_of_service } => {
                 if !out_of_service.is_empty() {

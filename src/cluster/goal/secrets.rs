@@ -1,11 +1,9 @@
 //! The munge key and the database password: the inventory's, else the cluster's, else new ones.
 
-use std::sync::Arc;
-
 use itertools::Itertools;
 use rand::distr::{Alphanumeric, SampleString};
 
-use crate::cluster::basics::{Daemon, MungeKey, paths};
+use crate::cluster::basics::{Daemon, MungeKey};
 use crate::cluster::model::{Cluster, Declared};
 use crate::cluster::state::{HostState, Observation};
 use crate::diagnostic::Diagnostic;
@@ -26,9 +24,12 @@ impl Secrets {
         Self { munge_key: Some(MungeKey::random()), db_password: Some(Secret::new(password)) }
     }
 
-    /// The cluster's own, whatever the inventory says. While a rotation has the key, it is left alone.
+    /// The cluster's own, whatever the inventory says. Keys that a rotation has mixed are left alone.
     pub fn live(cluster: &Cluster, seen: &Observation) -> Self {
-        let munge_key = live_key(cluster, seen).filter(|_| seen.journal.rotation.is_none());
+        let mut keys = seen.hosts.values().filter_map(HostState::munge_key);
+        let rotation = seen.journal.rotation.as_ref();
+        let has_switched = rotation.is_some_and(|it| keys.any(|key| key.digest() == it.new));
+        let munge_key = live_key(cluster, seen).filter(|_| !has_switched);
         Self { munge_key, db_password: live_password(cluster, seen) }
     }
 
@@ -64,12 +65,11 @@ impl Secrets {
 ///
 /// A host that is not set up has no say: its key may be one that the munge package made up.
 pub fn live_key(cluster: &Cluster, seen: &Observation) -> Option<MungeKey> {
-    let key_of =
-        |host: &HostState| MungeKey::new(Arc::clone(&host.files.get(paths::MUNGE_KEY)?.content));
     let controllers = seen.set_up(cluster.controllers()).map(|(_, host)| host);
     let mut running = controllers.filter(|host| host.runs_current_files(Daemon::Munge));
-    running.find_map(key_of).or_else(|| {
-        let keys = seen.set_up(&cluster.members).filter_map(|(_, host)| key_of(host)).collect_vec();
+    running.find_map(HostState::munge_key).or_else(|| {
+        let keys =
+            seen.set_up(&cluster.members).filter_map(|(_, host)| host.munge_key()).collect_vec();
         let votes = keys.iter().counts();
         // `max_by_key` takes the last of equals, and the controllers come first.
         keys.iter().rev().max_by_key(|key| votes[key]).cloned()

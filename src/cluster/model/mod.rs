@@ -23,13 +23,13 @@ use crate::cluster::basics::{HostName, MungeKey, NodeName, Version};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, closest};
 use crate::inventory::Inventory;
 use crate::secret::Secret;
-use crate::slurm::File;
-use crate::slurm::keys;
+use crate::slurm::{File, keys};
 pub use crate::variables::Declared;
 use crate::variables::form::{flag, id, text_that, word};
-use crate::variables::settings;
 pub use crate::variables::settings::{Override, Overrides};
-use crate::variables::{Definition, Entry, Form, Reading, Shape, Variable, Variables, variables};
+use crate::variables::{
+    Definition, Entry, Form, Reading, Shape, Variable, Variables, settings, variables,
+};
 
 pub type Definitions = &'static [fn() -> Vec<Definition>];
 

@@ -4,8 +4,9 @@ use anyhow::{Context, Result};
 use rand::distr::{Alphabetic, SampleString};
 
 use crate::cluster::checks::Proposal;
+use crate::cluster::remote::Sessions;
 use crate::cluster::remote::sacctmgr::Database;
-use crate::cluster::remote::{Sessions, scontrol::command};
+use crate::cluster::remote::scontrol::command;
 use crate::cluster::state::CloserLook;
 use crate::host::{Command, Session};
 use crate::slurm::accounting::Declared;

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use crate::cluster::basics::{Daemon, Hardware, MungeKey, Processors, Version, paths};
+use crate::cluster::basics::{Daemon, Hardware, Processors, Version, paths};
 use crate::cluster::model::{Cluster, Duty, Member};
 use crate::cluster::parts::packages;
 use crate::cluster::state::{
@@ -97,7 +97,7 @@ pub async fn look(
 
 /// Dates cannot tell whether munged holds the key in its file, but a credential of its making can.
 fn compare_key(host: &mut HostState, credential: &str) {
-    let key = host.files.get(paths::MUNGE_KEY).and_then(|file| MungeKey::new(file.content.clone()));
+    let key = host.munge_key();
     let is_silent = credential == "none";
     let listens_elsewhere =
         is_silent && host.config().only(File::Slurm).parse().slurm.get("AuthInfo").is_some();

@@ -9,6 +9,7 @@ use crate::cluster::checks::departures::{self, is_in_closing_partition, jobs_nam
 use crate::cluster::goal::Departed;
 use crate::cluster::state::{Observation, Queue};
 use crate::diagnostic::Diagnostic;
+use crate::slurm::output::describe_jobs;
 use crate::slurm::partitions::{self, States, Update};
 
 /// The steps that keep new jobs away, if any is due. Somebody's apply may have undone earlier ones.
@@ -38,7 +39,7 @@ pub fn awaited(checked: &Checked, departed: &Departed) -> Option<String> {
     let jobs = jobs_naming(queue, departed).collect_vec();
     let will_end = departures::check_one_will_end(&jobs, departed).is_ok();
     (will_end && closing(checked, departed).is_none())
-        .then(|| format!("{}, before {departed} can go", departures::describe(&jobs)))
+        .then(|| format!("{}, before {departed} can go", describe_jobs(&jobs)))
 }
 
 pub fn check_jobs_will_end(seen: &Observation, departed: &Departed) -> Result<(), Diagnostic> {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Mark, Next, Operation, Step, converge, prune, summary};
+use super::{Mark, Message, Next, Operation, Step, converge, prune, summary};
 use crate::cluster::checks::{Checked, Intent, Target, Timeouts};
 use crate::cluster::goal::Departed;
 use crate::cluster::model::{Cluster, Limit};
@@ -61,9 +61,7 @@ impl Operation for RestoreProven {
     fn next(&mut self, checked: &Checked) -> Result<Next> {
         let mut steps = vec![Step::heading("Restoring the previous configuration")];
         steps.extend(converge::steps(checked));
-        steps.push(Step::note(
-            "Slurm rejected the new configuration. The previous one is restored, and works.",
-        ));
+        steps.push(Step::Tell(Message::Restored));
         Ok(Next::Finish(steps))
     }
 }

@@ -18,6 +18,7 @@ use crate::cluster::state::journal::{Journal, Rotation, Work};
 use crate::cluster::state::{HostState, Observation};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::slurm::hostlist;
+use crate::slurm::output::NodeRow;
 
 pub struct RotateKey {
     /// The hosts that may miss the rotation.
@@ -40,18 +41,22 @@ impl RotateKey {
         let key = key.unwrap_or_else(|| self.random_key.clone());
         let leader = match seen.active_controller(cluster) {
             Some((active, _)) => active,
-            None if staged.is_some() => cluster.primary(),
+            None if seen.journal.rotation.is_some() => cluster.primary(),
             None => bail!(
                 Diagnostic::error("no controller runs")
                     .with_hint("start one with `slurmforge apply`")
             ),
         };
         let (switched, lacking): (Vec<_>, Vec<_>) =
-            holders(cluster, seen).partition(|(_, host)| has_key(host, &key));
+            holders(cluster, seen).partition(|(_, host)| host.munge_key().as_ref() == Some(&key));
         let lacking = || lacking.iter().map(|(member, _)| *member);
         let everyone = || holders(cluster, seen).map(|(member, _)| member);
 
         let mut steps = vec![Step::heading("The munge key")];
+        // This also mends a host's present key, and until it has worked nothing keeps `apply` out.
+        if switched.is_empty() {
+            steps.extend(converge::steps(checked));
+        }
         // An earlier key that no host has switched to is simply replaced.
         if staged.is_none() {
             let mut journal = seen.journal.clone();
@@ -60,7 +65,6 @@ impl RotateKey {
         }
         steps.push(Step::task(Task::StageKey(key), lacking()));
         if switched.is_empty() {
-            steps.extend(converge::steps(checked));
             let followers = lacking().filter(|member| member.host != leader.host);
             steps
                 .push(Step::task(Task::FollowKeySwitch { leader: leader.host.clone() }, followers));
@@ -144,10 +148,6 @@ fn holders<'a>(
     seen.set_up(cluster.members.iter().filter(|member| member.runs_slurm()))
 }
 
-fn has_key(host: &HostState, key: &MungeKey) -> bool {
-    host.files.get(paths::MUNGE_KEY).is_some_and(|file| file.content == *key.bytes())
-}
-
 /// The key of an unfinished rotation, if a controller still has it.
 fn staged_key(cluster: &Cluster, seen: &Observation) -> Option<MungeKey> {
     let rotation = seen.journal.rotation.as_ref()?;
@@ -192,7 +192,7 @@ fn absent<'a>(cluster: &'a Cluster, seen: &'a Observation) -> impl Iterator<Item
 
 /// Refuses to go on without a host, unless the admin allows it and no job can suffer.
 fn check_absent(cluster: &Cluster, seen: &Observation, behind: &HashSet<HostName>) -> Diagnostics {
-    fold(absent(cluster, seen).filter_map(|member| {
+    let mut found = fold(absent(cluster, seen).filter_map(|member| {
         let is_busy =
             seen.queue.as_ref().is_none_or(|it| it.jobs.iter().any(|job| job.is_on(&member.name)));
         let hint = if member.is_control_plane() {
@@ -205,7 +205,20 @@ fn check_absent(cluster: &Cluster, seen: &Observation, behind: &HashSet<HostName
             return None;
         };
         Some((member, Diagnostic::error("cannot be given the new key").with_hint(hint)))
-    }))
+    }));
+    let listed: HashSet<_> = cluster.nodes().map(|node| &node.name).collect();
+    let rows = seen.queue.iter().flat_map(|queue| &queue.nodes);
+    let is_alive = |row: &NodeRow| row.state.is_responding() || row.state.is_busy();
+    let unlisted = hostlist::fold(
+        rows.filter(|(name, row)| !listed.contains(name) && is_alive(row)).map(|(name, _)| name),
+    );
+    found.extend((!unlisted.is_empty()).then(|| {
+        Diagnostic::error(format!(
+            "{unlisted}: is in the cluster and not in the inventory, so it would keep the old key"
+        ))
+        .with_hint("put it into the inventory, or remove it with `apply --prune`")
+    }));
+    found
 }
 
 #[cfg(test)]

@@ -91,6 +91,8 @@ pub enum Message {
     Faults(Vec<(HostName, Diagnostic)>),
     /// The admin has accepted that the host is out of reach.
     Excuse(HostName),
+    /// Says whether the previous configuration works again.
+    Restored,
     /// Says so if the run has changed nothing.
     Verdict {
         out_of_service: Vec<NodeName>,

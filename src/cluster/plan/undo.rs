@@ -13,6 +13,7 @@ use crate::cluster::state::journal::{ControlPlaneUpgrade, Phase, Work};
 use crate::cluster::state::{Observation, Question};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::slurm::hostlist;
+use crate::slurm::overlay::has_raised_timeouts;
 
 #[derive(Default)]
 pub struct UndoUpgrade(Round);
@@ -34,15 +35,24 @@ impl UndoUpgrade {
         cluster: &Cluster,
         seen: &'a Observation,
     ) -> Option<&'a ControlPlaneUpgrade> {
-        let running = seen.running_config(cluster).and_then(|it| digest(&it).ok());
-        let is_settled = seen
-            .record
-            .as_ref()
-            .is_some_and(|it| !it.is_unfinished() && it.rolling_back_to.is_none());
-        let is_last = |it: &&ControlPlaneUpgrade| {
-            it.phase != Phase::Finished || (is_settled && it.config == running)
+        let upgrade = seen.journal.slurm.as_ref()?;
+        let is_last = || {
+            let (record, running) = (seen.record.as_ref()?, seen.running_config(cluster)?);
+            let is_settled = !record.is_unfinished() && record.rolling_back_to.is_none();
+            let is_as_left = is_settled && upgrade.config == digest(&running).ok();
+            // Two later changes may have cancelled each other out.
+            let entries =
+                record.history.iter().rev().filter_map(|it| Some((it, it.config.as_ref()?)));
+            let mut since =
+                entries.take_while(|(_, it)| **it == running || has_raised_timeouts(it));
+            Some(
+                is_as_left
+                    && since.any(|(entry, config)| {
+                        entry.is_of("upgrade") && has_raised_timeouts(config)
+                    }),
+            )
         };
-        seen.journal.slurm.as_ref().filter(is_last)
+        (upgrade.phase != Phase::Finished || is_last()?).then_some(upgrade)
     }
 }
 

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::Installed;
-use crate::cluster::basics::{Config, Daemon, Hardware, Version, paths};
+use crate::cluster::basics::{Config, Daemon, Hardware, MungeKey, Version, paths};
 use crate::slurm::File;
 use crate::slurm::partitions::without_states;
 
@@ -119,6 +119,10 @@ pub fn membership(cluster_name: &str, progress: Progress) -> String {
 impl HostState {
     pub fn text(&self, path: &str) -> Option<Cow<'_, str>> {
         Some(String::from_utf8_lossy(&self.files.get(path)?.content))
+    }
+
+    pub fn munge_key(&self) -> Option<MungeKey> {
+        MungeKey::new(self.files.get(paths::MUNGE_KEY)?.content.clone())
     }
 
     /// Slurm's files as they are on its disk, without the partitions' states that are laid over them.

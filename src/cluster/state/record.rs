@@ -60,6 +60,12 @@ pub struct Entry {
     pub config: Option<Config>,
 }
 
+impl Entry {
+    pub fn is_of(&self, command: &str) -> bool {
+        self.changes.first().is_some_and(|it| it.starts_with(command))
+    }
+}
+
 impl Default for Record {
     fn default() -> Self {
         Self {

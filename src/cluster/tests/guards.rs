@@ -1,7 +1,6 @@
 //! The decisions about secrets, checkouts and what may be pruned.
 
 use std::path::Path;
-use std::process::Command;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -56,46 +55,21 @@ fn a_declared_key_must_be_the_clusters() {
     assert_eq!(**new.unwrap().munge_key.unwrap().bytes(), [7; 48]);
 }
 
-fn git(folder: &Path, year: u32, arguments: &[&str]) -> Checkout {
-    let mut git = Command::new("git");
-    git.current_dir(folder).args(["-c", "user.name=admin", "-c", "user.email=admin@example.org"]);
-    git.env("GIT_CONFIG_GLOBAL", "/dev/null")
-        .env("GIT_COMMITTER_DATE", format!("{year}-01-01T00:00:00Z"));
-    assert!(git.args(arguments).output().unwrap().status.success());
-    let unborn =
-        Checkout { commit: String::new(), committed_at: Timestamp::UNIX_EPOCH, is_dirty: false };
-    Checkout::of(folder).unwrap_or(unborn)
-}
-
 #[test]
 fn a_checkout_older_than_the_last_one_applied_is_refused() {
-    let folder = tempfile::tempdir().unwrap();
-    let folder = folder.path();
-    git(folder, 2020, &["init"]);
-    let commit = |year| git(folder, year, &["commit", "--allow-empty", "-m", "change"]);
-    // The second was made on a laptop whose clock is behind.
-    let (first, second) = (commit(2022), commit(2021));
-    let unfetched = |like: &Checkout| Checkout { commit: "f".repeat(40), ..like.clone() };
-    let check = |own: &Checkout, last: &Checkout| {
-        let (at, by) = (Timestamp::UNIX_EPOCH, "admin@laptop".into());
-        let entry = Entry { at, by, checkout: Some(last.clone()), changes: vec![], config: None };
-        let mut record = Record::default();
-        record.log(entry, &Config::default());
-        own.check_is_current(folder, &record).err().map(|found| show(&found))
+    let commit = |name: &str, second| Checkout {
+        commit: name.repeat(40),
+        committed_at: Timestamp::from_second(second).unwrap(),
+        is_dirty: false,
     };
-    assert_eq!(check(&first, &first), None);
-    assert_eq!(check(&second, &first), None);
-    assert_eq!(check(&first, &unfetched(&second)), None);
-    assert!(check(&second, &unfetched(&first)).is_some());
-    let (own, last) = (first.short(), second.short());
-    assert_eq!(
-        check(&first, &second).unwrap(),
-        format!(
-            "this checkout ({own}) is older than {last}, which admin@laptop applied at 1970-01-01 00:00 UTC"
-        )
-    );
-    std::fs::write(folder.join("hosts"), "").unwrap();
-    assert!(!second.is_dirty && Checkout::of(folder).unwrap().is_dirty);
+    let (at, by, mut record) = (Timestamp::UNIX_EPOCH, "admin@laptop".into(), Record::default());
+    let entry = Entry { at, by, checkout: Some(commit("b", 2)), changes: vec![], config: None };
+    record.log(entry, &Config::default());
+    let check =
+        |own: Checkout| own.check_is_current(Path::new("/"), &record).map_err(|it| show(&it));
+    assert_eq!(check(commit("c", 3)), Ok(()));
+    let older = "this checkout (aaaaaaaaaa) is older than bbbbbbbbbb, which admin@laptop applied";
+    assert_eq!(check(commit("a", 1)), Err(format!("{older} at 1970-01-01 00:00 UTC")));
 }
 
 fn leaving(node: &str, partition: &str) -> Departed {

@@ -47,7 +47,37 @@ fn only_apply_takes_controllers_and_their_state_from_the_inventory() {
         story.spec.vars.clear();
         story.spec.controllers = &["ctl1", "ctl2", "db"];
         assert_refused(&mut story, &command, "db: has not been set up as a controller");
+        story.spec.controllers = &["ctl2", "ctl1"];
+        assert_refused(&mut story, &command, "ctl1: comes after its own backup");
+        (story.spec.controllers, story.spec.dbd) = (&CONTROLLERS, Some("ctl1"));
+        assert_refused(&mut story, &command, "ctl1: has not been set up for slurmdbd");
+        story.spec.dbd = None;
+        assert_refused(&mut story, &command, "the inventory has none");
     }
+}
+
+#[test]
+fn a_rotation_mends_a_lost_key_and_cuts_no_node_off() {
+    let (mut story, rotate) = (changed(), Command::RotateKey(&[]));
+    assert_refused(
+        story.clone().tell(&[Event::Change(Change::RemoveNode("gpu2"))]),
+        &rotate,
+        "gpu2: is in the cluster",
+    );
+    story.fleet.host("gpu1").state.files.remove(paths::MUNGE_KEY);
+    story.run(&rotate).unwrap();
+    story.assert_converges();
+}
+
+#[test]
+fn changes_that_cancel_out_still_come_after_an_upgrade() {
+    let mut story = changed();
+    story.tell(&[Event::Change(Change::NewerSlurm)]).run(&Command::Upgrade).unwrap();
+    for _ in 0..2 {
+        apply(story.tell(&[Event::Change(Change::Toggle("MinJobAge"))]));
+    }
+    story.run(&Command::Rollback).unwrap();
+    assert_eq!(story.fleet.live().unwrap().files.slurm.get("MinJobAge"), Some("600"));
 }
 
 #[test]

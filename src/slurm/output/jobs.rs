@@ -160,3 +160,9 @@ fn rows<const FIELDS: usize>(output: &str) -> Result<Vec<[&str; FIELDS]>> {
     }
     parts.next().map_or(Ok(rows), |rest| Err(wrong(rest)))
 }
+
+pub fn describe_jobs(jobs: &[&Job]) -> String {
+    const SHOWN: usize = 5;
+    let more = (jobs.len() > SHOWN).then(|| format!("{} more", jobs.len() - SHOWN));
+    jobs.iter().take(SHOWN).map(|job| job.describe()).chain(more).join(", ")
+}

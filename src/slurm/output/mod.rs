@@ -19,7 +19,7 @@ pub use self::fields::{
     CONFIG_COMMAND, Fields, PARTITIONS_COMMAND, configured, may_preempt, parse_config,
     parse_partitions,
 };
-pub use self::jobs::{JOBS_COMMAND, Job, JobState, parse_jobs};
+pub use self::jobs::{JOBS_COMMAND, Job, JobState, describe_jobs, parse_jobs};
 pub use self::nodes::{
     BaseState, NODES_COMMAND, NodeRow, NodeState, parse_node_fields, parse_nodes,
 };

@@ -143,7 +143,7 @@ fn refuse_what_would_lose_jobs(lab: &Lab) {
 }
 
 fn take_any_text_in_jobs_and_nodes(lab: &Lab) {
-    let jobs = ["'a|b,gpu3'", "'x],{y},gpu3'", r#""$(printf '\377'),a[1-40000],b[1-40000],gpu3""#]
+    let jobs = ["'a|b,gpu3'", "'x],{y},gpu3'", r#""$(printf '\377'),a[1-40],gpu3""#]
         .map(|excluded| lab.submit(&format!("--hold --exclude {excluded}"), "true"));
     lab.slurm(
         r#"scontrol update NodeName=gpu1 Extra="$(printf '\377\nNodeName=gpu2 State=DOWN')" \

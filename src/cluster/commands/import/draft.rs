@@ -15,10 +15,9 @@ use crate::cluster::goal::layout::{Partition, Settings};
 use crate::cluster::model::{Duty, Fabric, OTHER_SWITCH, TOP_SWITCH};
 use crate::cluster::parts::Texts;
 use crate::cluster::parts::fabric::is_switch;
-use crate::slurm::Packaging;
 use crate::slurm::found::{Found, line};
 use crate::slurm::keys::{POSITIONAL, Section};
-use crate::slurm::{File, hostlist};
+use crate::slurm::{File, Packaging, hostlist};
 use crate::template::writer::Yaml;
 
 pub struct Draft<'a> {

@@ -5,10 +5,9 @@ use itertools::Itertools;
 use crate::cluster::basics::paths;
 use crate::cluster::model::Cluster;
 use crate::cluster::state::{Files, Inheritance, Look, Observation, Report};
-use crate::slurm::Packaging;
 use crate::slurm::found::read_files;
 use crate::slurm::output::Fields;
-use crate::slurm::{File, Release};
+use crate::slurm::{File, Packaging, Release};
 
 pub const CONF: &str = paths::of(File::Slurm);
 

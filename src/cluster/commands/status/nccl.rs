@@ -1,7 +1,5 @@
 //! `status --test`: nccl-tests' all-reduce over all GPUs of two nodes, for each kind of node.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use futures::future::join_all;
 use itertools::Itertools;
@@ -15,6 +13,7 @@ use crate::host::Command;
 use crate::slurm::hostlist;
 use crate::slurm::output::srun::Partition;
 use crate::slurm::output::{self, Fields, NodeRow};
+use crate::software::nccl;
 
 const MINUTES: u64 = 5;
 /// Large enough to be bound by the fabric, and small enough for any GPU.
@@ -127,19 +126,15 @@ async fn mpi_plugin(submitter: &Submitter<'_>) -> &'static str {
 }
 
 fn bandwidth(output: &str, gpus: u64) -> Result<f64, Setback> {
-    let lines = || output.lines().map(|line| line.trim_start_matches(['#', ' ']));
-    let ranks = lines().filter_map(|line| line.strip_prefix("Rank")?.split_whitespace().next());
-    let ranks = ranks.collect::<BTreeSet<_>>().len() as u64;
-    let average = lines().find_map(|line| line.strip_prefix("Avg bus bandwidth"));
-    match average.and_then(|it| it.trim_start_matches([' ', ':']).trim().parse().ok()) {
+    match nccl::bandwidth(output) {
         None => Err((Outcome::Failed, "all_reduce_perf printed no bandwidth".into())),
         // The figure would be that inside one node, and say nothing of the fabric.
-        Some(_) if ranks < gpus => Err((
+        Some((_, ranks)) if ranks < gpus => Err((
             Outcome::Skipped,
             "each node ran alone: all_reduce_perf needs MPI=1, and an MPI that srun can start"
                 .into(),
         )),
-        Some(bandwidth) => Ok(bandwidth),
+        Some((bandwidth, _)) => Ok(bandwidth),
     }
 }
 

@@ -177,17 +177,19 @@ async fn act(session: &Session, command: &Command) -> Result<bool> {
     remote::run(session, command).await.map(|()| true)
 }
 
+/// For a secret's folder, which may be new, or removed by hand.
+async fn make_folder_of(session: &Session, path: &str, owner: &str) -> Result<()> {
+    let script = r#"[ -d "${1%/*}" ] || install -d -m 700 -o "$2" -g "$2" "${1%/*}""#;
+    remote::run(session, &Command::script(script, [path, owner])).await
+}
+
 async fn write(session: &Session, path: &str, Write { before, after, .. }: &Write) -> Result<bool> {
     let mut file = FileWrite::new(path, Body::Bytes(Arc::clone(&after.content)))
         .owned_by(&after.owner, &after.group)
         .with_mode(after.mode);
     match (path, before) {
-        // Somebody may have removed the whole folder.
         (paths::MEMBER | paths::MUNGE_KEY, None) => {
-            let folder = path.rsplit_once('/').map_or(path, |(folder, _)| folder);
-            let make =
-                ["install", "-d", "-m", "700", "-o", &after.owner, "-g", &after.group, folder];
-            act(session, &Command::new(make)).await?;
+            make_folder_of(session, path, &after.owner).await?
         }
         // The rest of this file is the admin's.
         (paths::ETC_HOSTS, Some(before)) => {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
 use super::host_roles::HostRoleRunner;
-use super::{Outcomes, Performer};
+use super::{Outcomes, Performer, make_folder_of};
 use crate::cluster::basics::{HostName, paths, short_name};
 use crate::cluster::plan::Task;
 use crate::cluster::remote;
@@ -49,7 +49,10 @@ impl Performer<'_> {
                 let file = FileWrite::new(paths::NEXT_MUNGE_KEY, Body::Bytes(key.bytes().clone()));
                 let file = file.owned_by("munge", "munge").with_mode(0o400);
                 return Ok(self
-                    .on_all(hosts, async |_, session| session.put(&file).await.map(drop))
+                    .on_all(hosts, async |_, session| {
+                        make_folder_of(session, paths::MUNGE_KEY, "munge").await?;
+                        session.put(&file).await.map(drop)
+                    })
                     .await);
             }
             Task::ProveKey { leader } => {

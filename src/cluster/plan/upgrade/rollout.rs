@@ -91,10 +91,10 @@ impl RollNodes {
         let hosts = hostlist::fold(targets.filter(|host| !covered.contains(&host.node_name())));
         let playbook = self.order.own_work.playbook.as_ref().filter(|_| !hosts.is_empty())?;
         Some(Step::warn(
-            Diagnostic::warning(format!("{playbook} is not run on {hosts}")).with_hint(format!(
+            Diagnostic::warning(format!("{playbook} is not run on {hosts}")).with_hint(
                 "a rollout comes only to the compute nodes that are set up and can be reached. For \
-             other hosts, use `slurmforge apply {playbook} --limit HOSTS`."
-            )),
+             other hosts, use `slurmforge apply PLAYBOOK --limit HOSTS`.",
+            ),
         ))
     }
 }

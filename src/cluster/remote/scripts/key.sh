@@ -39,9 +39,9 @@ reopen() {
 start_controller() {
     systemctl start slurmctld
     for _ in 1 2 3 4 5 6; do
-        if scontrol show partition >/dev/null; then break; fi
+        if timeout 30 scontrol show partition >/dev/null; then reopen && return; fi
     done
-    reopen
+    return 1
 }
 
 switch() (

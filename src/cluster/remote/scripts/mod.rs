@@ -10,8 +10,7 @@ use crate::cluster::checks::Proposal;
 use crate::cluster::model::Cluster;
 use crate::host::Command;
 use crate::slurm::Release;
-use crate::software::Dotted;
-use crate::software::Source;
+use crate::software::{Dotted, Source};
 
 macro_rules! actions {
     ($($name:ident { $($action:ident),+ })+) => {$(

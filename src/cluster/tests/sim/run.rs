@@ -79,7 +79,8 @@ impl<'a> Run<'a> {
     }
 
     pub fn drive(&mut self, request: Request, limit: Limit) -> Result<(), Stopped> {
-        let author = Author { name: "admin".into(), checkout: None, command: "test" };
+        let command = if matches!(request, Request::Upgrade(_)) { "upgrade" } else { "other" };
+        let author = Author { name: "admin".into(), checkout: None, command };
         let mut driver =
             Driver::new(HostResults::new(self.shown.clone(), self.is_dry), author, limit);
         match futures::executor::block_on(driver.run(self, request)) {
