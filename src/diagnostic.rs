@@ -262,6 +262,12 @@ impl Diagnostics {
         self.0.insert(diagnostic);
     }
 
+    /// Those that `other` has too, in the same words.
+    pub fn also_in(self, other: &Self) -> Self {
+        let messages: IndexSet<_> = other.iter().map(|it| &it.message).collect();
+        self.into_iter().filter(|it| messages.contains(&it.message)).collect()
+    }
+
     /// Returns the value, or keeps the error and goes on.
     pub fn keep<T>(&mut self, result: Result<T, impl Into<anyhow::Error>>) -> Option<T> {
         result.map_err(|error| self.extend(Self::of(&error.into()))).ok()

@@ -78,19 +78,31 @@ impl Hosts {
     /// With ranges that Ansible reads too. An address is taken, and so is written only once.
     pub fn lines(&self, addresses: &mut HashMap<&str, &str>) -> String {
         let entries = self.names().map(|name| (name, addresses.remove(name))).collect_vec();
-        let runs = entries.chunk_by(|a, b| a.1.or(b.1).is_none() && follows(a.0, b.0));
-        let line = |run: &[(&str, Option<&str>)]| match run {
-            [(first, _), .., (last, _)] => {
-                let ((prefix, low, domain), (_, high, _)) = (split(first), split(last));
-                format!("{prefix}[{low}:{high}]{domain}\n")
-            }
-            _ => {
-                let address = run[0].1.map(|it| format!(" ansible_host={it}"));
-                format!("{}{}\n", run[0].0, address.unwrap_or_default())
-            }
-        };
-        runs.map(line).collect()
+        let runs = entries.chunk_by(|a, b| a.1.or(b.1).is_none());
+        let lines = runs.flat_map(|run| match run {
+            [(name, Some(address))] => vec![format!("{name} ansible_host={address}")],
+            _ => ranges(run.iter().map(|(name, _)| *name)),
+        });
+        lines.map(|line| line + "\n").collect()
     }
+}
+
+/// The names in their order, with neighbours as Ansible's ranges, such as `gpu[01:04]`.
+pub fn ranges<'a>(names: impl IntoIterator<Item = &'a str>) -> Vec<String> {
+    let runs = names.into_iter().map(|name| (name, name)).coalesce(|(first, last), (next, _)| {
+        // Ansible wants both ends of a padded range to be as long.
+        let fits = next.len() == first.len() || !matches!(split(first).1.as_bytes(), [b'0', _, ..]);
+        if fits && follows(last, next) {
+            Ok((first, next))
+        } else {
+            Err(((first, last), (next, next)))
+        }
+    });
+    let spelled = runs.map(|(first, last)| {
+        let ((prefix, low, domain), (_, high, _)) = (split(first), split(last));
+        if first == last { first.into() } else { format!("{prefix}[{low}:{high}]{domain}") }
+    });
+    spelled.collect()
 }
 
 /// `gpu`, `07` and `.lab` for `gpu07.lab`.
@@ -100,14 +112,11 @@ fn split(name: &str) -> (&str, &str, &str) {
     (prefix, &short[prefix.len()..], domain)
 }
 
-/// Whether one range can have both. Its numbers are all as long, as Ansible wants of padded ones.
 fn follows(first: &str, second: &str) -> bool {
     let ((prefix, number, domain), next) = (split(first), split(second));
     let after =
         number.parse::<u32>().ok().map(|it| format!("{:01$}", u64::from(it) + 1, number.len()));
-    !prefix.is_empty()
-        && next.1.len() == number.len()
-        && after.is_some_and(|after| next == (prefix, &after, domain))
+    !prefix.is_empty() && after.is_some_and(|after| next == (prefix, &after, domain))
 }
 
 #[cfg(test)]
@@ -118,7 +127,8 @@ mod tests {
     fn hostlists_become_ansibles_ranges() {
         for (list, lines) in [
             ("gpu[01-04,07]", "gpu[01:04]\ngpu07\n"),
-            ("g[8-11].lab", "g[8:9].lab\ng[10:11].lab\n"),
+            ("g[8-11].lab", "g[8:11].lab\n"),
+            ("g[08-101]", "g[08:99]\ng[100:101]\n"),
             ("b2 b1, b2", "b2\nb1\n"),
             ("g[1-3],g1=192.0.2.1", "g1 ansible_host=192.0.2.1\ng[2:3]\n"),
         ] {

@@ -1,5 +1,6 @@
 //! Finds the files of an inventory, and hands each to the reader for its format.
 
+use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
@@ -89,7 +90,7 @@ impl Loader<'_> {
         };
         self.inventory.folders.push(folder.into());
         self.inventory.sources.push(path.into());
-        let is_wanted = |path: &Path| !is_ignored(path, self.config);
+        let is_wanted = |path: &Path| !is_ignored(path, self.config) && !is_site_code(path, folder);
         for file in walk(path, &is_wanted)? {
             self.read(&file)?;
         }
@@ -144,6 +145,21 @@ fn is_ignored(path: &Path, config: &Config) -> bool {
     has_ignored_ending
         || IGNORED_NAMES.contains(&&*name)
         || config.inventory_ignore_patterns.iter().any(|pattern| pattern.is_match(&name))
+}
+
+/// Whether it is the folder of a site's templates, or one of its roles. A folder of such a name may
+/// also hold lists of hosts, so its content decides.
+fn is_site_code(path: &Path, inventory: &Path) -> bool {
+    let is_template = |entry: fs::DirEntry| entry.path().extension().is_some_and(|it| it == "j2");
+    match path.strip_prefix(inventory) {
+        Ok(inner) if inner == Path::new("templates") => {
+            fs::read_dir(path).is_ok_and(|entries| entries.flatten().any(is_template))
+        }
+        Ok(inner) if inner.parent() == Some(Path::new("roles")) => {
+            ["tasks", "meta", "defaults"].iter().any(|part| path.join(part).is_dir())
+        }
+        _ => false,
+    }
 }
 
 /// Judges by the first line that says anything, so that an error comes from the right reader.

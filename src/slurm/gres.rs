@@ -10,7 +10,7 @@ use super::{Conf, ConfSet, Record, Setting, hostlist};
 use crate::diagnostic::Diagnostic;
 
 /// One entry of a node's `Gres`, such as `gpu:a100:8`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Gres {
     pub name: String,
     /// Slurm's `Type`.

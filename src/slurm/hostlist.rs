@@ -107,7 +107,7 @@ pub fn expand(list: &str) -> Result<Vec<String>> {
 
 /// A list as a user wrote it. It is never expanded, since Slurm takes one that has millions of
 /// names, or words that are no names.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Hostlist(String);
 
 impl From<&str> for Hostlist {
@@ -117,6 +117,11 @@ impl From<&str> for Hostlist {
 }
 
 impl Hostlist {
+    /// 0 if it stands for more names than a cluster can have.
+    pub fn count(&self) -> usize {
+        expand(&self.0).map_or(0, |names| names.iter().unique().count())
+    }
+
     pub fn contains(&self, name: &str) -> bool {
         items(&self.0).any(|item| stands_for(item, name))
     }

@@ -19,6 +19,7 @@ pub mod partitions;
 mod plugins;
 pub mod reasons;
 mod release;
+pub mod site_files;
 mod time;
 pub mod values;
 mod version;
@@ -27,7 +28,9 @@ pub use changes::{Daemons, Difference, Effect, What, changes, how_to_empty, sett
 pub use conf::{Conf, ConfSet, Controller, File, Hardware, Node, Partition, Record, Setting};
 pub use config::{Config, MEMBER_FILES, Parsed, conceal_secrets, with_password};
 pub use gres::{Devices, Gres};
-pub use lint::{Finding, Subject, findings, lint};
+pub use lint::{
+    Finding, Subject, findings, findings_of_likeliest, findings_of_upgrade, lint, new_findings,
+};
 pub use munge_key::MungeKey;
 pub use output::NodeState;
 pub use packaging::Packaging;

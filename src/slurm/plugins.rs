@@ -29,9 +29,8 @@ pub fn plugin_files(files: &ConfSet, release: Release) -> Vec<Plugin> {
                 (_, "gpu" | "cgroup" | "proctrack" | "task" | "job_container" | "namespace") => {
                     Daemons::NODES
                 }
-                (_, "sched" | "priority" | "preempt" | "job_submit" | "jobcomp" | "metrics") => {
-                    Daemons::CONTROLLERS
-                }
+                (_, "sched" | "priority" | "site_factor" | "preempt" | "job_submit")
+                | (_, "jobcomp" | "metrics") => Daemons::CONTROLLERS,
                 _ => Daemons::CLUSTER,
             };
             let names = values::plugins(&setting.value);

@@ -6,8 +6,8 @@ use itertools::Itertools;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::secret;
-use crate::slurm::File;
 use crate::slurm::keys::{self, Section};
+use crate::slurm::{File, values};
 use crate::variables::form::{entries, fields, list, text_that};
 use crate::variables::{Entry, Form, Shape, Variable, variables};
 
@@ -57,8 +57,10 @@ pub fn keys_of(section: impl Into<Section>) -> Form<Vec<Entry>> {
 
 variables! {
     struct ExtraLines {
-        /// Such as a `DownNodes` line, or a second `Prolog`
+        /// Such as a `DownNodes` line, a second `Prolog`, or a node in `State=CLOUD` or `FUTURE`
         slurm as "slurm.conf": Vec<String> => list(line()),
+        /// The devices of a node that has its line above
+        gres as "gres.conf": Vec<String> => list(line()),
         /// Such as a `BlockName` line
         topology as "topology.conf": Vec<String> => list(line()),
     }
@@ -70,8 +72,8 @@ fn line() -> Form<String> {
 
 /// They get Slurm's checks as a part of the rendered file.
 pub fn extra_lines() -> Form<BTreeMap<File, Vec<String>>> {
-    fields().then(|ExtraLines { slurm, topology }, _| {
-        Ok([(File::Slurm, slurm), (File::Topology, topology)].into())
+    fields().then(|ExtraLines { slurm, gres, topology }, _| {
+        Ok([(File::Slurm, slurm), (File::Gres, gres), (File::Topology, topology)].into())
     })
 }
 
@@ -89,7 +91,7 @@ fn read_one(entry: &Entry, section: Section) -> Result<Override, Diagnostic> {
         return Err(found.with_hint(format!("it comes from {source}")));
     }
     let parts: Vec<String> = entry.value.items().iter().map(Variable::text).try_collect()?;
-    let value = (!entry.value.is_null()).then(|| parts.join(","));
+    let value = (!entry.value.is_null()).then(|| values::tidy(section, &key, &parts.join(",")));
     if let Some(value) = &value {
         if keys::is_secret(&key) {
             secret::conceal(value);

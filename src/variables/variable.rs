@@ -2,7 +2,10 @@
 
 use std::str::FromStr;
 
+use itertools::Itertools;
+
 use crate::diagnostic::{Diagnostic, Place};
+use crate::slurm::hostlist;
 use crate::value::{Node, Value};
 
 /// A variable, or a part of one.
@@ -98,6 +101,15 @@ impl Variable {
             self.part(format!("{}[{index}]", self.name), value, nodes.map(|nodes| &nodes[index]))
         };
         items.iter().enumerate().map(item).collect()
+    }
+
+    /// The names in a Slurm hostlist, or in a list of those.
+    pub fn hostlist(&self) -> Result<Vec<String>, Diagnostic> {
+        let lists = self.items().into_iter().map(|item| {
+            let names = hostlist::expand(&item.text()?);
+            names.map_err(|error| item.error(&format!("is no list: {error:#}")))
+        });
+        lists.flatten_ok().collect()
     }
 
     /// A mapping's entries. Null has none.

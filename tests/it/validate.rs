@@ -261,3 +261,64 @@ fn each_node_keeps_the_order_of_its_devices() {
     NodeName=gpu[3-4] Name=gpu File=/dev/nvidia[0-1]
     ");
 }
+
+#[test]
+fn what_depends_on_hardware_that_is_still_to_be_discovered_is_left_to_plan() {
+    let lines = "slurm_version: '24.11'\n\
+                 slurm_gres_lines: [{ Name: gpu, File: '/dev/nvidia[0-1]', Cores: 0-7 }]\n";
+    let weights = "slurm_config: { PriorityWeightTRES: 'gres/gpu:a100=9' }\n";
+    let run = site(HOSTS, &format!("{lines}{weights}")).run(&["validate"]);
+    assert_eq!(run.to_string(), "The inventory is valid.\n");
+
+    let layout = "slurm_node_config: { Sockets: 1, CoresPerSocket: 4, ThreadsPerCore: 4 }\n";
+    let found = refused(HOSTS, &format!("{lines}{HARDWARE}{layout}")).stderr;
+    assert!(found.contains("gpu[1-4]: `Cores=0-7` goes beyond the node's last core"), "{found}");
+    assert!(found.contains("all.yml:2:66"), "{found}");
+    assert!(refused(HOSTS, &lines.replace("0-7", "all")).stderr.contains("no list of cores"));
+}
+
+#[test]
+fn a_list_with_blanks_gives_the_same_files_as_one_without() {
+    let vars = "\
+slurm_config: { Licenses: 'a:2, b:5', DebugFlags: [Gres, 'Backfill , Steps'], MailProg: '/a, b' }
+slurm_partitions: { main: { hosts: all, AllowGroups: 'lab, staff' } }
+slurm_node_config: { Features: 'ib, fast' }
+";
+    let sandbox = site(HOSTS, &format!("{vars}{HARDWARE}"));
+    render(&sandbox).success();
+    let conf = rendered(&sandbox, "ctl1", "slurm.conf");
+    for part in ["=a:2,b:5\n", "=Gres,Backfill,Steps\n", "=\"/a, b\"", "=lab,staff", "=ib,fast"] {
+        assert!(conf.contains(part), "{part} in {conf}");
+    }
+}
+
+#[test]
+fn a_partition_names_only_the_qos_and_accounts_that_the_inventory_has() {
+    let partition =
+        "slurm_partitions: { main: { hosts: all, AllowQos: 'normal,Shrot', DenyAccounts: lba } }\n";
+    site(HOSTS, partition).run(&["validate"]).success();
+    let lists = "slurm_qos: { short: {} }\nslurm_accounts: { lab: {} }\n";
+    let found = refused(HOSTS, &format!("{partition}{lists}")).stderr;
+    assert!(found.contains("`slurm_qos` has no `shrot`"), "{found}");
+    assert!(found.contains("`slurm_accounts` has no `lba`"), "{found}");
+}
+
+#[test]
+fn the_state_stays_out_of_folders_that_the_system_empties() {
+    let found = refused(HOSTS, "slurm_state_dir: /run/slurm\n").stderr;
+    assert!(found.contains("every job would be lost") && found.contains("all.yml:1:18"), "{found}");
+    site(HOSTS, "slurm_state_dir: /tmp/slurm\nslurm_imported: true\n").run(&["validate"]).success();
+    site(HOSTS, "slurm_state_dir: /running/slurm\n").run(&["validate"]).success();
+}
+
+#[test]
+fn templates_and_roles_in_the_inventorys_folder_are_no_lists_of_hosts() {
+    let sandbox = site(HOSTS, &format!("{HARDWARE}site_roles: [motd]\n"));
+    let template = fs::read_to_string(repository("templates/slurm.conf.j2")).unwrap();
+    sandbox.write("inventory/templates/slurm.conf.j2", template + "KillWait=77\n");
+    sandbox.write("inventory/roles/motd/tasks/main.yml", "- debug: { msg: hello }\n");
+    sandbox.write("inventory/roles/more-nodes", "[gpu_nodes]\ngpu5\n");
+    sandbox.run(&["validate"]).success();
+    render(&sandbox).success();
+    assert!(rendered(&sandbox, "gpu5", "slurm.conf").contains("KillWait=77"));
+}

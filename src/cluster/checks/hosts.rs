@@ -78,7 +78,7 @@ fn clash(wanted: &Wanted, host: &HostState) -> Option<Diagnostic> {
 fn looked_up(Proposal { goal, .. }: &Proposal) -> HashSet<String> {
     let conf = &goal.config.files.slurm;
     let controllers = conf.controllers().into_iter().map(|it| it.address.unwrap_or(it.name));
-    let nodes = conf.nodes().iter();
+    let nodes = conf.nodes().iter().filter(|(_, node)| !node.is_placeholder());
     let nodes =
         nodes.map(|(name, it)| it.get("NodeAddr").or(it.get("NodeHostname")).unwrap_or(name));
     nodes.chain(conf.get("AccountingStorageHost")).map(Into::into).chain(controllers).collect()

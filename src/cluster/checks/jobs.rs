@@ -1,15 +1,16 @@
-//! Refuses the settings and limits for which Slurm would end, requeue or suspend a job.
+//! Refuses what Slurm would end, requeue or suspend a job for, and names the jobs that it strands.
 
 use itertools::Itertools;
 
 use super::{Proposal, Stage, Target};
+use crate::cluster::basics::Parsed;
 use crate::diagnostic::Diagnostic;
 use crate::slurm::accounting::{Book, Pass};
 use crate::slurm::harm::{self, Policy, Transition};
 
-/// Weighs each state that the cluster may pass through, since Slurm's files and its database change
-/// one after the other. A restore after a rejected change is never held up.
-fn weigh<T>(proposal: &Proposal, weigh: impl Fn(Transition) -> Vec<T>) -> Vec<T> {
+/// Weighs each state that the cluster may pass through on its way to `new`, since Slurm's files and
+/// its database change one after the other. A restore after a rejected change is never held up.
+fn weigh<T>(proposal: &Proposal, new: &Parsed, weigh: impl Fn(Transition) -> Vec<T>) -> Vec<T> {
     let Proposal { cluster, seen, goal, target, stage, limit, .. } = proposal;
     let (Some(running), Target::Inventory { .. } | Target::Earlier(_)) = (&goal.running, target)
     else {
@@ -24,9 +25,9 @@ fn weigh<T>(proposal: &Proposal, weigh: impl Fn(Transition) -> Vec<T>) -> Vec<T>
     let edited =
         (may_edit && declared.is_enforced() && !declared.edits(Pass::All, known).is_empty())
             .then(|| declared.laid_over(known));
-    let (old, new) = (&running.files.slurm, &goal.config.files.slurm);
+    let (differs, old, new) = (new.text != running.text, &running.files.slurm, &new.files.slurm);
     let passed = [
-        (!goal.differences.is_empty()).then_some((new, known)),
+        differs.then_some((new, known)),
         edited.as_ref().map(|book| (new, book)),
         // `--tags users` leaves the files as they are.
         edited.as_ref().filter(|_| !proposal.sets_up_hosts).map(|book| (old, book)),
@@ -39,7 +40,13 @@ fn weigh<T>(proposal: &Proposal, weigh: impl Fn(Transition) -> Vec<T>) -> Vec<T>
 /// What is to change, and could harm a job that may be there.
 pub(super) fn risks(proposal: &Proposal) -> Vec<&'static str> {
     let is_empty = proposal.seen.queue.as_ref().is_some_and(|queue| queue.jobs.is_empty());
-    if is_empty { Vec::new() } else { weigh(proposal, |change| change.risks()) }
+    if is_empty { Vec::new() } else { weigh(proposal, &proposal.goal.config, |it| it.risks()) }
+}
+
+/// What `upgrade` or a prune will change counts too.
+pub(super) fn may_strand(proposal: &Proposal) -> bool {
+    proposal.seen.queue.iter().flat_map(|queue| &queue.jobs).any(|job| job.nodes.is_empty())
+        && weigh(proposal, &proposal.goal.wanted, |it| vec![it.may_strand()]).contains(&true)
 }
 
 fn silent_daemon(Proposal { cluster, seen, goal, .. }: &Proposal) -> Option<&'static str> {
@@ -80,5 +87,7 @@ pub fn check(proposal: &Proposal) -> Vec<Diagnostic> {
         );
     }
     let Some(look) = &seen.closer_look else { return Vec::new() };
-    harm::findings(weigh(proposal, |change| change.harms(&look.workload)))
+    let mut harms = weigh(proposal, &goal.config, |it| it.harms(&look.workload));
+    harms.extend(weigh(proposal, &goal.wanted, |it| it.stranded(&look.workload)));
+    harm::findings(harms)
 }

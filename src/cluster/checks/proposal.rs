@@ -66,7 +66,9 @@ impl<'a> Checked<'a> {
     pub fn needs_closer_look(&self) -> bool {
         self.seen.closer_look.is_none()
             && self.seen.queue.is_some()
-            && !(accounts::pruned(self).is_empty() && jobs::risks(self).is_empty())
+            && (!accounts::pruned(self).is_empty()
+                || !jobs::risks(self).is_empty()
+                || jobs::may_strand(self))
     }
 
     pub fn warnings(&self) -> &Diagnostics {

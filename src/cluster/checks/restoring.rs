@@ -20,7 +20,7 @@ pub fn check(proposal: &Proposal) -> Diagnostics {
         Target::Earlier(_) => {
             let hint = "take it out of the inventory, and apply with --prune, which waits for jobs";
             let mut found = unapplied_edits(proposal);
-            found.extend(lint::files(cluster, &goal.config.files, goal.release()));
+            found.extend(goal.lint(cluster));
             found.extend(goal.differences.iter().filter_map(|it| harm_to_jobs(proposal, it)));
             found.extend(stranded_jobs(proposal, hint));
             found.extend(unknown_queue(proposal));

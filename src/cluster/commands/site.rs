@@ -21,7 +21,7 @@ use crate::engine::{Engine, Playbook};
 use crate::event::Event;
 use crate::host::Session;
 use crate::inventory::folders_beside;
-use crate::slurm::{File, Release};
+use crate::slurm::{File, findings_of_likeliest};
 use crate::variables::Sources;
 
 pub struct Site {
@@ -74,15 +74,11 @@ impl Site {
 
     /// Every check that needs no connection. Returns the warnings.
     pub fn validate(&self) -> Result<Diagnostics> {
-        // Any plausible server will do for the nodes whose hardware is to be discovered.
-        let processors = Processors { sockets: 2, cores_per_socket: 64, threads_per_core: 2 };
-        let any =
-            Hardware { processors, memory_mb: 1 << 20, gpus: (0..8).collect(), gpu_model: None };
-        let hardware =
-            self.undeclared_nodes().into_iter().map(|name| (name, any.clone())).collect();
-        let mut found = Diagnostics::default();
-        let linted = found.keep(self.lint(&Layout::of(&self.cluster, &hardware, &Kept::default())));
-        found.extend(linted.into_iter().flat_map(|(_, findings)| findings));
+        let mut found = self.lint_with_hardware(2);
+        // Only what holds on quite another server too is a fault of the inventory.
+        if !found.is_empty() {
+            found = found.also_in(&self.lint_with_hardware(7));
+        }
         let playbook = found.keep(self.load_roles());
         found.extend(playbook.iter().flat_map(|it| it.warnings().iter().cloned()));
         Ok(found.into_result()?)
@@ -126,26 +122,26 @@ impl Site {
             .collect())
     }
 
+    /// Makes up a server for the nodes whose hardware is to be discovered.
+    fn lint_with_hardware(&self, sockets: u32) -> Diagnostics {
+        let processors =
+            Processors { sockets, cores_per_socket: 32 * sockets, threads_per_core: 2 };
+        let (memory_mb, gpus) = (sockets << 21, (0..4 * sockets).collect());
+        let any = Hardware { processors, memory_mb, gpus, gpu_model: None };
+        let hardware = self.undeclared_nodes().into_iter().map(|it| (it, any.clone())).collect();
+        let linted = self.lint(&Layout::of(&self.cluster, &hardware, &Kept::default()));
+        linted.map_or_else(|error| Diagnostics::of(&error), |(_, findings)| findings)
+    }
+
     fn declared_layout(&self) -> Layout {
         Layout::of(&self.cluster, &BTreeMap::new(), &Kept::default())
     }
 
     fn lint(&self, layout: &Layout) -> Result<(Config, Diagnostics)> {
         let config = self.templates.render(layout)?;
-        let files = config.parse();
-        let lint = |release| lint::files(&self.cluster, &files, release);
-        let found = match &self.cluster.version {
-            Some(declared) => lint(declared.value.release),
-            // Only the hosts know the release, so what any release accepts may be right.
-            None => {
-                let all = Release::KNOWN.into_iter().rev().map(lint);
-                let errors = |found: &Diagnostics| found.iter().filter(|it| it.is_error()).count();
-                all.take_while_inclusive(Diagnostics::has_errors)
-                    .min_by_key(errors)
-                    .unwrap_or_default()
-            }
-        };
-        Ok((config, found))
+        let declared = self.cluster.version.as_ref().map(|it| it.value.release);
+        let (release, findings) = findings_of_likeliest(&config.parse(), declared);
+        Ok((config, lint::placed(&self.cluster, findings, release)))
     }
 
     pub(super) fn load_roles(&self) -> Result<Playbook> {

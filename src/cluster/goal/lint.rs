@@ -6,19 +6,20 @@ use itertools::Itertools;
 
 use crate::cluster::model::{Cluster, Member, Override, Overrides};
 use crate::cluster::state::Observation;
-use crate::diagnostic::{Diagnostic, Diagnostics, Place};
+use crate::diagnostic::{Diagnostic, Diagnostics, Kind, Place};
 use crate::slurm::keys::{self, Section, Status};
-use crate::slurm::{self, ConfSet, Difference, Effect, File, Finding, Release, Subject, What};
+use crate::slurm::{self, Difference, Effect, File, Finding, Release, Subject, What};
 
-pub fn files(cluster: &Cluster, files: &ConfSet, release: Release) -> Diagnostics {
+pub fn placed(cluster: &Cluster, findings: Vec<Finding>, release: Release) -> Diagnostics {
     let nodes = cluster.nodes().map(|node| (&*node.name, node)).collect();
-    let placed =
-        slurm::findings(files, release).into_iter().map(|Finding { diagnostic, subject }| {
-            match origin(cluster, &nodes, &subject, release) {
-                Some(place) => diagnostic.at(place),
-                None => diagnostic,
-            }
-        });
+    let placed = findings.into_iter().map(|Finding { mut diagnostic, subject }| {
+        // The site chose that folder before, and it cannot move.
+        if cluster.is_imported && subject.key.as_deref() == Some("StateSaveLocation") {
+            diagnostic.kind = Kind::Warning;
+        }
+        let own = diagnostic.place.clone();
+        diagnostic.at(origin(cluster, &nodes, &subject, release).or(own.as_ref()))
+    });
     placed.collect()
 }
 
@@ -37,12 +38,17 @@ fn origin<'a>(
         }
         (Section::Partition, &partition.config)
     } else if let Some(name) = subject.nodes.first() {
-        (Section::Node, &nodes.get(&**name)?.hardware.config)
+        let declared = &nodes.get(&**name)?.hardware;
+        let mut lines = declared.devices.iter().flatten().filter(|_| subject.file == File::Gres);
+        (Section::Node, lines.find(|it| it.get(key).is_some()).unwrap_or(&declared.config))
+    } else if matches!(key, "ClusterName" | "StateSaveLocation") {
+        return place_of(cluster, subject.file, key);
     } else {
         (subject.file.into(), overrides(cluster, subject.file)?)
     };
     let Override { key_place, place, .. } = overrides.get(key)?;
-    let is_about_key = keys::status(section, key, release) != Status::Read;
+    let is_about_key =
+        subject.file != File::Gres && keys::status(section, key, release) != Status::Read;
     if is_about_key { key_place.as_ref() } else { place.as_ref() }
 }
 

@@ -29,7 +29,7 @@ use crate::cluster::basics::{Config, Hardware, MEMBER_FILES, NodeName, Parsed, V
 use crate::cluster::model::{Cluster, Limit};
 use crate::cluster::state::Observation;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::slurm::{Difference, File, Release, changes, hostlist};
+use crate::slurm::{Difference, File, Release, changes, hostlist, new_findings};
 
 pub struct Goal {
     /// What hosts without Slurm install.
@@ -74,7 +74,7 @@ impl Goal {
         let layout = Layout::of(cluster, &hardware, &kept);
         let mut goal = Self::of(templates.render(&layout)?, running, cluster, seen);
         goal.hardware = hardware;
-        goal.found.extend(lint::files(cluster, &goal.wanted.files, goal.release()));
+        goal.found.extend(goal.lint(cluster));
         if !layout.left_out.is_empty() {
             let nodes = hostlist::fold(&layout.left_out);
             let message = format!("the hardware of {nodes} has never been seen, so it is left out");
@@ -98,6 +98,11 @@ impl Goal {
         }
         goal.differences = goal.differences_to(&goal.config);
         goal
+    }
+
+    pub fn lint(&self, cluster: &Cluster) -> Diagnostics {
+        let (running, release) = (self.running.as_ref().map(|it| &it.files), self.release());
+        lint::placed(cluster, new_findings(&self.wanted.files, running, release), release)
     }
 
     pub fn release(&self) -> Release {

@@ -9,7 +9,7 @@ use super::Cluster;
 use super::users::{account_name, is_account_name};
 use crate::diagnostic::{Diagnostic, Place};
 use crate::slurm::accounting::keys::{self, Key};
-use crate::slurm::accounting::{Declared, Limits, NORMAL, ROOT, Subject};
+use crate::slurm::accounting::{Declared, Limits, ROOT, Subject, named_by};
 use crate::variables::form::written;
 use crate::variables::{Definition, Entry, Reading, Shape, Variable, variables};
 
@@ -37,8 +37,7 @@ fn account_shape() -> Shape {
 #[derive(Default)]
 struct Draft {
     declared: Declared,
-    /// Each use of a QOS's name.
-    references: Vec<(String, Option<Place>)>,
+    references: Vec<(Subject, Option<Place>)>,
 }
 
 pub fn read(reading: &mut Reading, cluster: &Cluster) -> Declared {
@@ -56,7 +55,7 @@ pub fn read(reading: &mut Reading, cluster: &Cluster) -> Declared {
     }
     if !found.has_errors() {
         found.extend(draft.add_users(cluster));
-        found.extend(draft.unknown_qos(cluster));
+        found.extend(draft.undeclared(cluster));
     }
     draft.declared
 }
@@ -118,7 +117,8 @@ impl Draft {
             let place = &entry.value.place;
             let value = key.read(&joined(&entry.value)?).map_err(|it| it.at(place.as_ref()))?;
             let Some(value) = value else { continue };
-            self.references.extend(key.qos_in(&value).map(|it| (it.into(), place.clone())));
+            self.references
+                .extend(key.qos_in(&value).map(|it| (Subject::Qos(it.into()), place.clone())));
             if limits.insert(key, value).is_some() {
                 return Err(entry.error(format!("`{}` is set twice", key.name)));
             }
@@ -154,22 +154,16 @@ impl Draft {
         found
     }
 
-    /// slurmctld does not start if a partition's QOS is missing.
-    fn unknown_qos(&self, cluster: &Cluster) -> Vec<Diagnostic> {
-        let partitions = cluster.partitions.iter().flatten();
-        let of_partitions = partitions.filter_map(|partition| {
-            let qos = partition.config.get("QOS")?;
-            Some((qos.value.as_ref()?.to_ascii_lowercase(), qos.place.clone()))
+    /// For such a name in a partition, slurmctld either stops or keeps the wrong users out.
+    fn undeclared(&self, cluster: &Cluster) -> Vec<Diagnostic> {
+        let settings = cluster.partitions.iter().flatten().flat_map(|it| &it.config.0);
+        let of_partitions = settings.flat_map(|it| {
+            let named = named_by(&it.key, it.value.as_deref().unwrap_or_default());
+            named.into_iter().map(|subject| (subject, it.place.clone()))
         });
-        let is_unknown = |name: &str| {
-            let is_declared = self.declared.book.entries.contains_key(&Subject::Qos(name.into()));
-            self.declared.owns_qos && name != NORMAL && !is_declared
-        };
         let all = self.references.iter().cloned().chain(of_partitions);
-        let unknown = all.filter(|(name, _)| is_unknown(name)).map(|(name, place)| {
-            Diagnostic::error(format!("`slurm_qos` has no `{name}`")).at(place.as_ref())
-        });
-        unknown.collect()
+        all.filter_map(|(subject, place)| Some(self.declared.lack_of(&subject)?.at(place.as_ref())))
+            .collect()
     }
 }
 

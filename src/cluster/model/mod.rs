@@ -23,6 +23,7 @@ use crate::cluster::basics::{HostName, MungeKey, NodeName, Version};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, closest};
 use crate::inventory::Inventory;
 use crate::secret::Secret;
+use crate::slurm::accounting::keys as accounting_keys;
 use crate::slurm::{File, keys};
 pub use crate::variables::Declared;
 use crate::variables::form::{flag, id, text_that, word};
@@ -249,13 +250,10 @@ fn check_groups(inventory: &Inventory) -> Diagnostics {
 }
 
 fn name() -> Form<String> {
-    text_that("at most 40 small letters, digits, `_` and `-`, from a letter on", |text| {
-        text.len() <= 40
-            && text.starts_with(|c: char| c.is_ascii_lowercase())
-            && text
-                .chars()
-                .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || "_-".contains(c))
-    })
+    text_that(
+        "at most 40 small letters, digits, `_`, `-` and `.`, from a letter or digit on",
+        |text| text.len() <= 40 && accounting_keys::is_name(text) && !text.starts_with(['_', '.']),
+    )
 }
 
 fn version(variable: &Variable) -> Result<Version, Diagnostic> {

@@ -17,13 +17,18 @@ pub struct Partition {
     pub place: Option<Place>,
     /// By their names in Slurm.
     pub nodes: Vec<String>,
+    /// Those that `slurm_extra_lines` defines.
+    pub extra_nodes: Vec<String>,
     pub config: Overrides,
 }
 
 pub fn form() -> Form<Vec<Entry>> {
     let about = "A host pattern or a hostlist, or `[]` for none. Without it: Required";
     let hosts = Definition::new("hosts", Shape::Text.list(), about);
-    entries(Shape::SlurmKeys(vec![hosts], Section::Partition).named()).then(|entries, variable| {
+    let about = "A hostlist of further nodes, whose lines are in `slurm_extra_lines`";
+    let extra = Definition::new("extra_nodes", Shape::Text, about);
+    let shape = Shape::SlurmKeys(vec![hosts, extra], Section::Partition);
+    entries(shape.named()).then(|entries, variable| {
         let empty = variable.error("is empty, so no job could be submitted");
         let hint = "remove it, to get a partition for each kind of node";
         if entries.is_empty() { Err(empty.with_hint(hint)) } else { Ok(entries) }
@@ -53,15 +58,17 @@ fn partition(
             .with_hint("use letters, digits, `_`, `-` and `.`; Slurm reserves `default`")
             .into());
     }
-    let (hosts, keys): (Vec<_>, _) =
-        entry.value.entries()?.into_iter().partition(|entry| entry.key == "hosts");
+    let mut keys = entry.value.entries()?;
+    let [hosts, extra] =
+        ["hosts", "extra_nodes"].map(|name| keys.extract_if(.., |it| it.key == name).next());
     let config = Overrides::read(reading.found, keys, Section::Partition);
-    let Some(Entry { value: hosts, .. }) = hosts.first() else {
+    let extra_nodes = extra.map_or(Ok(Vec::new()), |it| it.value.hostlist())?;
+    let Some(Entry { value: hosts, .. }) = &hosts else {
         let found = entry.error(format!("partition {name} has no `hosts`"));
         return Err(found.with_hint("give a host pattern, such as `hosts: gpu_nodes`").into());
     };
     let nodes = reading.found.keep(select(hosts, nodes, reading)).unwrap_or_default();
-    Ok(Partition { name: entry.key, place: entry.key_place, nodes, config })
+    Ok(Partition { name: entry.key, place: entry.key_place, nodes, extra_nodes, config })
 }
 
 /// The compute nodes that a pattern selects, so that `all` means all of them.

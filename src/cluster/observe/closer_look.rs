@@ -27,6 +27,7 @@ pub async fn take(
     let reservations = ask(controller, command(output::RESERVATIONS_COMMAND)).await?;
     let mut look = CloserLook::default();
     look.workload.jobs = output::parse_terms(&jobs, &boundary)?;
+    output::add_named_nodes(&mut look.workload.jobs, seen.queue.iter().flat_map(|it| &it.jobs));
     look.workload.reservations = output::parse_reservations(&reservations)?;
     let dbd = cluster.dbd().filter(|_| seen.accounting.is_some());
     if let Some(session) = dbd.and_then(|dbd| sessions.get(&dbd.host)) {

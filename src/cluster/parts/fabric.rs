@@ -7,7 +7,6 @@ use indexmap::IndexMap;
 use super::{Part, Role};
 use crate::cluster::model::{Cluster, Fabric, OTHER_SWITCH, TOP_SWITCH};
 use crate::diagnostic::Diagnostic;
-use crate::slurm::hostlist;
 use crate::variables::form::{text_that, written};
 use crate::variables::{Declared, Form, Reading, Shape, Variable, Variables, is_word, variables};
 
@@ -79,8 +78,7 @@ fn upper(
         }
         let mut below = Vec::new();
         for item in entry.value.items() {
-            let names = hostlist::expand(&item.text()?);
-            for name in names.map_err(|error| item.error(&format!("is no list: {error:#}")))? {
+            for name in item.hostlist()? {
                 if !is_known(&name) && !is_sample {
                     let found = item.error(&format!("names `{name}`, which no node is on"));
                     return Err(found.suggesting(&name, leaves.iter().copied()));

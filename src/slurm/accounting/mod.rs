@@ -16,7 +16,7 @@ pub use self::edits::{Declared, Edit, Pass};
 use self::keys::Key;
 pub use self::references::{
     DEFAULT_QOS_COMMAND, DefaultQos, Reference, STARTED_CHARGES_COMMAND, add_started_charges,
-    parse_charges, parse_default_qos,
+    named_by, parse_charges, parse_default_qos,
 };
 
 pub const ROOT: &str = "root";

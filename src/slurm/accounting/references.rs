@@ -47,6 +47,34 @@ fn names(list: &str) -> impl Iterator<Item = String> {
     list.split(',').map(|name| name.trim().trim_start_matches(['-', '+']).to_lowercase())
 }
 
+fn known(key: &str) -> Option<&'static str> {
+    QOS_KEYS.into_iter().chain(ACCOUNT_KEYS).find(|it| it.eq_ignore_ascii_case(key))
+}
+
+/// The QOS or accounts that a setting of a partition or a reservation names.
+pub fn named_by(key: &str, value: &str) -> Vec<Subject> {
+    let names = names(value).filter(|name| !name.is_empty());
+    match known(key) {
+        Some(key) if key.starts_with("Allow") && value.eq_ignore_ascii_case("ALL") => Vec::new(),
+        Some(key) if QOS_KEYS.contains(&key) => names.map(Subject::Qos).collect(),
+        Some(_) => names.map(Subject::Account).collect(),
+        None => Vec::new(),
+    }
+}
+
+impl Declared {
+    /// An error if the inventory lists all of its kind, and it is not among them.
+    pub fn lack_of(&self, subject: &Subject) -> Option<Diagnostic> {
+        let (variable, name) = match subject {
+            Subject::Qos(name) if self.owns_qos => ("slurm_qos", name),
+            Subject::Account(name) if self.owns_accounts => ("slurm_accounts", name),
+            _ => return None,
+        };
+        let is_missing = !subject.is_built_in() && !self.book.entries.contains_key(subject);
+        is_missing.then(|| Diagnostic::error(format!("`{variable}` has no `{name}`")))
+    }
+}
+
 impl DefaultQos {
     /// Whether the inventory of `cluster` replaces it before anything is removed.
     pub fn is_set_by(&self, declared: &Declared, cluster: &str) -> bool {
@@ -84,23 +112,11 @@ impl Reference {
         owner: &str,
         settings: impl Iterator<Item = (&'a String, &'a String)>,
     ) -> Vec<Self> {
-        let mut all = Vec::new();
-        for (key, value) in settings {
-            let find =
-                |keys: [&'static str; 3]| keys.into_iter().find(|it| it.eq_ignore_ascii_case(key));
-            let (key, kind): (_, fn(String) -> Subject) = match (find(QOS_KEYS), find(ACCOUNT_KEYS))
-            {
-                (Some(key), _) => (key, Subject::Qos),
-                (_, Some(key)) => (key, Subject::Account),
-                _ => continue,
-            };
-            if !(key.starts_with("Allow") && value.eq_ignore_ascii_case("ALL")) {
-                all.extend(
-                    names(value).map(|it| Self { to: kind(it), by: format!("{key} of {owner}") }),
-                );
-            }
-        }
-        all
+        let of_each = settings.flat_map(|(key, value)| {
+            let by = format!("{} of {owner}", known(key).unwrap_or(key));
+            named_by(key, value).into_iter().map(move |to| Self { to, by: by.clone() })
+        });
+        of_each.collect()
     }
 
     pub fn in_file(conf: &Conf) -> Vec<Self> {

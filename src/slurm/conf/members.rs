@@ -66,6 +66,12 @@ impl Node {
         Hardware { cpus, boards, sockets, cores_per_socket, threads_per_core }
     }
 
+    /// Whether no machine has to stand behind it: a cloud's, or one that is still to come.
+    pub fn is_placeholder(&self) -> bool {
+        let state = self.get("State").unwrap_or_default().to_ascii_uppercase();
+        state == "FUTURE" || state.starts_with("CLOUD")
+    }
+
     fn has_feature(&self, feature: &str) -> bool {
         let features = self.get("Features").or_else(|| self.get("Feature"));
         features.is_some_and(|features| features.split(',').contains(&feature))

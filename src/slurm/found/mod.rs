@@ -35,8 +35,10 @@ pub struct Found {
     pub nodes: IndexMap<String, Node>,
     /// `config` has `Nodes` only where that is `ALL`.
     pub partitions: IndexMap<String, Partition>,
-    /// The other lines of slurm.conf.
+    /// The other lines of slurm.conf, with those of the nodes that are only placeholders.
     pub extra_lines: Vec<String>,
+    /// The lines of gres.conf for those nodes.
+    pub extra_devices: Vec<String>,
     /// The lines of topology.conf.
     pub topology: Vec<Settings>,
     /// Where this is not what the files say.
@@ -64,6 +66,7 @@ impl Found {
             nodes: IndexMap::new(),
             partitions: IndexMap::new(),
             extra_lines: Vec::new(),
+            extra_devices: Vec::new(),
             topology: originals.get(&File::Topology).map(topology).unwrap_or_default(),
             notes: Diagnostics::default(),
             originals: Files::new(),
@@ -75,6 +78,7 @@ impl Found {
         found.add_other_records(conf);
         devices::add(&mut found, evidence);
         live::lay_over(&mut found, report, conf);
+        found.set_placeholders_aside(conf);
         Ok(Self { originals, ..found })
     }
 
@@ -124,9 +128,7 @@ impl Found {
             all.extend(partition.config.clone());
             line(&all)
         }));
-        let devices =
-            self.nodes.iter().flat_map(|(name, it)| it.devices.iter().map(move |it| (name, it)));
-        lines.insert(File::Gres, of_nodes(devices));
+        lines.insert(File::Gres, [device_lines(&self.nodes), self.extra_devices.clone()].concat());
         if !self.topology.is_empty() {
             lines.insert(File::Topology, self.topology.iter().map(line).collect());
         }
@@ -162,6 +164,24 @@ impl Found {
             }
             self.partitions
                 .insert(name.clone(), Partition { nodes: partition.members().into(), config });
+        }
+    }
+
+    /// They have no host to read or to set up, so they stay as lines.
+    fn set_placeholders_aside(&mut self, conf: &Conf) {
+        let all = std::mem::take(&mut self.nodes).into_iter();
+        let placeholders: IndexMap<_, _>;
+        (placeholders, self.nodes) = all.partition(|(name, _)| conf.nodes()[name].is_placeholder());
+        let lines = of_nodes(placeholders.iter().map(|(name, node)| (name, &node.config)));
+        self.extra_lines.splice(..0, lines);
+        self.extra_devices = device_lines(&placeholders);
+        if let Some(first) = placeholders.keys().next() {
+            let names = hostlist::fold(placeholders.keys());
+            let note =
+                Diagnostic::warning(format!("{names} are CLOUD or FUTURE nodes, and get no host"));
+            self.notes.push(note.at(conf.nodes()[first].place()).with_hint(
+                "their lines are in `slurm_extra_lines`. slurmforge does not set them up or upgrade them.",
+            ));
         }
     }
 
@@ -237,6 +257,10 @@ fn usual_cgroup<'a>(evidence: &Evidence<'a>) -> Option<&'a Conf> {
 fn topology(conf: &Conf) -> Vec<Settings> {
     let records = conf.records().iter().map(|record| settings_of(record.all()));
     records.chain(conf.settings().iter().map(|it| settings_of([it]))).collect()
+}
+
+fn device_lines(nodes: &IndexMap<String, Node>) -> Vec<String> {
+    of_nodes(nodes.iter().flat_map(|(name, node)| node.devices.iter().map(move |it| (name, it))))
 }
 
 fn of_nodes<'a>(all: impl Iterator<Item = (&'a String, &'a Settings)>) -> Vec<String> {

@@ -51,19 +51,23 @@ impl Policy<'_> {
         of_each.concat()
     }
 
-    /// The job's QOS and its partition's, the one that prevails first.
-    fn qos_of(&self, job: &JobTerms) -> Vec<Subject> {
-        let own = Subject::Qos(job.qos.clone());
+    /// A job's QOS and its partition's, the one that prevails first.
+    pub(super) fn qos_in(&self, partition: &str, qos: &str) -> Vec<Subject> {
+        let own = Subject::Qos(qos.into());
         let prevails = self.book.get(&own, "Flags").is_some_and(|it| it.contains("OverPartQOS"));
         let mut all = Vec::from_iter(
-            self.of_partition(&job.partition, "QOS").map(|it| Subject::Qos(it.to_lowercase())),
+            self.of_partition(partition, "QOS").map(|it| Subject::Qos(it.to_lowercase())),
         );
         all.insert(if prevails { 0 } else { all.len() }, own);
         all.into_iter().dedup().collect()
     }
 
+    fn qos_of(&self, job: &JobTerms) -> Vec<Subject> {
+        self.qos_in(&job.partition, &job.qos)
+    }
+
     /// The job's association, and the accounts above it but for root.
-    fn associations_of(&self, job: &JobTerms) -> Vec<Subject> {
+    pub(super) fn associations_of(&self, job: &JobTerms) -> Vec<Subject> {
         let user = Subject::User { name: job.user.to_lowercase(), account: job.account.clone() };
         let parent = |name: &&str| self.book.get(&Subject::Account((*name).into()), "Parent");
         // An inventory may move accounts into a circle with those that it does not list.

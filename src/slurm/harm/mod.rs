@@ -1,9 +1,11 @@
-//! The changes that Slurm takes without complaint, and then ends or suspends jobs for.
+//! The changes that Slurm takes without complaint, and then ends, suspends or strands jobs for.
 //!
 //! The rules follow `job_time_limit`, `acct_policy_job_time_out` and the preemption plugins.
 
 mod limits;
+mod nodes;
 mod preemption;
+mod stranding;
 #[cfg(test)]
 mod tests;
 

@@ -33,8 +33,8 @@ fn policy(text: &str) -> (Conf, Book) {
         };
         let limits = words.map(|word| {
             let (name, value) = word.split_once('=').unwrap();
-            let key =
-                keys::OF_QOS.iter().chain([&keys::PARENT]).find(|it| it.name == name).unwrap();
+            let mut all = itertools::chain!(keys::OF_QOS, keys::OF_ASSOCIATION, [&keys::PARENT]);
+            let key = all.find(|it| it.name == name).unwrap();
             (*key, key.read(value).unwrap().unwrap())
         });
         book.entries.insert(subject, limits.collect());
@@ -49,6 +49,7 @@ fn workload() -> Workload {
         1|RUNNING|ann|lab|normal|low|r|n1|1|9:30|1:00:00|7200|cpu=2,mem=1.50G,node=1|None|\n\
         2|RUNNING|bob|other|normal|high|(null)|n1|0|7:00|5:00|1000|cpu=1,mem=1G,node=1|None|\n\
         3|PENDING|ann|lab|normal|low|(null)||1|0:00|5:00|N/A|cpu=1|DependencyNeverSatisfied|\n";
+    let squeue = &squeue.replace('\n', "0:00|(null)|1|1|1|0|(null)|N/A|N/A|N/A|N/A|\n");
     let usage = "ClusterName=c Account=lab UserName= Partition= Priority=0 ID=3 \
                  GrpWall=N(250.00) GrpTRES=cpu=N(2) GrpTRESMins=cpu=N(500),mem=N(9)\n";
     Workload {
@@ -136,5 +137,80 @@ fn preemption_counts_for_the_jobs_that_it_newly_reaches() {
         (String::new(), "PreemptMode=GANG/low: OverSubscribe=FORCE:1".into(), ""),
     ] {
         assert_eq!(harmed(&before, &after), expected, "{before} -> {after}");
+    }
+}
+
+/// What would strand a pending job of ann's, which asks for `asked` in place of the least.
+fn stranding(asked: &str, edit: &str) -> String {
+    const CLUSTER: &str = "Licenses=cad:4/AccountingStorageEnforce=safe,qos/\
+        NodeName=g[1-2] CPUs=8 RealMemory=8192 Gres=gpu:a100:4 Features=ib,fast/\
+        NodeName=g3 CPUs=4 RealMemory=4096 Gres=gpu:v100:2 Features=ib/\
+        PartitionName=p Nodes=g[1-3] MaxTime=600/PartitionName=q Nodes=g3;lab QOS=normal,short";
+    let columns = "id=7 state=PENDING user=ann account=lab qos=normal partition=p reservation=(null) \
+        list= batch=1 used=0:00 time=2:00:00 end=N/A tres=cpu=1 reason=Resources least=0:00 \
+        licenses=(null) nodes=1 cpus=1 mincpus=1 memory=0 constraint=(null) per-node=N/A \
+        per-socket=N/A per-task=N/A per-job=N/A";
+    let pairs = |text: &'static str| text.split_whitespace().filter_map(|it| it.split_once('='));
+    let own = |key| asked.split(' ').find_map(|it| it.strip_prefix(key)?.strip_prefix('='));
+    let line =
+        pairs(columns).map(|(key, usual)| format!("{}~", own(key).unwrap_or(usual))).join("");
+    let mut jobs = output::parse_terms(&line, "~").unwrap();
+    let [named, excluded] = ["named", "excluded"].map(|key| own(key).unwrap_or_default());
+    let listed = format!("7|PENDING|p||{named}|{excluded}|N/A|ann|None\n");
+    output::add_named_nodes(&mut jobs, output::parse_jobs(&listed).unwrap().iter());
+
+    let (old, new) = edit.split_once(" => ").unwrap();
+    assert!(CLUSTER.contains(old), "{old}");
+    let (before, after) = (policy(CLUSTER), policy(&CLUSTER.replace(old, new)));
+    let [before, after] = [&before, &after].map(|(conf, book)| Policy { conf, book });
+    let (change, workload) =
+        (Transition { before, after }, Workload { jobs, ..Workload::default() });
+    let causes = change.stranded(&workload).into_iter().map(|(harm, _)| harm.cause).join("");
+    assert!(causes.is_empty() || change.may_strand(), "nobody would look: {causes}");
+    causes.replace(" would strand pending", "").replace(" in partition p", "")
+}
+
+#[test]
+fn a_pending_job_is_named_if_it_could_start_before_and_never_after() {
+    let (smaller, slow) = ("Nodes=g[1-3] => Nodes=g3", "ib,fast => ib");
+    for (asked, edit, expected) in [
+        ("", "MaxTime=600 => MaxTime=119", "MaxTime=119 of partition p"),
+        ("", "MaxTime=600 => MaxTime=120", ""),
+        ("least=1:00:00", "MaxTime=600 => MaxTime=60", ""),
+        ("time=UNLIMITED", "MaxTime=600 => MaxTime=60", ""),
+        ("time=20:00:00", "MaxTime=600 => MaxTime=60", ""),
+        ("partition=p,q", "MaxTime=600 => MaxTime=60", ""),
+        ("nodes=3", "MaxTime=600 => MaxNodes=2", "MaxNodes=2 of partition p"),
+        ("", "MaxTime=600 => AllowAccounts=other", "AllowAccounts=other of partition p"),
+        ("", "MaxTime=600 => AllowAccounts=other,LAB", ""),
+        ("", "MaxTime=600 => DenyQos=normal", "DenyQos=normal of partition p"),
+        ("qos=normal,short", "MaxTime=600 => DenyQos=normal", ""),
+        ("", "MaxTime=600 => ReqResv=YES", "ReqResv=YES of partition p"),
+        ("nodes=2", smaller, "the lack of nodes"),
+        ("named=g1", smaller, "the lack of nodes"),
+        ("named=g[2-3]", smaller, ""),
+        ("excluded=g3", smaller, "the lack of nodes"),
+        ("mincpus=6 cpus=6", smaller, "the lack of nodes with 6 CPUs"),
+        ("cpus=6", smaller, "the lack of CPUs"),
+        ("tres=mem=5G memory=5120M", smaller, "the lack of nodes with 5120 MiB"),
+        ("per-node=gres/gpu:3", smaller, "the lack of nodes with gpu:3"),
+        ("per-node=gres:gpu:a100:1", "a100 => h100", "the lack of nodes with gpu:a100:1"),
+        ("per-task=cpu=2,gres/gpu:a100=1", "a100 => h100", "the lack of nodes with gpu:a100:1"),
+        ("per-job=gres/gpu:8", "a100:4 => a100:2", "the lack of gpu:8"),
+        ("per-node=gres/gpu:2", "a100 => h100", ""),
+        ("constraint=fast", slow, "the lack of nodes with `fast`"),
+        ("constraint=fast|ib", slow, ""),
+        ("constraint=ib|old&fast", slow, "the lack of nodes with `ib|old&fast`"),
+        ("constraint=ib|(old&fast)", slow, ""),
+        ("constraint=[(ib&fast)*2&ib*1] nodes=3", slow, "the lack of nodes with `(ib&fast)`"),
+        ("constraint=given-by-hand", slow, ""),
+        ("licenses=cad:3", "cad:4 => cad:2", "the lack of licenses for cad"),
+        ("licenses=cad:2,db@server", "cad:4 => cad:2", ""),
+        ("", ";lab  => ;lab MaxWall=60 ", "MaxWall=01:00:00 of account lab"),
+        ("", ";lab  => ;ann MaxWall=200;lab MaxWall=60 ", ""),
+        ("tres=cpu=4", ";lab  => ;lab GrpTRES=cpu=3 ", "GrpTRES cpu=3 of account lab"),
+        ("qos=short", "normal,short => normal", "QOS=normal of account lab"),
+    ] {
+        assert_eq!(stranding(asked, edit), expected, "{asked}: {edit}");
     }
 }

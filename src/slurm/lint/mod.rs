@@ -1,16 +1,22 @@
 //! The checks on a configuration that need no host.
 
+mod combinations;
+mod cores;
 mod members;
 mod resources;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod tracking;
+
+use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use indexmap::map::Entry;
+use itertools::Itertools;
 
 use super::{ConfSet, File, Release, Setting, hostlist};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 
 /// A diagnostic with what it is about, by which it can be traced back to the inventory.
 #[derive(Clone, Debug)]
@@ -64,13 +70,55 @@ pub fn findings(files: &ConfSet, release: Release) -> Vec<Finding> {
         settings::check_lines(conf, release, &mut found);
     }
     settings::check_cluster(files, &mut found);
+    // An unread file may have the other setting.
+    if files.slurm.includes().is_empty() {
+        combinations::check(&files.slurm, release, &mut found);
+        tracking::check(&files.slurm, release, &mut found);
+    }
     members::check_nodes(&files.slurm, &mut found);
     members::check_partitions(&files.slurm, &mut found);
     if let Some(topology) = &files.topology {
         members::check_topology(topology, &files.slurm, &mut found);
     }
     resources::check(files, &mut found);
+    cores::check(files, release, &mut found);
     fold(found)
+}
+
+/// [`findings`] for a cluster that runs. Slurm has shown that it lives with what is wrong in the
+/// `running` files, so that is only a warning, and holds up no other change.
+pub fn new_findings(files: &ConfSet, running: Option<&ConfSet>, release: Release) -> Vec<Finding> {
+    let mut found = findings(files, release);
+    if let Some(running) = running.filter(|_| found.iter().any(|it| it.diagnostic.is_error())) {
+        let known = messages(findings(running, release));
+        let old = found.iter_mut().filter(|it| known.contains(&it.diagnostic.message));
+        old.for_each(|it| it.diagnostic.kind = Kind::Warning);
+    }
+    found
+}
+
+/// Without a `declared` release, only the hosts know it, so what any release accepts may be right.
+pub fn findings_of_likeliest(
+    files: &ConfSet,
+    declared: Option<Release>,
+) -> (Release, Vec<Finding>) {
+    let releases = declared.map_or(Release::KNOWN.into(), |release| vec![release]);
+    let all = releases.into_iter().rev().map(|release| (release, findings(files, release)));
+    let errors =
+        |(_, found): &(_, Vec<Finding>)| found.iter().filter(|it| it.diagnostic.is_error()).count();
+    all.take_while_inclusive(|it| errors(it) > 0).min_by_key(errors).expect("there is a release")
+}
+
+/// The errors that files get by going from one release to another.
+pub fn findings_of_upgrade(files: &ConfSet, from: Release, to: Release) -> Vec<Finding> {
+    let known = messages(findings(files, from).into_iter().filter(|it| it.diagnostic.is_error()));
+    let mut found = findings(files, to);
+    found.retain(|it| it.diagnostic.is_error() && !known.contains(&it.diagnostic.message));
+    found
+}
+
+fn messages(findings: impl IntoIterator<Item = Finding>) -> HashSet<String> {
+    findings.into_iter().map(|it| it.diagnostic.message.clone()).collect()
 }
 
 /// Merges what differs only in its nodes, and starts each message with its nodes or partition.

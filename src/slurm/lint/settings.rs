@@ -39,8 +39,9 @@ fn check_settings(
     for setting in settings {
         let Setting { key, value, .. } = setting;
         let repeats = !seen.insert(&**key) && !keys::may_repeat(key, release);
-        let problem = keys::key_problem(section, key, release)
-            .or_else(|| values::problem(section, key, value))
+        let problem = leftover(setting)
+            .or_else(|| keys::key_problem(section, key, release))
+            .or_else(|| values::problem(section, key, value, release))
             .or_else(|| release_problem(setting, release))
             .or_else(|| {
                 let warning = || Diagnostic::warning(format!("`{key}` is set more than once"));
@@ -58,16 +59,16 @@ fn check_settings(
     }
 }
 
+/// The one value of a removed key that Slurm still lets pass.
+fn leftover(Setting { key, value, .. }: &Setting) -> Option<Diagnostic> {
+    (key == "FastSchedule" && value == "1")
+        .then(|| Diagnostic::warning("Slurm ignores `FastSchedule=1`").with_hint("remove it"))
+}
+
 /// Values that only some releases have.
 fn release_problem(Setting { key, value, .. }: &Setting, release: Release) -> Option<Diagnostic> {
     let lower = value.to_ascii_lowercase();
     let since = match (&**key, &*lower) {
-        ("SelectType", "select/cons_res") if release >= Release::V23_11 => {
-            let message = format!("Slurm {release} no longer has `select/cons_res`");
-            return Some(error(message, "use `select/cons_tres`, which keeps the running jobs"));
-        }
-        ("AuthType", "auth/slurm") | ("CredType", "cred/slurm") => Release::V23_11,
-        ("TopologyPlugin", "topology/block") => Release::V23_11,
         ("CgroupPlugin", "disabled") => Release::V24_05,
         ("AutoDetect", "nvidia") => Release::V24_11,
         ("AutoDetect", "full") => Release::V26_05,
@@ -109,23 +110,18 @@ pub(super) fn check_cluster(files: &ConfSet, found: &mut Vec<Finding>) {
         }
     }
     let uses = |key, plugin| conf.get(key).is_some_and(|it| values::plugins(it).contains(&plugin));
-    let preempts = conf.get("PreemptType").is_some_and(|it| values::plugins(it).next().is_some());
-    let modes = conf.get("PreemptMode").unwrap_or("off").to_ascii_lowercase();
-    if preempts && modes == "off" {
-        let hint = "set `PreemptMode`, for example to REQUEUE";
-        report("PreemptType", error("`PreemptType` cannot go with `PreemptMode=OFF`", hint));
-    }
-    if !preempts && !matches!(&*modes, "off" | "gang") && conf.includes().is_empty() {
-        let hint = "set `PreemptType` to preempt/partition_prio or preempt/qos";
-        report("PreemptMode", error("this `PreemptMode` needs a `PreemptType`", hint));
-    }
     if !conf.includes().is_empty() {
         return;
     }
-    let enforced = conf.get("AccountingStorageEnforce");
-    if enforced.is_some_and(|it| !matches!(&*it.to_ascii_lowercase(), "none" | "0"))
-        && !uses("AccountingStorageType", "slurmdbd")
+    if files.topology.is_none()
+        && let Some(plugin) =
+            ["tree", "block", "ring"].into_iter().find(|it| uses("TopologyPlugin", *it))
     {
+        let hint =
+            "give the nodes an `ib_switch`, or give topology.conf its lines in `slurm_extra_lines`";
+        report("TopologyPlugin", error(format!("`topology/{plugin}` needs a topology.conf"), hint));
+    }
+    if conf.demands_associations() && !uses("AccountingStorageType", "slurmdbd") {
         let message = "`AccountingStorageEnforce` needs an accounting database";
         let warning = Diagnostic::warning(message).with_hint("add slurmdbd, or remove the key");
         report("AccountingStorageEnforce", warning);
@@ -145,9 +141,9 @@ fn cluster_name_problem(name: Option<&str>) -> Option<Diagnostic> {
     let Some(name) = name else {
         return Some(error("slurm.conf does not name the cluster", "add `ClusterName`"));
     };
-    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     if name.is_empty() || name.len() > 40 || !name.chars().all(allowed) {
-        let hint = "use up to 40 lower-case letters, digits, `-` and `_`";
+        let hint = "use up to 40 lower-case letters, digits, `-`, `_` and `.`";
         return Some(error(format!("`{name}` cannot be a cluster's name"), hint));
     }
     let lower = name.to_ascii_lowercase();

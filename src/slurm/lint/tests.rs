@@ -12,6 +12,10 @@ fn a_sound_cluster_passes_on_every_release() {
         "Include nodes.conf\nPartitionName=more Nodes=elsewhere",
         "Default=YES => OverTimeLimit=UNLIMITED MaxNodes=1k",
         "Prolog=/a\nProlog=/b",
+        "=lab => =lab-2.5",
+        "[0-1] => [0-1] Cores=2-3",
+        "JobSubmitPlugins=job_submit/site_policy,lua2\nMpiDefault=pmix_v5",
+        "Include more.conf\nPreemptMode=REQUEUE",
     ] {
         assert_eq!(lint(&cluster(edit), Release::V24_11).to_string(), "", "{edit}");
     }
@@ -43,10 +47,20 @@ fn each_mistake_gives_one_finding_with_a_place_and_a_hint() {
         ("DefMemPerCPU=1\nDefMemPerNode=2", "ignores `DefMemPerCPU`"),
         ("StateSaveLocation=state", "absolute path"),
         ("SrunPortRange=9-1", "range of ports"),
-        ("PreemptType=preempt/qos", "PreemptMode=OFF"),
-        ("PreemptMode=REQUEUE", "needs a `PreemptType`"),
+        ("PreemptType=preempt/qos", "needs `PreemptMode=REQUEUE`"),
+        ("PreemptMode=REQUEUE", "needs `PreemptType`"),
+        ("PreemptType=preempt/qos\nPreemptMode=REQUEU", "did you mean `REQUEUE`?"),
+        ("DebugFlags=\"Gres, Backfill\"", "remove the blanks"),
+        ("DebugFlags=Metrics", "until the cluster runs Slurm 25.11"),
+        ("PrivateData=jbos", "did you mean `jobs`?"),
+        ("StateSaveLocation=/run/slurm", "every job would be lost"),
+        ("SuspendTime=10m", "write seconds, with no unit"),
+        ("[0-1] => [0-1] Cores=0-7", "g[1-4]: `Cores=0-7` goes beyond the node's last core"),
+        ("[0-1] => [0-1] CPUs=4", "last core, which is 3"),
+        ("[0-1] => [0-1] Cores=0,2-3", "a part of the socket with cores 0-1"),
+        ("[0-1] => [0-1] Cores=3-0", "no list of cores"),
         ("AccountingStorageEnforce=limits", "needs an accounting database"),
-        ("=lab => =my.lab", "cannot be a cluster's name"),
+        ("=lab => =my/lab", "cannot be a cluster's name"),
         ("SlurmctldHost=ctl1 => #", "names no controller"),
         ("SlurmctldHost=ctl1", "listed twice"),
         ("NodeName=g[4-5]", "g4: defined twice"),
@@ -83,6 +97,20 @@ fn each_mistake_gives_one_finding_with_a_place_and_a_hint() {
         let text = format!("{} / {}", one.message, one.hint.as_ref().unwrap());
         assert!(one.place.is_some() && text.contains(expected), "{edit}: {text}");
     }
+}
+
+#[test]
+fn what_the_cluster_already_runs_with_holds_up_no_other_change() {
+    let errors = |found: Vec<Finding>| found.iter().filter(|it| it.diagnostic.is_error()).count();
+    let (running, release) = (cluster("StateSaveLocation=/tmp/slurm"), Release::V24_11);
+    for (edit, expected) in [("/tmp/slurm\nKillWait=9", 0), ("/tmp/other", 1)] {
+        let files = cluster(&format!("StateSaveLocation={edit}"));
+        assert_eq!(errors(new_findings(&files, Some(&running), release)), expected);
+        assert_eq!(errors(new_findings(&files, None, release)), 1);
+    }
+    let files = cluster("StateSaveLocation=/tmp/slurm\nDebugFlags=FrontEnd");
+    let [found] = &findings_of_upgrade(&files, release, Release::V25_05)[..] else { panic!() };
+    assert_eq!(found.diagnostic.message, "Slurm 25.05 no longer has `DebugFlags=FrontEnd`");
 }
 
 #[test]

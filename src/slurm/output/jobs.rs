@@ -134,7 +134,7 @@ pub fn parse_jobs(output: &str) -> Result<Vec<Job>> {
     Ok(jobs)
 }
 
-fn given(list: &str) -> &str {
+pub(super) fn given(list: &str) -> &str {
     if list == "(null)" { "" } else { list }
 }
 

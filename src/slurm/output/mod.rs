@@ -25,8 +25,8 @@ pub use self::nodes::{
 };
 pub use self::ping::{PING_COMMAND, Ping, parse_ping};
 pub use self::workload::{
-    JobTerms, RESERVATIONS_COMMAND, USAGE_COMMAND, Usage, WALL, parse_reservations, parse_terms,
-    parse_usage, terms_command,
+    JobTerms, RESERVATIONS_COMMAND, Request, USAGE_COMMAND, Usage, WALL, add_named_nodes,
+    parse_reservations, parse_terms, parse_usage, terms_command,
 };
 use crate::diagnostic::Diagnostic;
 

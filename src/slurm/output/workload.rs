@@ -8,14 +8,16 @@ use itertools::Itertools;
 use jiff::Timestamp;
 
 use super::fields::{Fields, parse_oneliners};
+use super::jobs::{Job, given};
 use super::{time, unexpected};
 use crate::slurm::accounting::{Subject, keys};
-use crate::slurm::{TimeLimit, hostlist};
+use crate::slurm::hostlist::{self, Hostlist};
+use crate::slurm::{Gres, TimeLimit};
 
 /// Makes commands print seconds since 1970, which depend on no time zone.
 const EPOCH_TIMES: &str = "SLURM_TIME_FORMAT=%s";
 
-const COLUMNS: [&str; 14] = [
+const COLUMNS: [&str; 25] = [
     "JobArrayID",
     "State",
     "UserName",
@@ -30,6 +32,17 @@ const COLUMNS: [&str; 14] = [
     "EndTime",
     "tres-alloc",
     "Reason",
+    "MinTime",
+    "Licenses",
+    "NumNodes",
+    "NumCPUs",
+    "MinCPUs",
+    "MinMemory",
+    "Feature",
+    "tres-per-node",
+    "tres-per-socket",
+    "tres-per-task",
+    "tres-per-job",
 ];
 
 pub const RESERVATIONS_COMMAND: &[&str] =
@@ -63,6 +76,68 @@ pub struct JobTerms {
     /// With memory in MiB.
     pub resources: BTreeMap<String, u64>,
     pub reason: String,
+    /// The shortest time limit that it would start with.
+    pub least_minutes: f64,
+    pub licenses: String,
+    pub request: Request,
+}
+
+/// The least that a job asks of the nodes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Request {
+    pub nodes: u64,
+    pub cpus: u64,
+    pub cpus_per_node: u64,
+    pub memory_mb_per_node: u64,
+    pub constraint: String,
+    pub per_node: Vec<Gres>,
+    pub per_job: Vec<Gres>,
+    pub named: Hostlist,
+    /// How many of those it needs. From 23.02, a job may name more.
+    pub needed_of_named: u64,
+    pub excluded: Hostlist,
+}
+
+impl Request {
+    fn parse(columns: [&str; 9], total_memory_mb: u64) -> Self {
+        let [nodes, cpus, cpus_per_node, memory, constraint, per_node @ .., per_job] = columns;
+        let [nodes, cpus, cpus_per_node] =
+            [nodes, cpus, cpus_per_node].map(|it| it.parse().unwrap_or(0));
+        // `MinMemory` is for each node or for each CPU, and does not say which.
+        let memory_mb_per_node = match nodes == 1 && cpus_per_node >= cpus {
+            true => total_memory_mb,
+            false => keys::amounts(&format!("mem={memory}")).remove("mem").unwrap_or(0),
+        };
+        Self {
+            nodes,
+            cpus,
+            cpus_per_node,
+            memory_mb_per_node,
+            constraint: given(constraint).into(),
+            per_node: per_node.into_iter().flat_map(generic_resources).collect(),
+            per_job: generic_resources(per_job).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+/// Releases and options differ in how they spell `gres/gpu:a100:2`.
+fn generic_resources(list: &str) -> impl Iterator<Item = Gres> {
+    list.split(',').filter_map(|item| {
+        let item = item.strip_prefix("gres")?.strip_prefix(['/', ':'])?;
+        item.replace('=', ":").parse().ok()
+    })
+}
+
+/// Not every release has columns for these, so they come from the queue's own listing.
+pub fn add_named_nodes<'a>(terms: &mut [JobTerms], jobs: impl Iterator<Item = &'a Job>) {
+    let jobs: HashMap<_, _> = jobs.map(|job| (&*job.id, job)).collect();
+    for JobTerms { id, request, .. } in terms {
+        let Some(job) = jobs.get(&**id) else { continue };
+        request.excluded = job.excluded_nodes.clone();
+        request.named = job.requested_nodes.clone();
+        request.needed_of_named = request.nodes.min(request.named.count() as u64);
+    }
 }
 
 /// Users choose some of the values, so each ends with a `boundary` that they cannot guess.
@@ -71,7 +146,8 @@ pub fn terms_command(boundary: &str) -> Vec<String> {
     let states = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED,STOPPED";
     let filters = ["ACCOUNT", "LICENSES", "NAMES", "PARTITION", "QOS", "USERS", "PRIORITY"];
     let unset = filters.map(|name| format!("--unset=SQUEUE_{name}"));
-    let squeue = [EPOCH_TIMES, "squeue", "--all", "--noheader", states].map(String::from);
+    let squeue =
+        [EPOCH_TIMES, "squeue", "--all", "--noheader", "--noconvert", states].map(String::from);
     itertools::chain!(["env".into()], unset, squeue, [format!("--Format={format}")]).collect()
 }
 
@@ -87,7 +163,9 @@ pub fn parse_terms(output: &str, boundary: &str) -> Result<Vec<JobTerms>> {
     };
     let jobs = rows.iter().map(|row| {
         let [id, state, user, account, qos, partition, reservation, nodes, rest @ ..] = *row;
-        let [batch, used, limit, end, resources, reason] = rest;
+        let [batch, used, limit, end, resources, reason, least, licenses, request @ ..] = rest;
+        let (resources, time_limit) =
+            (keys::amounts(resources), minutes(limit).unwrap_or(f64::INFINITY));
         JobTerms {
             id: id.into(),
             has_started: state != "PENDING",
@@ -99,10 +177,13 @@ pub fn parse_terms(output: &str, boundary: &str) -> Result<Vec<JobTerms>> {
             nodes: hostlist::expand(nodes).unwrap_or_default(),
             is_batch: batch != "0",
             minutes_used: minutes(used).unwrap_or(0.0),
-            time_limit: minutes(limit).unwrap_or(f64::INFINITY),
+            time_limit,
             end_time: time(end),
-            resources: keys::amounts(resources),
             reason: reason.into(),
+            least_minutes: minutes(least).filter(|it| *it > 0.0).unwrap_or(time_limit),
+            licenses: given(licenses).into(),
+            request: Request::parse(request, resources.get("mem").copied().unwrap_or(0)),
+            resources,
         }
     });
     Ok(jobs.collect())

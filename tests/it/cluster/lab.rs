@@ -105,6 +105,12 @@ impl<'a> Lab<'a> {
         }
     }
 
+    /// The release that `--newer-slurm` has brought, such as `26.05`.
+    #[track_caller]
+    pub fn newer_release(&self) -> String {
+        self.slurm("apt-cache madison slurmd | awk '{ print substr($3, 1, 5) }' | sort | tail -n 1")
+    }
+
     /// Such as `idle` or `drained: bad fan`.
     #[track_caller]
     pub fn node_state(&self, node: &str) -> String {

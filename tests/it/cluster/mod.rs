@@ -1,11 +1,13 @@
 //! Scenarios of the built-in cluster, on real Slurm. They assert what Slurm itself reports.
 
+mod agreement;
 mod example;
 mod gpus;
 mod interruption;
 pub mod lab;
 mod live;
 mod mending;
+mod placeholders;
 mod platform;
 mod policy;
 mod sources;

@@ -50,6 +50,8 @@ fn what_admins_and_jobs_rely_on_stays() {
         restart_despite_a_kill,
         start_a_stopped_controller,
         refuse_what_would_end_the_job,
+        name_the_jobs_that_could_never_start,
+        refuse_what_would_crash_the_controller,
         prune_a_qos_that_is_named,
         change_partitions_that_the_controller_keeps,
     ];
@@ -114,6 +116,71 @@ fn refuse_what_would_end_the_job(lab: &Lab) {
     let rollback = lab.forge(&["rollback", "--check"]).success();
     assert_has(&rollback, "OverTimeLimit=0 leaves less time past the limit to job 1 of root");
     assert_lacks(&rollback, "not affected");
+}
+
+/// Slurm itself says whether it would take each job, before the edit and after it.
+fn name_the_jobs_that_could_never_start(lab: &Lab) {
+    let (plain, rich) = (
+        "slurm_config:",
+        "slurm_node_config: { Features: 'ib,fast' }\nslurm_config:\n  Licenses: cad:4",
+    );
+    lab.edit(ALL, plain, rich);
+    lab.apply();
+    let asks =
+        ["-t 20:00:00", "-C ib&fast", "-N 2", "-w gpu2", "-x gpu1", "-L cad:3", "-G 3", "-C ib"];
+    let options = asks.map(|it| format!("-A lab --begin=now+1day {}", it.replace('&', "\\&")));
+    let jobs = options.each_ref().map(|it| lab.submit(it, "true"));
+    let typed = lab.submit("-A lab --hold --gres=gpu:a100:1", "true");
+    let edits = [
+        ("hosts: gpu_nodes, MaxTime: 1-00:00:00", "hosts: gpu1, MaxTime: '10:00:00'"),
+        ("Features: 'ib,fast'", "Features: ib"),
+        ("cad:4", "cad:2"),
+    ];
+    edits.iter().for_each(|(old, new)| lab.edit(ALL, old, new));
+    let plan = lab.forge(&["plan"]).success();
+    assert_lacks(&plan, "not affected");
+    lab.apply();
+    for (job, options) in jobs.iter().zip(options) {
+        let trial = format!("sbatch --test-only --mem=100 {options} --wrap true");
+        let is_hopeless = lab.exec("gpu1", &["sh", "-c", &trial]).code != 0;
+        assert_eq!(
+            plan.stderr.contains(&format!("job {job} of root")),
+            is_hopeless,
+            "{options}: {plan}"
+        );
+        assert_eq!(lab.slurm(&format!("squeue -h -j {job} -o %T")), "PENDING");
+    }
+    lab.assert_settled();
+
+    lab.edit(ALL, "gpu_type: a100", "gpu_type: h100");
+    let warning =
+        format!("nodes with gpu:a100:1 in partition main would strand pending job {typed}");
+    assert_has(&lab.forge(&["plan"]).success(), &warning);
+    lab.edit(ALL, "gpu_type: h100", "gpu_type: a100");
+    lab.slurm(&format!("scancel {typed} {}", jobs.join(" ")));
+    edits.iter().for_each(|(old, new)| lab.edit(ALL, new, old));
+    lab.edit(ALL, rich, plain);
+    lab.apply();
+}
+
+fn refuse_what_would_crash_the_controller(lab: &Lab) {
+    let cores =
+        "slurm_gres_lines: [{ Name: gpu, Type: a100, File: '/dev/nvidia[0-1]', Cores: 0-999 }]";
+    let stamp = || lab.sh("ctl1", "stat -c %y /etc/slurm/*.conf");
+    let before = stamp();
+    for (old, new, refusal) in [
+        (
+            "gpu_type: a100",
+            &*format!("gpu_type: a100\n{cores}"),
+            "goes beyond the node's last core",
+        ),
+        ("main: {", "main: { TRESBillingWeights: 'CPU=1,GPU=4',", "write `gres/gpu`"),
+    ] {
+        lab.edit(ALL, old, new);
+        assert_has(&lab.forge(&["apply"]).exits(1), refusal);
+        lab.edit(ALL, new, old);
+    }
+    assert_eq!(stamp(), before);
 }
 
 fn prune_a_qos_that_is_named(lab: &Lab) {

@@ -17,6 +17,7 @@ g[1:3]
 ";
 
 const VARIABLES: &str = "\
+cluster_name: lab-2.5
 slurm_version: '24.11'
 slurm_config: { SlurmctldTimeout: 10, MessageTimeout: 5 }
 ";
@@ -189,9 +190,10 @@ fn upgrades_rollbacks_and_key_rotations_lose_no_job() {
     let sandbox = Sandbox::new();
     sandbox.write("inventory/hosts", HOSTS).write("inventory/group_vars/all.yml", VARIABLES);
     let lab = &Lab::up(&sandbox, "ctl2", &["--newer-slurm"]);
+    // apt would take the newer release, but for a pin that the plan has not written.
+    assert_has(&lab.forge(&["plan"]).success(), "+ package slurmctld (24.11");
     lab.apply();
-    let offers = "apt-cache madison slurmd | awk '{ print substr($3, 1, 5) }' | sort | tail -n 1";
-    let newer = &lab.slurm(offers);
+    let newer = &lab.newer_release();
     lab.slurm("srun --mem=100 true && scontrol update NodeName=g3 State=DRAIN Reason='bad fan'");
     lab.slurm(&format!("systemd-run --quiet sh -c '{WATCH}'"));
     occupy(lab, "g1");

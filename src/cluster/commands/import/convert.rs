@@ -8,7 +8,6 @@ use itertools::Itertools;
 use super::draft::{Draft, unless_empty};
 use super::notes;
 use super::survey::Survey;
-use crate::cluster::basics::Config;
 use crate::cluster::goal::Templates;
 use crate::cluster::goal::layout::{Kept, Layout, Settings};
 use crate::cluster::parts::Texts;
@@ -43,7 +42,9 @@ pub fn convert(survey: &Survey) -> Result<Import> {
     let found = Found::of(&evidence)?;
     let mut files = Draft::new(survey, &found).texts();
 
-    let (defaults, _) = lay_out(&files, &Kept::default())?;
+    // What is wrong with the files is reported once they are in their place.
+    let mut faults = Diagnostics::default();
+    let (defaults, _) = lay_out(&files, &Kept::default(), &mut faults)?;
     let mut settings = [
         ("slurm_config", File::Slurm, Some(&defaults.config)),
         ("slurm_cgroup_config", File::Cgroup, Some(&defaults.cgroup_config)),
@@ -59,8 +60,10 @@ pub fn convert(survey: &Survey) -> Result<Import> {
     }
 
     let running = found.config().parse();
-    let rendered = render(&files, &Kept::of(&running))?.parse();
-    let lost = slurm::changes(&running, &rendered, found.release);
+    let (layout, templates) = lay_out(&files, &Kept::of(&running), &mut faults)?;
+    let mut lost = slurm::changes(&running, &templates.render(&layout)?.parse(), found.release);
+    // A default stands in for a value that is refused, and would only seem to be a change.
+    lost.retain(|_| !faults.has_errors());
     Ok(Import { files, summary: summary(survey, &found), notes: notes::of(survey, &found, &lost) })
 }
 
@@ -97,13 +100,7 @@ fn summary(survey: &Survey, found: &Found) -> String {
     )
 }
 
-/// What is wrong with the files is reported once they are in their place.
-fn lay_out(files: &Texts, kept: &Kept) -> Result<(Layout, Templates)> {
-    let (cluster, templates) = files.read_with_templates(&mut Diagnostics::default())?;
+pub fn lay_out(files: &Texts, kept: &Kept, found: &mut Diagnostics) -> Result<(Layout, Templates)> {
+    let (cluster, templates) = files.read_with_templates(found)?;
     Ok((Layout::of(&cluster, &BTreeMap::new(), kept), templates))
-}
-
-pub fn render(files: &Texts, kept: &Kept) -> Result<Config> {
-    let (layout, templates) = lay_out(files, kept)?;
-    templates.render(&layout)
 }

@@ -15,6 +15,7 @@ use crate::cluster::goal::layout::{Partition, Settings};
 use crate::cluster::model::{Duty, Fabric, OTHER_SWITCH, TOP_SWITCH};
 use crate::cluster::parts::Texts;
 use crate::cluster::parts::fabric::is_switch;
+use crate::inventory::host_list::ranges;
 use crate::slurm::found::{Found, line};
 use crate::slurm::keys::{POSITIONAL, Section};
 use crate::slurm::{File, Packaging, hostlist};
@@ -91,12 +92,13 @@ impl<'a> Draft<'a> {
         let by_variables = machines.into_iter().map(|machine| {
             (
                 if is_home(machine) { self.host_variables(machine) } else { String::new() },
-                &machine.name,
+                &*machine.name,
             )
         });
         let by_variables = by_variables.into_group_map().into_iter();
-        let lines = by_variables.flat_map(|(variables, names)| {
-            ranges(&names).into_iter().map(move |range| format!("{range}{variables}\n"))
+        let lines = by_variables.flat_map(|(variables, mut names)| {
+            names.sort_by(|a, b| hostlist::natural_order(a, b));
+            ranges(names).into_iter().map(move |range| format!("{range}{variables}\n"))
         });
         lines.sorted_by(|a, b| hostlist::natural_order(a, b)).join("")
     }
@@ -149,15 +151,20 @@ impl<'a> Draft<'a> {
     }
 
     fn partitions(&self) -> String {
-        let hosts = self.machines.iter().map(|(node, machine)| (*node, &*machine.name)).collect();
+        let hosts: HashMap<_, _> =
+            self.machines.iter().map(|(node, machine)| (*node, &*machine.name)).collect();
         let has_default = self.found.partitions.values().any(Partition::is_default);
         let entries = self.found.partitions.iter().map(|(name, partition)| {
             let mut config =
                 groups::without_defaults(Section::Partition, &partition.config, self.found.release);
+            let (nodes, extra): (Vec<_>, Vec<_>) =
+                partition.nodes.iter().cloned().partition(|it| hosts.contains_key(&**it));
             let hosts = match config.shift_remove("Nodes") {
                 Some(_) => Yaml::text("all"),
-                None => groups::pattern(&partition.nodes, &self.groups, &hosts),
+                None => groups::pattern(&nodes, &self.groups, &hosts),
             };
+            config
+                .extend((!extra.is_empty()).then(|| ("extra_nodes".into(), hostlist::fold(extra))));
             // slurmforge would give it a default time, and make one partition the default.
             let unset = (!config.contains_key("DefaultTime"))
                 .then(|| ("DefaultTime".into(), Yaml::code("null")));
@@ -180,7 +187,12 @@ impl<'a> Draft<'a> {
     fn extra_lines(&self) -> String {
         let topology =
             self.found.topology.iter().filter(|_| self.fabric.is_none()).map(line).collect();
-        let by_file = [(File::Slurm, self.found.extra_lines.clone()), (File::Topology, topology)];
+        let Found { extra_lines, extra_devices, .. } = self.found;
+        let by_file = [
+            (File::Slurm, extra_lines.clone()),
+            (File::Gres, extra_devices.clone()),
+            (File::Topology, topology),
+        ];
         let by_file = by_file.into_iter().filter(|(_, lines)| !lines.is_empty());
         let by_file = by_file.map(|(file, lines)| {
             (file.to_string(), Yaml::List(lines.into_iter().map(Yaml::Text).collect()))
@@ -220,21 +232,4 @@ fn fabric(found: &Found) -> Option<Fabric> {
     nodes.iter_mut().for_each(|(name, node)| node.switch = fabric.switches.get(&**name).cloned());
     let has_own_groups = tree.keys().map(|name| groups::word(name)).all_unique();
     (has_own_groups && layout::switches(&fabric, &nodes) == tree).then_some(fabric)
-}
-
-/// The names as Ansible's ranges, such as `gpu[01:04]`.
-fn ranges(names: &[&String]) -> Vec<String> {
-    let folded = hostlist::fold(names);
-    let items = folded.split_inclusive(']').flat_map(|part| {
-        let (before, inside) = part.split_once('[').unwrap_or((part, ""));
-        let mut plain = before.split(',').map(String::from).collect_vec();
-        let prefix = plain.pop_if(|_| !inside.is_empty()).unwrap_or_default();
-        let numbers = inside.trim_end_matches(']').split(',').filter(|it| !it.is_empty());
-        plain.extend(numbers.map(|numbers| match numbers.split_once('-') {
-            Some((first, last)) => format!("{prefix}[{first}:{last}]"),
-            None => format!("{prefix}{numbers}"),
-        }));
-        plain
-    });
-    items.filter(|item| !item.is_empty()).collect()
 }

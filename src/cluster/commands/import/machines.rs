@@ -52,7 +52,7 @@ fn check_plain(name: &str, place: &Place) -> Result<(), Diagnostic> {
 impl Machines {
     pub fn of(conf: &Conf, local: &str) -> Result<Self, Diagnostic> {
         let mut machines = Self { all: IndexMap::new(), local: local.into() };
-        for (name, node) in conf.nodes() {
+        for (name, node) in conf.nodes().iter().filter(|(_, node)| !node.is_placeholder()) {
             check_plain(name, node.place())?;
             for setting in keys::POSITIONAL.iter().filter_map(|key| node.setting(key)) {
                 check_plain(&setting.value, &setting.place)?;

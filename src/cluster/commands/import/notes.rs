@@ -9,31 +9,7 @@ use crate::cluster::checks::takeover::dynamic_nodes;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::slurm::found::Found;
 use crate::slurm::keys::holds_secret;
-use crate::slurm::{Conf, Difference, Effect, File, What, hostlist, setting_changes};
-
-/// A key of slurm.conf that names a program or a file of the site's has one of these in its name.
-const SITE_FILES: [&str; 4] = ["Prolog", "Epilog", "Prog", "PlugStackConfig"];
-
-/// What else Slurm reads from beside slurm.conf.
-const OTHER_FILES: [&str; 17] = [
-    "acct_gather.conf",
-    "burst_buffer.conf",
-    "burst_buffer.lua",
-    "cli_filter.lua",
-    "helpers.conf",
-    "job_container.conf",
-    "job_submit.lua",
-    "knl_generic.conf",
-    "mpi.conf",
-    "namespace.yaml",
-    "oci.conf",
-    "plugstack.conf",
-    "resources.yaml",
-    "scrun.lua",
-    "slurm.jwks",
-    "slurm.key",
-    "topology.yaml",
-];
+use crate::slurm::{Conf, Difference, Effect, File, What, hostlist, setting_changes, site_files};
 
 const FOR_NEW_HOSTS: &str = "a new host needs it too: install it with a role in `site_roles`";
 
@@ -80,13 +56,10 @@ fn place<'a>(found: &'a Found, what: &What) -> Option<&'a Place> {
 fn left_on_hosts(conf: &Conf) -> impl Iterator<Item = Diagnostic> {
     conf.settings().iter().filter_map(|setting| {
         let (key, value) = (&setting.key, &setting.value);
-        let names_file = value.starts_with('/') && SITE_FILES.iter().any(|part| key.contains(part));
-        let is_of_system =
-            ["/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/"].iter().any(|it| value.starts_with(it));
         let note = if holds_secret(key, value) {
             Diagnostic::warning(format!("`{key}` stays on the cluster"))
                 .with_hint("the inventory has a mask in its place, which keeps the running value")
-        } else if names_file && !is_of_system {
+        } else if site_files::is_named_by(key, value) {
             Diagnostic::warning(format!("{value} stays where it is")).with_hint(FOR_NEW_HOSTS)
         } else {
             return None;
@@ -100,7 +73,11 @@ fn other_files(survey: &Survey) -> Option<Diagnostic> {
     let names = looks
         .flat_map(|look| &look.neighbours)
         .filter_map(|path| Path::new(path).file_name()?.to_str());
-    let names = names.filter(|name| OTHER_FILES.contains(name)).sorted().dedup().join(", ");
+    let names = names
+        .filter(|name| site_files::BESIDE_SLURM_CONF.contains(name))
+        .sorted()
+        .dedup()
+        .join(", ");
     (!names.is_empty()).then(|| {
         Diagnostic::warning(format!("these files beside slurm.conf stay as they are: {names}"))
             .with_hint("a new host gets them only from a role in `site_roles`")

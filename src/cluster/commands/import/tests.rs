@@ -9,7 +9,7 @@ use proptest::sample::{select, subsequence};
 use proptest::test_runner::RngSeed;
 
 use super::Import;
-use super::convert::{convert, render};
+use super::convert::{convert, lay_out};
 use super::machines::Machines;
 use super::survey::Survey;
 use super::testing::{look, report};
@@ -77,7 +77,9 @@ fn notes(import: &Import) -> String {
 }
 
 fn rendered(import: &Import) -> ConfSet {
-    render(&import.files, &Kept::default()).unwrap().parse()
+    let (kept, found) = (&Kept::default(), &mut Diagnostics::default());
+    let (layout, templates) = lay_out(&import.files, kept, found).unwrap();
+    templates.render(&layout).unwrap().parse()
 }
 
 fn imported(site: &str, release: Release) -> Import {
@@ -123,12 +125,9 @@ fn what_was_changed_at_run_time_is_kept() {
     survey.report.config.extend(central.map(|(key, value)| (key.into(), value.into())));
 
     let import = convert(&survey).unwrap();
-    let text = render(&import.files, &Kept::default()).unwrap();
-    let members = text
-        .get(File::Slurm)
-        .unwrap()
-        .lines()
-        .filter(|it| it.starts_with(['N', 'P']) && it.contains(' '));
+    let slurm = rendered(&import).slurm;
+    let members =
+        (slurm.source().text().lines()).filter(|it| it.starts_with(['N', 'P']) && it.contains(' '));
     insta::assert_snapshot!(format!("{}\n{}", members.format("\n"), notes(&import)));
 }
 
@@ -198,8 +197,22 @@ fn a_topology_that_variables_cannot_describe_is_kept_as_lines() {
     }
 }
 
+#[test]
+fn cloud_and_future_nodes_keep_their_lines_and_get_no_host() {
+    let more = "NodeName=burst[1-3] Gres=gpu:1 State=CLOUD\nNodeName=later1 State=FUTURE\n\
+                PartitionName=wide Nodes=n1,burst[1-3]\n\
+                == ctl gres.conf\nNodeName=burst[1-3] Name=gpu File=/dev/nvidia3\n";
+    let import = imported(&format!("{SMALL}GresTypes=gpu\n{more}"), Release::V24_11);
+    assert!(
+        !import.notes.has_errors() && !shown(&import).contains("\nburst"),
+        "{}",
+        notes(&import)
+    );
+    assert_eq!(rendered(&import).slurm.partitions()["wide"].members().len(), 4);
+}
+
 const SETTINGS: [&str; 14] = [
-    "SelectType=select/linear",
+    "SelectType=select/cons_tres",
     "selecttypeparameters=cr_cpu",
     "TaskPlugin=task/none",
     "ProctrackType=proctrack/pgid",
@@ -230,7 +243,7 @@ const OF_PARTITIONS: [&str; 7] = [
     "AllowGroups=a,b",
     "State=DOWN",
     "PreemptMode=off",
-    "QOS=1.10",
+    "AllowAccounts=1.10",
 ];
 /// A node's `Gres`, and its gres.conf.
 const DEVICES: [(&str, &str); 5] = [

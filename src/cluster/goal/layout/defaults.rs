@@ -7,7 +7,7 @@ use super::{Node, Settings, settings};
 use crate::cluster::basics::paths;
 use crate::cluster::model::{Cluster, Member};
 use crate::secret::MASK;
-use crate::slurm::TimeLimit;
+use crate::slurm::{TimeLimit, values};
 
 const DEFAULT_TIME: TimeLimit = TimeLimit::Minutes(4 * 60);
 
@@ -38,7 +38,13 @@ pub fn slurm(cluster: &Cluster, nodes: &IndexMap<String, Node>) -> Settings {
     }
     if let Some(dbd) = cluster.dbd() {
         let types = nodes.values().flat_map(Node::gpus).filter_map(|gres| gres.kind);
-        let typed = types.sorted().dedup().map(|kind| format!(",gres/gpu:{kind}")).join("");
+        // slurmctld stops at a weight for a type that is not tracked, also while no node has it.
+        let configs = cluster.partitions.iter().flatten().map(|it| &it.config);
+        let weights = configs.map(|it| it.value("TRESBillingWeights"));
+        let weights = weights.chain([cluster.slurm_config.value("PriorityWeightTRES")]).flatten();
+        let types = types.chain(weights.flat_map(values::weighted_gpu_types)).sorted();
+        let typed =
+            types.unique_by(|it| it.to_lowercase()).map(|it| format!(",gres/gpu:{it}")).join("");
         all.extend(settings([
             ("PriorityWeightFairshare", "10000"),
             ("AccountingStorageType", "accounting_storage/slurmdbd"),

@@ -92,7 +92,8 @@ fn partitions(
         Some(declared) => partitions.extend(declared.iter().map(|it| {
             let members = it.nodes.iter().filter(|name| nodes.contains_key(*name));
             let config = over(defaults::partition(it.config.value("MaxTime")), &it.config);
-            (it.name.clone(), Partition { nodes: members.cloned().collect(), config })
+            let nodes = members.chain(&it.extra_nodes).cloned().collect();
+            (it.name.clone(), Partition { nodes, config })
         })),
         None => {
             for (name, node) in nodes {

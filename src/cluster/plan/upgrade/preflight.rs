@@ -17,7 +17,7 @@ use crate::cluster::model::{Cluster, Member};
 use crate::cluster::plan::{Next, Operation, Step};
 use crate::cluster::state::{Answer, Observation, Question};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
-use crate::slurm::{Release, hostlist, plugin_files};
+use crate::slurm::{self, Release, hostlist, plugin_files};
 
 type Questions<'a> = Vec<(&'a Member, Question)>;
 
@@ -157,8 +157,8 @@ fn check_control_plane(
             .with_hint("start it with `slurmforge apply`")
     }));
     found.extend(laggards(proposal, to));
-    let findings = lint::files(cluster, &goal.config.files, to.release).into_iter();
-    found.extend(findings.filter(Diagnostic::is_error));
+    let findings = slurm::findings_of_upgrade(&goal.config.files, goal.release(), to.release);
+    found.extend(lint::placed(cluster, findings, to.release));
     let storage = goal.config.files.slurmdbd.as_ref().and_then(|it| it.get("StorageHost"));
     let is_remote = |at: &&str| cluster.dbd().is_some_and(|dbd| !dbd.finds_itself_at(at));
     found.extend(storage.filter(is_remote).map(|other| {

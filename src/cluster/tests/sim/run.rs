@@ -234,7 +234,7 @@ impl Backend for Run<'_> {
     }
 
     async fn look_closer(&mut self, _: &Checked<'_>) -> Result<CloserLook> {
-        bail!("the simulator has no setting for which Slurm ends a job later")
+        Ok(CloserLook::default())
     }
 
     /// Updates pass, and the jobs end that are on a drained node or in a closed partition.

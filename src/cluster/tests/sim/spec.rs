@@ -23,7 +23,7 @@ pub const SETTINGS: [(Name, Name, Name); 11] = [
     ("slurm_config", "SlurmdParameters", "l3cache_as_socket"),
     ("slurm_config", "CommunicationParameters", "NoAddrCache"),
     ("slurm_config", "TaskPlugin", "task/cgroup"),
-    ("slurm_config", "SelectType", "select/linear"),
+    ("slurm_config", "SelectType", "select/linear, SelectTypeParameters: null"),
     ("slurm_config", "SlurmctldPort", "7817"),
     ("slurm_cgroup_config", "AllowedRAMSpace", "95"),
     ("slurm_cgroup_config", "CgroupPlugin", "cgroup/v2"),

@@ -266,7 +266,7 @@ impl Apt {
         let moves = match seen.output_of("simulation") {
             _ if job.deb.is_some() => job.moves.clone(),
             None => {
-                let simulation = Command::new(job.command_line(self));
+                let simulation = with_planned_pins(job.command_line(self), seen)?;
                 return Ok(Decision::of([Action::query("simulation", simulation)]));
             }
             Some(output) if output.succeeded() => {
@@ -297,6 +297,24 @@ pub fn locked(timeout: u32, policy_rc_d: Option<u8>, dpkg_options: &[String]) ->
 
 pub fn default_dpkg_options() -> Vec<String> {
     vec!["--force-confdef".into(), "--force-confold".into()]
+}
+
+/// Without them, a simulation would list other versions than the run installs.
+fn with_planned_pins(command_line: Vec<String>, seen: &Observed) -> Result<Command> {
+    let mut pins = Vec::new();
+    for path in seen.planned_in("/etc/apt") {
+        let name = path.trim_start_matches("/etc/apt/");
+        if name == "preferences" || name.starts_with("preferences.d/") {
+            let text = seen.content(path)?.unwrap_or_default();
+            pins.extend([name.into(), String::from_utf8_lossy(&text).into_owned()]);
+        }
+    }
+    Ok(match pins.is_empty() {
+        true => Command::new(command_line),
+        false => Command::script(include_str!("../scripts/apt_pinned.sh"), pins)
+            .arg("--")
+            .args(command_line),
+    })
 }
 
 fn unfinished() -> Command {

@@ -1,15 +1,21 @@
 //! What values mean: their kinds, their defaults, and one spelling for each meaning.
 //!
-//! A key that `slurm-conf-values.tsv` does not list is plain text with no known default.
+//! A key that `kinds.tsv` does not list is plain text with no known default.
+
+mod particular;
+mod problems;
+mod words;
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
 
+pub use self::particular::weighted_gpu_types;
+pub(super) use self::particular::weights;
+pub(super) use self::problems::problem;
 use super::keys::Section;
 use super::{File, Release, TimeLimit, hostlist};
-use crate::diagnostic::Diagnostic;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -17,9 +23,17 @@ pub(super) enum Kind {
     Number {
         min: u64,
         max: u64,
+        /// If not, Slurm runs with any number that fits its field. The table has a `?` after those.
+        is_enforced: bool,
     },
     Decimal,
     Time,
+    /// A log level, by its name or its number.
+    Level,
+    /// A list of the key's own words. Any other stops Slurm.
+    Flags,
+    /// A list of the key's own words. Slurm passes over any other.
+    Options,
     /// A list in which neither order nor case counts.
     Words,
     /// A list in which case counts.
@@ -28,7 +42,7 @@ pub(super) enum Kind {
     Path,
     /// Plugins of this type, which may be left out of their names.
     Plugins(&'static str),
-    /// Words separated by `|`.
+    /// Words separated by `|`. After one that ends in `*`, Slurm reads no further.
     OneOf(&'static str),
     Text,
 }
@@ -37,7 +51,11 @@ impl Kind {
     fn named(name: &'static str) -> Option<Self> {
         Some(match name {
             "bool" => Self::Bool,
-            "number" => Self::Number { min: 0, max: u64::MAX },
+            "number" => Self::Number { min: 0, max: u32::MAX.into(), is_enforced: true },
+            "large" => Self::Number { min: 0, max: u64::MAX, is_enforced: true },
+            "level" => Self::Level,
+            "flags" => Self::Flags,
+            "options" => Self::Options,
             "decimal" => Self::Decimal,
             "time" => Self::Time,
             "words" => Self::Words,
@@ -48,10 +66,16 @@ impl Kind {
             _ if name.contains('|') => Self::OneOf(name),
             _ if name.ends_with('/') => Self::Plugins(name.trim_end_matches('/')),
             _ => {
-                let (min, max) = name.split_once("..")?;
-                Self::Number { min: min.parse().ok()?, max: max.parse().ok()? }
+                let (min, max) = name.trim_end_matches('?').split_once("..")?;
+                let is_enforced = !name.ends_with('?');
+                Self::Number { min: min.parse().ok()?, max: max.parse().ok()?, is_enforced }
             }
         })
+    }
+
+    fn is_list(self) -> bool {
+        use Kind::{Flags, Hosts, Names, Options, Plugins, Words};
+        matches!(self, Flags | Options | Words | Names | Hosts | Plugins(_))
     }
 }
 
@@ -63,7 +87,7 @@ static VALUES: LazyLock<Table> = LazyLock::new(|| {
         let key = (Section::named(cells.next()?)?, cells.next()?);
         Some((key, (Kind::named(cells.next()?)?, cells.next())))
     };
-    let rows = include_str!("slurm-conf-values.tsv").lines().skip(1);
+    let rows = include_str!("kinds.tsv").lines().skip(1);
     rows.map(|row| read(row).expect("a row has a file, a key and a kind")).collect()
 });
 
@@ -92,7 +116,9 @@ pub fn meaning(section: Section, key: &str, value: Option<&str>, release: Releas
         Kind::Number { .. } => number(value).map(|number| number.to_string()),
         Kind::Decimal => value.parse().ok().map(|number: f64| number.to_string()),
         Kind::Time => value.parse().ok().map(|time: TimeLimit| time.to_string()),
-        Kind::Words | Kind::OneOf(_) => Some(list(&value.to_lowercase())),
+        Kind::Level | Kind::Flags | Kind::Options | Kind::Words | Kind::OneOf(_) => {
+            Some(list(&value.to_lowercase()))
+        }
         Kind::Names => Some(list(value)),
         Kind::Hosts => hostlist::expand(value).ok().map(hostlist::fold),
         Kind::Path => {
@@ -112,7 +138,7 @@ pub fn meaning(section: Section, key: &str, value: Option<&str>, release: Releas
 /// The value as Slurm reads it, in place of a spelling that people misread, such as `24:00` or `010`.
 pub fn plain(section: Section, key: &str, value: &str) -> String {
     let spelled = match kind(section, key) {
-        _ if problem(section, key, value).is_none() => None,
+        _ if problem(section, key, value, Release::NEWEST).is_none() => None,
         Kind::Time => value.parse().ok().map(|time: TimeLimit| time.to_string()),
         Kind::Number { .. } => number(value).map(|number| number.to_string()),
         _ => None,
@@ -120,10 +146,17 @@ pub fn plain(section: Section, key: &str, value: &str) -> String {
     spelled.unwrap_or_else(|| value.into())
 }
 
+/// A list without the blanks that people type around its commas, and that Slurm takes for a part
+/// of the names.
+pub fn tidy(section: Section, key: &str, value: &str) -> String {
+    let is_list = kind(section, key).is_list() || (section, key) == (Section::Node, "Gres");
+    if is_list { value.split(',').map(str::trim).join(",") } else { value.into() }
+}
+
 /// The plugins of a list, without their type. `*/none` is no plugin.
 pub(super) fn plugins(list: &str) -> impl Iterator<Item = &str> {
     let names = list.split(',').map(|name| name.split_once('/').map_or(name, |(_, name)| name));
-    names.filter(|name| !matches!(*name, "" | "none"))
+    names.filter(|name| !name.is_empty() && !name.eq_ignore_ascii_case("none"))
 }
 
 pub fn boolean(text: &str) -> Option<bool> {
@@ -149,48 +182,6 @@ pub(super) fn number(text: &str) -> Option<u64> {
     number.ok()?.checked_mul(unit)
 }
 
-/// Why Slurm would reject or misread a value.
-pub(super) fn problem(section: Section, key: &str, value: &str) -> Option<Diagnostic> {
-    let wrong = |what: &str, hint: &str| {
-        Some(Diagnostic::error(format!("`{key}={value}` {what}")).with_hint(hint))
-    };
-    match kind(section, key) {
-        Kind::Bool if boolean(value).is_none() => wrong("is not a boolean", "write `YES` or `NO`"),
-        Kind::Number { min, max } => match number(value) {
-            // 16-bit numbers take no suffix.
-            found if found.is_none() || (max <= 65_535 && value.ends_with(['k', 'K'])) => {
-                let hint = match key {
-                    _ if key.contains("Mem") => "write a whole number of MiB, with no unit",
-                    _ if max == 1 => "write 1 or 0",
-                    _ => "write a whole number, with no unit",
-                };
-                wrong("is not a number that Slurm reads", hint)
-            }
-            Some(n) if value.starts_with('0') && value.parse().is_ok_and(|m: u64| m != n) => {
-                wrong(&format!("is octal to Slurm, and means {n}"), "remove the leading zero")
-            }
-            Some(UNLIMITED) if min == 0 && max >= 65_533 => None,
-            Some(n) if (min..=max).contains(&n) => None,
-            _ => wrong("is out of range", &format!("write a number from {min} to {max}")),
-        },
-        Kind::Decimal if value.parse::<f64>().is_err() => {
-            wrong("is not a number", "write a percentage, with no `%`")
-        }
-        Kind::Time => TimeLimit::parse_unambiguous(value).err().map(|mut found| {
-            found.message.insert_str(0, &format!("{key}: "));
-            found
-        }),
-        Kind::Hosts => hostlist::expand(value).err().and_then(|error| error.downcast().ok()),
-        Kind::Path if !value.starts_with('/') => {
-            wrong("is not an absolute path", "start it with `/`")
-        }
-        Kind::OneOf(words) if !words.split('|').any(|word| word.eq_ignore_ascii_case(value)) => {
-            wrong("is not a known value", &format!("write one of {}", words.replace('|', ", ")))
-        }
-        _ => None,
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -200,7 +191,8 @@ mod tests {
     fn the_table_has_real_keys_and_valid_defaults() {
         for (&(section, key), &(_, default)) in VALUES.iter() {
             assert_eq!(keys::canonical(section, key), Some(key));
-            assert_eq!(default.and_then(|value| problem(section, key, value)), None);
+            let problem = default.and_then(|value| problem(section, key, value, Release::NEWEST));
+            assert!(problem.is_none() || matches!(kind(section, key), Kind::Plugins(_)), "{key}");
         }
     }
 }
