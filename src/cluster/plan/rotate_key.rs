@@ -214,9 +214,9 @@ fn check_absent(cluster: &Cluster, seen: &Observation, behind: &HashSet<HostName
     );
     found.extend((!unlisted.is_empty()).then(|| {
         Diagnostic::error(format!(
-            "{unlisted}: is in the cluster and not in the inventory, so it would keep the old key"
+            "{unlisted}: is in the cluster and has no host in the inventory to take the new key"
         ))
-        .with_hint("put it into the inventory, or remove it with `apply --prune`")
+        .with_hint("add the host, or remove the node from the inventory and `apply --prune`")
     }));
     found
 }

@@ -163,12 +163,15 @@ fn agrees_on(cases: &[Case], sandbox: &Sandbox, lab: &Lab, release: &str) {
     sandbox.run_with_input(&unpack, archive.into_inner().unwrap()).success();
     let answers = lab.exec("ctl1", &["sh", "-c", include_str!("agreement.sh")]).stdout;
 
-    let (mut stopped, mut stricter, mut disputed) = (0, 0, Vec::new());
+    let (mut stopped, mut stricter, mut left_to_plan, mut disputed) = (0, 0, 0, Vec::new());
     for ((case, verdict), answer) in cases.iter().zip(verdicts).zip_eq(answers.lines()) {
         let is_stricter = STRICTER.concat().iter().any(|key| case.last().0.ends_with(key));
+        let is_word = ["yes", "soon"].contains(&&*case.last().1);
         match (verdict.code, answer.starts_with("runs")) {
             (0, true) => {}
             (1, false) => stopped += 1,
+            // A site may have a plugin of that name, so only `plan` can tell.
+            (0, false) if is_word && answer.contains("cannot create") => left_to_plan += 1,
             (1, true) if is_stricter => stricter += 1,
             _ => disputed.push(format!(
                 "{:?}, database {}\n  validate: {}\n  slurmctld {answer}",
@@ -179,7 +182,8 @@ fn agrees_on(cases: &[Case], sandbox: &Sandbox, lab: &Lab, release: &str) {
         }
     }
     let figures = format!(
-        "Slurm {release}: {} settings, {stopped} refused by both, {stricter} only by validate",
+        "Slurm {release}: {} settings, {stopped} refused by both, {stricter} only by validate, \
+         {left_to_plan} only by Slurm",
         cases.len()
     );
     writeln!(io::stderr(), "{figures}").unwrap();

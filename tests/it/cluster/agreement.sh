@@ -2,7 +2,7 @@
 # Starts slurmctld on each folder of settings in turn, and prints whether it came to answer.
 set -u
 state=/var/spool/slurmctld
-name=$(cat $state/clustername)
+cp -a $state /tmp/state
 install -d -o slurm /run/slurmctld
 
 listens() {
@@ -11,8 +11,7 @@ listens() {
 
 for folder in /tmp/cases/*; do
     find $state -mindepth 1 -delete
-    printf %s "$name" >$state/clustername
-    chown slurm: $state/clustername
+    if grep -q slurmdbd "$folder/slurm.conf"; then cp -a /tmp/state/. $state; fi
     SLURM_CONF=$folder/slurm.conf timeout -s KILL 60 slurmctld -D >"$folder/log" 2>&1 &
     guard=$!
     {
@@ -26,6 +25,5 @@ for folder in /tmp/cases/*; do
     kill $asker 2>/dev/null
     while listens; do sleep 0.01; done
     if [ -e "$folder/answers" ]; then verdict=runs; else verdict=stops; fi
-    echo "$verdict $(grep -e fatal: -e error: "$folder/log" | grep -v -e MailProg -e 'state file' \
-        -e 'may be lost' -e 'Could not open' -e 'to recover' | tail -n 2 | tr '\n' ' ')"
+    echo "$verdict $(grep -oE '(fatal|error): .*' "$folder/log" | tail -n 2 | tr '\n' ' ')"
 done

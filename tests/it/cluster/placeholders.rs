@@ -56,9 +56,12 @@ fn cloud_and_future_nodes_come_over_and_are_left_alone() {
     assert_has(&lab.forge(&["plan"]).success(), "No Slurm setting changes its meaning");
     lab.apply();
     lab.assert_settled();
-    for command in [&["apply", "--prune"][..], &["rotate-key"], &["status"]] {
-        lab.forge(command).success();
-    }
+    lab.forge(&["apply", "--prune"]).success();
+    lab.forge(&["status"]).success();
+    assert_has(
+        &lab.forge(&["rotate-key"]).exits(1),
+        "burst[1-3]: is in the cluster and has no host",
+    );
     assert_eq!(lab.slurm(MEMBERS), before);
     lab.assert_runs(&job);
 }

@@ -118,7 +118,7 @@ fn refuse_what_would_end_the_job(lab: &Lab) {
     assert_lacks(&rollback, "not affected");
 }
 
-/// Slurm itself says whether it would take each job, before the edit and after it.
+/// Once they are all due, Slurm runs the jobs that the plan has not named, and no others.
 fn name_the_jobs_that_could_never_start(lab: &Lab) {
     let (plain, rich) = (
         "slurm_config:",
@@ -126,10 +126,10 @@ fn name_the_jobs_that_could_never_start(lab: &Lab) {
     );
     lab.edit(ALL, plain, rich);
     lab.apply();
-    let asks =
-        ["-t 20:00:00", "-C ib&fast", "-N 2", "-w gpu2", "-x gpu1", "-L cad:3", "-G 3", "-C ib"];
-    let options = asks.map(|it| format!("-A lab --begin=now+1day {}", it.replace('&', "\\&")));
-    let jobs = options.each_ref().map(|it| lab.submit(it, "true"));
+    let doomed = ["-t 20:00:00", r"-C ib\&fast", "-N 2", "-w gpu2", "-x gpu1", "-L cad:3", "-G 3"];
+    let spared = ["-t 9:00:00", r"-C ib\|fast", "-L cad:2", "-G 2", "-p main,opened -w gpu2"];
+    let submit = |options| lab.submit(&format!("-A lab --begin=now+1day {options}"), "true");
+    let (doomed, spared) = (doomed.map(submit), spared.map(submit));
     let typed = lab.submit("-A lab --hold --gres=gpu:a100:1", "true");
     let edits = [
         ("hosts: gpu_nodes, MaxTime: 1-00:00:00", "hosts: gpu1, MaxTime: '10:00:00'"),
@@ -140,16 +140,12 @@ fn name_the_jobs_that_could_never_start(lab: &Lab) {
     let plan = lab.forge(&["plan"]).success();
     assert_lacks(&plan, "not affected");
     lab.apply();
-    for (job, options) in jobs.iter().zip(options) {
-        let trial = format!("sbatch --test-only --mem=100 {options} --wrap true");
-        let is_hopeless = lab.exec("gpu1", &["sh", "-c", &trial]).code != 0;
-        assert_eq!(
-            plan.stderr.contains(&format!("job {job} of root")),
-            is_hopeless,
-            "{options}: {plan}"
-        );
-        assert_eq!(lab.slurm(&format!("squeue -h -j {job} -o %T")), "PENDING");
-    }
+    let is_named = |job: &String| plan.stderr.contains(&format!("job {job} of root"));
+    assert!(doomed.iter().all(is_named) && !spared.iter().any(is_named), "{plan}");
+    let (doomed, spared) = (doomed.join(","), spared.join(","));
+    lab.slurm(&format!("scontrol update JobId={doomed},{spared} StartTime=now"));
+    lab.wait_for("ctl1", &format!("test -z \"$(squeue -h -j {spared})\""));
+    assert_eq!(lab.slurm(&format!("squeue -h -t PENDING -j {doomed} | wc -l")), "7");
     lab.assert_settled();
 
     lab.edit(ALL, "gpu_type: a100", "gpu_type: h100");
@@ -157,7 +153,7 @@ fn name_the_jobs_that_could_never_start(lab: &Lab) {
         format!("nodes with gpu:a100:1 in partition main would strand pending job {typed}");
     assert_has(&lab.forge(&["plan"]).success(), &warning);
     lab.edit(ALL, "gpu_type: h100", "gpu_type: a100");
-    lab.slurm(&format!("scancel {typed} {}", jobs.join(" ")));
+    lab.slurm(&format!("scancel {typed},{doomed}"));
     edits.iter().for_each(|(old, new)| lab.edit(ALL, new, old));
     lab.edit(ALL, rich, plain);
     lab.apply();

@@ -212,7 +212,7 @@ fn cloud_and_future_nodes_keep_their_lines_and_get_no_host() {
 }
 
 const SETTINGS: [&str; 14] = [
-    "SelectType=select/cons_tres",
+    "SchedulerType=sched/builtin",
     "selecttypeparameters=cr_cpu",
     "TaskPlugin=task/none",
     "ProctrackType=proctrack/pgid",
@@ -273,7 +273,7 @@ fn site() -> impl Strategy<Value = String> {
     (some(&SETTINGS), vec(nodes, 1..5), vec(partitions, 1..4), cgroup).prop_map(
         |(settings, nodes, partitions, cgroup)| {
             let mut conf = format!(
-                "ClusterName=lab\nSlurmctldHost=ctl\nGresTypes=gpu,mps\n{}\n",
+                "ClusterName=lab\nSlurmctldHost=ctl\nGresTypes=gpu,mps\nSelectType=select/cons_tres\n{}\n",
                 settings.join("\n")
             );
             let (mut files, mut names) = (String::new(), Vec::new());
