@@ -274,6 +274,8 @@ fn what_depends_on_hardware_that_is_still_to_be_discovered_is_left_to_plan() {
     let found = refused(HOSTS, &format!("{lines}{HARDWARE}{layout}")).stderr;
     assert!(found.contains("gpu[1-4]: `Cores=0-7` goes beyond the node's last core"), "{found}");
     assert!(found.contains("all.yml:2:66"), "{found}");
+    let second = lines.replace("0-7 }", "0-3 },\n { Name: gpu, File: /dev/nvidia2, Cores: 4-7 }");
+    assert!(refused(HOSTS, &format!("{second}{HARDWARE}{layout}")).stderr.contains("all.yml:3:42"));
     assert!(refused(HOSTS, &lines.replace("0-7", "all")).stderr.contains("no list of cores"));
 }
 

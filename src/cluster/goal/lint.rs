@@ -39,16 +39,17 @@ fn origin<'a>(
         (Section::Partition, &partition.config)
     } else if let Some(name) = subject.nodes.first() {
         let declared = &nodes.get(&**name)?.hardware;
-        let mut lines = declared.devices.iter().flatten().filter(|_| subject.file == File::Gres);
-        (Section::Node, lines.find(|it| it.get(key).is_some()).unwrap_or(&declared.config))
+        match subject.device {
+            Some(index) => return declared.devices.as_ref()?.get(index)?.get(key)?.place.as_ref(),
+            None => (Section::Node, &declared.config),
+        }
     } else if matches!(key, "ClusterName" | "StateSaveLocation") {
         return place_of(cluster, subject.file, key);
     } else {
         (subject.file.into(), overrides(cluster, subject.file)?)
     };
     let Override { key_place, place, .. } = overrides.get(key)?;
-    let is_about_key =
-        subject.file != File::Gres && keys::status(section, key, release) != Status::Read;
+    let is_about_key = keys::status(section, key, release) != Status::Read;
     if is_about_key { key_place.as_ref() } else { place.as_ref() }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! The rules follow `job_time_limit`, `acct_policy_job_time_out` and the preemption plugins.
 
+mod admission;
 mod limits;
 mod nodes;
 mod preemption;

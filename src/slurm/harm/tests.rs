@@ -49,7 +49,7 @@ fn workload() -> Workload {
         1|RUNNING|ann|lab|normal|low|r|n1|1|9:30|1:00:00|7200|cpu=2,mem=1.50G,node=1|None|\n\
         2|RUNNING|bob|other|normal|high|(null)|n1|0|7:00|5:00|1000|cpu=1,mem=1G,node=1|None|\n\
         3|PENDING|ann|lab|normal|low|(null)||1|0:00|5:00|N/A|cpu=1|DependencyNeverSatisfied|\n";
-    let squeue = &squeue.replace('\n', "0:00|(null)|1|1|1|0|(null)|N/A|N/A|N/A|N/A|\n");
+    let squeue = &squeue.replace('\n', "0:00|(null)|1|1|1|1|0|(null)|N/A|N/A|N/A|N/A|\n");
     let usage = "ClusterName=c Account=lab UserName= Partition= Priority=0 ID=3 \
                  GrpWall=N(250.00) GrpTRES=cpu=N(2) GrpTRESMins=cpu=N(500),mem=N(9)\n";
     Workload {
@@ -148,7 +148,7 @@ fn stranding(asked: &str, edit: &str) -> String {
         PartitionName=p Nodes=g[1-3] MaxTime=600/PartitionName=q Nodes=g3;lab QOS=normal,short";
     let columns = "id=7 state=PENDING user=ann account=lab qos=normal partition=p reservation=(null) \
         list= batch=1 used=0:00 time=2:00:00 end=N/A tres=cpu=1 reason=Resources least=0:00 \
-        licenses=(null) nodes=1 cpus=1 mincpus=1 memory=0 constraint=(null) per-node=N/A \
+        licenses=(null) most=1 nodes=1 cpus=1 mincpus=1 memory=0 constraint=(null) per-node=N/A \
         per-socket=N/A per-task=N/A per-job=N/A";
     let pairs = |text: &'static str| text.split_whitespace().filter_map(|it| it.split_once('='));
     let own = |key| asked.split(' ').find_map(|it| it.strip_prefix(key)?.strip_prefix('='));
@@ -180,7 +180,20 @@ fn a_pending_job_is_named_if_it_could_start_before_and_never_after() {
         ("time=UNLIMITED", "MaxTime=600 => MaxTime=60", ""),
         ("time=20:00:00", "MaxTime=600 => MaxTime=60", ""),
         ("partition=p,q", "MaxTime=600 => MaxTime=60", ""),
-        ("nodes=3", "MaxTime=600 => MaxNodes=2", "MaxNodes=2 of partition p"),
+        ("time=10:00:00", "MaxTime=600 => MaxTime=60", ""),
+        ("tres=mem=8G", "8192 => 4096", ""),
+        (
+            "tres=cpu=4",
+            ";lab  => ;ann GrpTRES=cpu=9;lab GrpTRES=cpu=3 ",
+            "GrpTRES cpu=3 of account lab",
+        ),
+        ("tres=cpu=8 nodes=2", ";lab  => ;lab MaxTRESPerNode=cpu=4 ", ""),
+        (
+            "tres=cpu=8",
+            ";lab  => ;lab MaxTRESPerNode=cpu=4 ",
+            "MaxTRESPerNode cpu=4 of account lab",
+        ),
+        ("most=3", "MaxTime=600 => MaxNodes=2", "MaxNodes=2 of partition p"),
         ("", "MaxTime=600 => AllowAccounts=other", "AllowAccounts=other of partition p"),
         ("", "MaxTime=600 => AllowAccounts=other,LAB", ""),
         ("", "MaxTime=600 => DenyQos=normal", "DenyQos=normal of partition p"),

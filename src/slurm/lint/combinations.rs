@@ -1,10 +1,10 @@
-//! The settings of slurm.conf that Slurm takes one by one, and stops on together.
+//! The settings of slurm.conf and cgroup.conf that Slurm takes one by one, and stops on together.
 
 use itertools::Itertools;
 
 use super::{Finding, Subject, error};
 use crate::diagnostic::Diagnostic;
-use crate::slurm::{Conf, File, Release, TimeLimit, values};
+use crate::slurm::{Conf, ConfSet, Release, Setting, TimeLimit, values};
 
 /// `Key` holds if the key is set to anything but `none`, and `Key=a|b` if its list has one of those.
 /// `*` stands for any word.
@@ -14,85 +14,175 @@ const PREEMPTS: Condition = "PreemptMode=REQUEUE|CANCEL|SUSPEND|ON";
 const CONTAINS: Condition = "PrologFlags=Contain|X11|RunInJob";
 const SHARES_NODES: Condition =
     "SelectTypeParameters=CR_Core_Memory|CR_Core|CR_CPU_Memory|CR_CPU|CR_Socket_Memory|CR_Socket";
+const CONS_TRES: Condition = "SelectType=select/cons_tres";
+const TASK_CGROUP: Condition = "TaskPlugin=task/cgroup";
+const CHECKS_STATES: Condition = "HealthCheckNodeState=ANY|ALLOC|CYCLE|IDLE|MIXED|NONDRAINED_IDLE";
 
-/// The first of each pair needs the second.
-const NEEDS: [(Condition, Condition); 18] = [
-    ("CommunicationParameters=DisableIPv4", "CommunicationParameters=EnableIPv6"),
-    ("GresTypes=mps|shard", "GresTypes=gpu"),
-    ("GresTypes=mps|shard", "SelectType=select/cons_tres"),
-    ("JobContainerType=job_container/tmpfs", CONTAINS),
-    ("MaxNodeCount", "SelectType=select/cons_tres"),
-    ("MCSParameters", "MCSPlugin=mcs/user|*"),
-    ("MCSPlugin=mcs/group", "MCSParameters"),
-    ("NamespaceType", CONTAINS),
-    ("PreemptMode=SUSPEND|ON", "PreemptMode=GANG"),
-    ("PreemptMode=WITHIN|PRIORITY", "PreemptType"),
-    (PREEMPTS, "PreemptType"),
-    ("PreemptType=preempt/qos|preempt/partition_prio", PREEMPTS),
-    ("SelectType=select/cons_tres|select/cons_res", SHARES_NODES),
-    ("SlurmctldParameters=enable_stepmgr", CONTAINS),
-    ("SlurmSchedLogLevel=1", "SlurmSchedLogFile"),
-    ("TaskPluginParam=OOMKillStep|SlurmdSpecOverride", "TaskPlugin=task/cgroup"),
-    ("TaskPluginParam=SlurmdSpecOverride", "SelectType=select/cons_tres"),
-    ("AccountingStorageType", "AccountingStorageType=accounting_storage/slurmdbd"),
-];
-
-const EXCLUDES: [(Condition, Condition); 8] = [
-    ("JobAcctGatherParams=UsePSS", "JobAcctGatherParams=NoShared"),
-    ("LaunchParameters=enable_nss_slurm", "LaunchParameters=disable_send_gids"),
-    ("PreemptMode=GANG", "PreemptMode=WITHIN|PRIORITY"),
-    ("PrologFlags=NoHold", CONTAINS),
-    ("PrologFlags=X11", "ProctrackType=proctrack/linuxproc"),
-    ("SelectType=select/linear", SHARES_NODES),
-    ("SelectTypeParameters=CR_CPU|CR_CPU_Memory", "SelectTypeParameters=CR_ONE_TASK_PER_CORE"),
-    ("TaskPluginParam=SlurmdOffSpec", "TaskPluginParam=SlurmdSpecOverride"),
-];
-
-/// A list may have only one of these.
-const ALTERNATIVES: [Condition; 4] = [
-    "PreemptMode=OFF|CLUSTER|REQUEUE|CANCEL|SUSPEND|ON",
-    "SelectTypeParameters=CR_Core_Memory|CR_Core|CR_CPU_Memory|CR_CPU|CR_Socket_Memory|CR_Socket|CR_Memory",
-    "TaskPluginParam=None|Sockets|Cores|Threads",
-    "TaskPluginParam=autobind=none|autobind=sockets|autobind=cores|autobind=threads",
+#[rustfmt::skip]
+const RULES: &[Rule] = &[
+    needs("AccountingStorageType", "AccountingStorageType=accounting_storage/slurmdbd"),
+    excludes("CgroupPlugin=disabled", TASK_CGROUP),
+    excludes("CgroupPlugin=disabled", "ProctrackType=proctrack/cgroup"),
+    excludes("CgroupPlugin=disabled", "JobAcctGatherType=jobacct_gather/cgroup"),
+    needs("CommunicationParameters=DisableIPv4", "CommunicationParameters=EnableIPv6"),
+    needs("GresTypes=mps|shard", "GresTypes=gpu"),
+    needs("GresTypes=mps|shard", CONS_TRES),
+    excludes("HealthCheckNodeState=START_ONLY|REBOOT_ONLY", CHECKS_STATES).since(Release::V26_05),
+    excludes("JobAcctGatherParams=UsePSS", "JobAcctGatherParams=NoShared"),
+    excludes("JobAcctGatherParams=OverMemoryKill", "ConstrainRAMSpace=yes|true|1").when(TASK_CGROUP),
+    excludes("JobAcctGatherParams=OverMemoryKill", "ConstrainSwapSpace=yes|true|1").when(TASK_CGROUP),
+    // Only root may create the default file, in /var/log.
+    needs("JobCompType=jobcomp/filetxt", "JobCompLoc").unless("SlurmUser=root"),
+    needs("JobContainerType=job_container/tmpfs", CONTAINS),
+    excludes("LaunchParameters=enable_nss_slurm", "LaunchParameters=disable_send_gids"),
+    needs("MaxNodeCount", CONS_TRES),
+    needs("MCSParameters", "MCSPlugin=mcs/user|*"),
+    needs("MCSPlugin=mcs/group", "MCSParameters"),
+    needs("NamespaceType", CONTAINS),
+    one_of("PreemptMode=OFF|CLUSTER|REQUEUE|CANCEL|SUSPEND|ON"),
+    needs("PreemptMode=SUSPEND|ON", "PreemptMode=GANG"),
+    excludes("PreemptMode=GANG", "PreemptMode=WITHIN|PRIORITY"),
+    needs("PreemptMode=REQUEUE|CANCEL|SUSPEND|ON|WITHIN|PRIORITY", "PreemptType"),
+    needs("PreemptType=preempt/qos|preempt/partition_prio", PREEMPTS),
+    excludes("PrologFlags=NoHold", CONTAINS),
+    excludes("PrologFlags=X11", "ProctrackType=proctrack/linuxproc"),
+    needs("SelectType=select/cons_tres|select/cons_res", SHARES_NODES),
+    excludes("SelectType=select/linear", SHARES_NODES),
+    excludes("SelectType=select/linear", "TopologyPlugin=topology/tree").since(Release::V24_05),
+    one_of(SHARES_NODES),
+    excludes("SelectTypeParameters=CR_Memory", SHARES_NODES),
+    excludes("SelectTypeParameters=CR_CPU|CR_CPU_Memory", "SelectTypeParameters=CR_ONE_TASK_PER_CORE"),
+    needs("SlurmctldParameters=enable_stepmgr", CONTAINS).since(Release::V24_05),
+    needs("SlurmSchedLogLevel=1", "SlurmSchedLogFile"),
+    one_of("TaskPluginParam=None|Sockets|Cores|Threads"),
+    one_of("TaskPluginParam=autobind=none|autobind=sockets|autobind=cores|autobind=threads"),
+    needs("TaskPluginParam=OOMKillStep|SlurmdSpecOverride", TASK_CGROUP),
+    needs("TaskPluginParam=SlurmdSpecOverride", CONS_TRES),
+    excludes("TaskPluginParam=SlurmdOffSpec", "TaskPluginParam=SlurmdSpecOverride"),
 ];
 
 /// The most that `MaxJobId` can be.
 const LAST_JOB_ID: u64 = 0x03ff_ffff;
 
-struct Settings<'a> {
-    conf: &'a Conf,
-    release: Release,
+struct Rule {
+    cause: Condition,
+    relation: Relation,
+    other: Condition,
+    since: Release,
+    /// A third condition, and whether it must hold or must not.
+    scope: Option<(Condition, bool)>,
 }
 
-pub(super) fn check(conf: &Conf, release: Release, found: &mut Vec<Finding>) {
-    let settings = Settings { conf, release };
-    // What Slurm does not know has its own finding, and would only lead to wrong advice here.
-    let is_faulty = |condition: &Condition| {
-        let mut errors = found.iter().filter(|it| it.diagnostic.is_error());
-        errors.any(|it| {
-            it.subject.partition.is_none() && it.subject.key.as_deref() == Some(key(condition))
-        })
+enum Relation {
+    Needs,
+    Excludes,
+    /// The list may have only one of the words.
+    Once,
+}
+
+const fn needs(cause: Condition, other: Condition) -> Rule {
+    Rule { cause, relation: Relation::Needs, other, since: Release::OLDEST, scope: None }
+}
+
+const fn excludes(cause: Condition, other: Condition) -> Rule {
+    Rule { relation: Relation::Excludes, ..needs(cause, other) }
+}
+
+const fn one_of(words: Condition) -> Rule {
+    Rule { relation: Relation::Once, ..needs(words, words) }
+}
+
+impl Rule {
+    const fn since(self, since: Release) -> Self {
+        Self { since, ..self }
+    }
+
+    const fn when(self, condition: Condition) -> Self {
+        Self { scope: Some((condition, true)), ..self }
+    }
+
+    const fn unless(self, condition: Condition) -> Self {
+        Self { scope: Some((condition, false)), ..self }
+    }
+
+    fn broken_by(&self, settings: &Settings) -> Option<Problem> {
+        let mut causes = settings.matches(self.cause);
+        let cause = causes.next().filter(|_| settings.release >= self.since)?;
+        if self.scope.is_some_and(|(condition, holds)| settings.holds(condition) != holds) {
+            return None;
+        }
+        let clash = |other: String| {
+            let hint = "change one of the two. `null` removes one of slurmforge's defaults.";
+            error(format!("`{cause}` cannot go with `{other}`"), hint)
+        };
+        let diagnostic = match self.relation {
+            Relation::Needs => (!settings.holds(self.other)).then(|| lack(&cause, self.other))?,
+            Relation::Excludes => clash(settings.matches(self.other).next()?),
+            Relation::Once => clash(causes.next()?),
+        };
+        Some(Problem { keys: [self.cause, self.other].map(key), diagnostic })
+    }
+}
+
+fn lack(cause: &str, need: Condition) -> Diagnostic {
+    let first = need.split('|').next().unwrap_or(need);
+    let hint = match need.split_once('=') {
+        Some((key, words)) => {
+            format!("give `{key}` {}", words.replace('|', " or ").replace('*', "another"))
+        }
+        None => format!("set `{need}` too"),
     };
-    let problems = settings.problems().filter(|(about, _)| !about.iter().any(is_faulty));
-    let findings = problems.filter_map(|(about, problem)| {
-        let setting = about.iter().find_map(|condition| conf.setting(key(condition)))?;
-        Some(Subject::file(File::Slurm).finding(setting, problem))
-    });
-    let findings = findings.collect_vec();
-    found.extend(findings);
+    error(format!("`{cause}` needs `{first}`"), hint)
 }
 
 fn key(condition: Condition) -> &'static str {
     condition.split_once('=').map_or(condition, |(key, _)| key)
 }
 
+struct Problem {
+    keys: [&'static str; 2],
+    diagnostic: Diagnostic,
+}
+
+struct Settings<'a> {
+    files: [&'a Conf; 2],
+    release: Release,
+}
+
+pub(super) fn check(files: &ConfSet, release: Release, found: &mut Vec<Finding>) {
+    let settings = Settings { files: [&files.slurm, &files.cgroup], release };
+    // What Slurm does not know has its own finding, and would only lead to wrong advice here.
+    let errors =
+        found.iter().filter(|it| it.diagnostic.is_error() && it.subject.partition.is_none());
+    let faulty = errors.filter_map(|it| it.subject.key.clone()).collect_vec();
+    let broken = RULES.iter().filter_map(|rule| rule.broken_by(&settings));
+    let problems = itertools::chain!(broken, settings.no_job_id(), settings.endless_usage());
+    for Problem { keys, diagnostic } in problems {
+        // A setting that only spells out Slurm's default is the less likely mistake.
+        let written = keys.iter().filter_map(|key| settings.written(key));
+        let blamed = written.min_by_key(|(conf, setting)| {
+            let meaning = |value| values::meaning(conf.file().into(), &setting.key, value, release);
+            meaning(Some(&setting.value)) == meaning(None)
+        });
+        if let Some((conf, setting)) = blamed
+            && !faulty.iter().any(|key| keys.contains(&&**key))
+        {
+            found.push(Subject::file(conf.file()).finding(setting, diagnostic));
+        }
+    }
+}
+
 impl Settings<'_> {
+    fn written(&self, key: &str) -> Option<(&Conf, &Setting)> {
+        self.files.iter().find_map(|conf| Some((*conf, conf.setting(key)?)))
+    }
+
     fn get(&self, key: &'static str) -> Option<&str> {
-        self.conf.get(key).or_else(|| match key {
+        self.written(key).map(|(_, setting)| &*setting.value).or_else(|| match key {
             "SelectTypeParameters" => {
-                Some("CR_Core_Memory").filter(|_| self.holds("SelectType=cons_tres|cons_res"))
+                self.holds("SelectType=cons_tres|cons_res").then_some("CR_Core_Memory")
             }
-            _ => values::default(File::Slurm.into(), key, self.release),
+            _ => values::default(self.files[0].file().into(), key, self.release),
         })
     }
 
@@ -112,55 +202,19 @@ impl Settings<'_> {
         self.matches(condition).next().is_some()
     }
 
-    fn number(&self, key: &'static str) -> Option<u64> {
-        values::number(self.get(key)?)
-    }
-
-    /// Each with the two conditions that it is about.
-    fn problems(&self) -> impl Iterator<Item = ([Condition; 2], Diagnostic)> {
-        let clash = |one: String, other: String| {
-            error(format!("`{one}` cannot go with `{other}`"), "change one of the two")
-        };
-        // Only root may create the default file, in /var/log.
-        let job_log = ("JobCompType=jobcomp/filetxt", "JobCompLoc");
-        let needs = NEEDS.into_iter().chain((!self.holds("SlurmUser=root")).then_some(job_log));
-        let lacking = needs.filter_map(|(cause, need)| {
-            let message =
-                format!("`{}` needs `{}`", self.matches(cause).next()?, need.split('|').next()?);
-            let hint = match need.split_once('=') {
-                Some((key, words)) => {
-                    format!("give `{key}` {}", words.replace('|', " or ").replace('*', "another"))
-                }
-                None => format!("set `{need}` too"),
-            };
-            (!self.holds(need)).then(|| ([cause, need], error(message, hint)))
-        });
-        let linear_tree = ("SelectType=select/linear", "TopologyPlugin=topology/tree");
-        let excludes =
-            EXCLUDES.into_iter().chain((self.release >= Release::V24_05).then_some(linear_tree));
-        let clashing = excludes.filter_map(move |(one, other)| {
-            Some(([one, other], clash(self.matches(one).next()?, self.matches(other).next()?)))
-        });
-        let doubled = ALTERNATIVES.into_iter().filter_map(move |condition| {
-            let (one, other) = self.matches(condition).next_tuple()?;
-            Some(([condition; 2], clash(one, other)))
-        });
-        itertools::chain!(lacking, clashing, doubled, self.no_job_id(), self.endless_usage())
-    }
-
-    fn no_job_id(&self) -> Option<([Condition; 2], Diagnostic)> {
-        let (first, last) = (self.number("FirstJobId")?, self.number("MaxJobId")?.min(LAST_JOB_ID));
+    fn no_job_id(&self) -> Option<Problem> {
+        let keys = ["FirstJobId", "MaxJobId"];
+        let [first, last] = keys.map(|key| values::number(self.get(key)?));
+        let (first, last) = (first?, last?.min(LAST_JOB_ID));
         let message = format!("`FirstJobId` ({first}) is above `MaxJobId` ({last})");
-        (first > last).then(|| {
-            (["FirstJobId", "MaxJobId"], error(message, "lower the first, or raise the second"))
-        })
+        let diagnostic = error(message, "lower the first, or raise the second");
+        (first > last).then_some(Problem { keys, diagnostic })
     }
 
-    fn endless_usage(&self) -> Option<([Condition; 2], Diagnostic)> {
-        let about @ [half_life, reset] = ["PriorityDecayHalfLife", "PriorityUsageResetPeriod"];
-        let is_endless = self.get(half_life)?.parse() == Ok(TimeLimit::Minutes(0))
-            && self.conf.get(reset).is_none();
-        let message = format!("`{half_life}=0` needs `{reset}`");
-        is_endless.then(|| (about, error(message, "set it, for example to MONTHLY")))
+    fn endless_usage(&self) -> Option<Problem> {
+        let keys @ [half_life, reset] = ["PriorityDecayHalfLife", "PriorityUsageResetPeriod"];
+        let never_decays = self.get(half_life)?.parse() == Ok(TimeLimit::Minutes(0));
+        let diagnostic = lack("PriorityDecayHalfLife=0", reset);
+        (never_decays && self.written(reset).is_none()).then_some(Problem { keys, diagnostic })
     }
 }

@@ -6,53 +6,57 @@
 use std::ops::RangeInclusive;
 
 use super::{Finding, Subject, error};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Kind};
+use crate::slurm::gres::Line;
 use crate::slurm::{ConfSet, Devices, File, Hardware, Release, Setting};
 
 pub(super) fn check(files: &ConfSet, release: Release, found: &mut Vec<Finding>) {
     let devices = Devices::new(files);
     for (name, node) in files.slurm.nodes() {
-        let lines = devices.lines(name).map(|line| line.record);
-        // `CPUs` is the old name, and counts cores too.
-        for setting in lines.filter_map(|line| line.setting("Cores").or(line.setting("CPUs"))) {
-            found.extend(problem(setting, node.hardware(), release).map(|problem| {
-                Subject::nodes(File::Gres, vec![name.clone()]).finding(setting, problem)
-            }));
+        for (index, Line { record, .. }) in devices.lines(name).enumerate() {
+            // `CPUs` is the old name, and counts cores too.
+            let Some(setting) = record.setting("Cores").or(record.setting("CPUs")) else {
+                continue;
+            };
+            let Some(problem) = problem(setting, node.hardware(), release) else { continue };
+            // Earlier releases only drop the tie.
+            let kind = if release >= Release::V24_11 { Kind::Error } else { Kind::Warning };
+            let subject =
+                Subject { device: Some(index), ..Subject::nodes(File::Gres, vec![name.clone()]) };
+            found.push(subject.finding(setting, problem.with_kind(kind)));
         }
     }
 }
 
-fn problem(
-    Setting { key, value, .. }: &Setting,
-    node: Hardware,
-    release: Release,
-) -> Option<Diagnostic> {
-    let Some(ranges) = ranges(value) else {
-        let message = format!("`{key}={value}` is no list of cores");
-        return Some(error(message, "write numbers and ranges, such as `0-15,32-47`"));
+fn problem(setting: &Setting, node: Hardware, release: Release) -> Option<Diagnostic> {
+    let wrong =
+        |what: &str, hint| Some(error(format!("`{}={}` {what}", setting.key, setting.value), hint));
+    let Some(ranges) = ranges(&setting.value) else {
+        return wrong("is no list of cores", "write numbers and ranges, such as `0-15,32-47`");
     };
     let Hardware { sockets, cores_per_socket: size, .. } = node;
     let last = sockets * size - 1;
     if ranges.iter().any(|range| *range.end() > last) {
-        return Some(error(
-            format!("`{key}={value}` goes beyond the node's last core, which is {last}"),
+        return wrong(
+            &format!("goes beyond the node's last core, which is {last}"),
             "Slurm numbers cores, not threads, from 0 and socket by socket. `nvidia-smi topo` shows \
              the kernel's numbers instead.",
-        ));
+        );
     }
     let is_listed = |core: u64| ranges.iter().any(|range| range.contains(&core));
+    let firsts = (0..sockets).map(|socket| socket * size);
     let is_split =
         |first: &u64| (*first..first + size).any(|core| is_listed(core) != is_listed(*first));
-    let first = (0..sockets).map(|socket| socket * size).find(is_split)?;
-    (release >= Release::V24_11).then(|| {
-        error(
-            format!(
-                "`{key}={value}` has only a part of the socket with cores {first}-{}",
-                first + size - 1
-            ),
-            "from 24.11, Slurm drains such a node. List whole sockets.",
-        )
-    })
+    let hint = "Slurm would drain the node. List all the cores of one socket.";
+    if let Some(first) = firsts.clone().find(is_split).filter(|_| release >= Release::V24_11) {
+        return wrong(
+            &format!("has only a part of the socket with cores {first}-{}", first + size - 1),
+            hint,
+        );
+    }
+    let listed = firsts.filter(|first| is_listed(*first)).count() as u64;
+    wrong(&format!("has {listed} of the {sockets} sockets"), hint)
+        .filter(|_| release >= Release::V25_11 && listed > 1 && listed < sockets)
 }
 
 fn ranges(list: &str) -> Option<Vec<RangeInclusive<u64>>> {

@@ -32,6 +32,8 @@ pub struct Subject {
     pub key: Option<String>,
     pub nodes: Vec<String>,
     pub partition: Option<String>,
+    /// Which of a node's lines in gres.conf, from 0.
+    pub device: Option<usize>,
 }
 
 impl Subject {
@@ -40,7 +42,7 @@ impl Subject {
     }
 
     pub(super) fn nodes(file: File, nodes: Vec<String>) -> Self {
-        Self { file, key: None, nodes, partition: None }
+        Self { file, key: None, nodes, partition: None, device: None }
     }
 
     pub(super) fn partition(name: &str) -> Self {
@@ -72,7 +74,7 @@ pub fn findings(files: &ConfSet, release: Release) -> Vec<Finding> {
     settings::check_cluster(files, &mut found);
     // An unread file may have the other setting.
     if files.slurm.includes().is_empty() {
-        combinations::check(&files.slurm, release, &mut found);
+        combinations::check(files, release, &mut found);
         tracking::check(&files.slurm, release, &mut found);
     }
     members::check_nodes(&files.slurm, &mut found);

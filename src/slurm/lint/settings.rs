@@ -117,8 +117,8 @@ pub(super) fn check_cluster(files: &ConfSet, found: &mut Vec<Finding>) {
         && let Some(plugin) =
             ["tree", "block", "ring"].into_iter().find(|it| uses("TopologyPlugin", *it))
     {
-        let hint =
-            "give the nodes an `ib_switch`, or give topology.conf its lines in `slurm_extra_lines`";
+        let hint = "give the nodes an `ib_switch`, or topology.conf its lines in `slurm_extra_lines`. \
+                    With a topology.yaml, leave this key out.";
         report("TopologyPlugin", error(format!("`topology/{plugin}` needs a topology.conf"), hint));
     }
     if conf.demands_associations() && !uses("AccountingStorageType", "slurmdbd") {

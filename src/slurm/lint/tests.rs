@@ -14,7 +14,10 @@ fn a_sound_cluster_passes_on_every_release() {
         "Prolog=/a\nProlog=/b",
         "=lab => =lab-2.5",
         "[0-1] => [0-1] Cores=2-3",
-        "JobSubmitPlugins=job_submit/site_policy,lua2\nMpiDefault=pmix_v5",
+        "JobSubmitPlugins=job_submit/site_policy,lua2,ubs,LLNL\nMpiDefault=pmix_v5",
+        "AuthAltTypes=jwt\nCredType=auth/munge\nBurstBufferType=lua",
+        "JobAcctGatherParams=OverMemoryKill\nTaskPlugin=task/cgroup",
+        "hunter2 => hunter2\nPurgeJobAfter=12\nPurgeStepAfter=30day",
         "Include more.conf\nPreemptMode=REQUEUE",
     ] {
         assert_eq!(lint(&cluster(edit), Release::V24_11).to_string(), "", "{edit}");
@@ -52,6 +55,11 @@ fn each_mistake_gives_one_finding_with_a_place_and_a_hint() {
         ("PreemptType=preempt/qos\nPreemptMode=REQUEU", "did you mean `REQUEUE`?"),
         ("DebugFlags=\"Gres, Backfill\"", "remove the blanks"),
         ("DebugFlags=Metrics", "until the cluster runs Slurm 25.11"),
+        ("ProctrackType=proctrack/cgroups", "did you mean `cgroup`?"),
+        ("TaskPlugin=task/none,task/cgroup", "`none` among plugins"),
+        ("ConstrainCores=yes => CgroupPlugin=disabled", "`ProctrackType=cgroup`"),
+        ("hunter2 => hunter2\nPurgeJobAfter=1year", "not an age"),
+        ("PartitionName=p SuspendTime=NONE", "write seconds"),
         ("PrivateData=jbos", "did you mean `jobs`?"),
         ("StateSaveLocation=/run/slurm", "every job would be lost"),
         ("SuspendTime=10m", "write seconds, with no unit"),

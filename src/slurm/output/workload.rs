@@ -17,7 +17,7 @@ use crate::slurm::{Gres, TimeLimit};
 /// Makes commands print seconds since 1970, which depend on no time zone.
 const EPOCH_TIMES: &str = "SLURM_TIME_FORMAT=%s";
 
-const COLUMNS: [&str; 25] = [
+const COLUMNS: [&str; 26] = [
     "JobArrayID",
     "State",
     "UserName",
@@ -34,6 +34,7 @@ const COLUMNS: [&str; 25] = [
     "Reason",
     "MinTime",
     "Licenses",
+    "MaxNodes",
     "NumNodes",
     "NumCPUs",
     "MinCPUs",
@@ -79,6 +80,7 @@ pub struct JobTerms {
     /// The shortest time limit that it would start with.
     pub least_minutes: f64,
     pub licenses: String,
+    pub most_nodes: u64,
     pub request: Request,
 }
 
@@ -103,11 +105,10 @@ impl Request {
         let [nodes, cpus, cpus_per_node, memory, constraint, per_node @ .., per_job] = columns;
         let [nodes, cpus, cpus_per_node] =
             [nodes, cpus, cpus_per_node].map(|it| it.parse().unwrap_or(0));
-        // `MinMemory` is for each node or for each CPU, and does not say which.
-        let memory_mb_per_node = match nodes == 1 && cpus_per_node >= cpus {
-            true => total_memory_mb,
-            false => keys::amounts(&format!("mem={memory}")).remove("mem").unwrap_or(0),
-        };
+        // `MinMemory` is for each node or for each CPU, and does not say which. 0 takes what there is.
+        let least = keys::amounts(&format!("mem={memory}")).remove("mem").unwrap_or(0);
+        let is_on_one_node = nodes == 1 && cpus_per_node >= cpus;
+        let memory_mb_per_node = if is_on_one_node && least > 0 { total_memory_mb } else { least };
         Self {
             nodes,
             cpus,
@@ -161,31 +162,44 @@ pub fn parse_terms(output: &str, boundary: &str) -> Result<Vec<JobTerms>> {
         Ok(TimeLimit::Minutes(minutes)) => Some(f64::from(minutes)),
         _ => None,
     };
-    let jobs = rows.iter().map(|row| {
-        let [id, state, user, account, qos, partition, reservation, nodes, rest @ ..] = *row;
-        let [batch, used, limit, end, resources, reason, least, licenses, request @ ..] = rest;
-        let (resources, time_limit) =
-            (keys::amounts(resources), minutes(limit).unwrap_or(f64::INFINITY));
-        JobTerms {
-            id: id.into(),
-            has_started: state != "PENDING",
-            user: user.into(),
-            account: account.to_lowercase(),
-            qos: qos.to_lowercase(),
-            partition: partition.into(),
-            reservation: reservation.into(),
-            nodes: hostlist::expand(nodes).unwrap_or_default(),
-            is_batch: batch != "0",
-            minutes_used: minutes(used).unwrap_or(0.0),
-            time_limit,
-            end_time: time(end),
-            reason: reason.into(),
-            least_minutes: minutes(least).filter(|it| *it > 0.0).unwrap_or(time_limit),
-            licenses: given(licenses).into(),
-            request: Request::parse(request, resources.get("mem").copied().unwrap_or(0)),
-            resources,
-        }
-    });
+    let jobs =
+        rows.iter().map(|row| {
+            let [id, state, user, account, qos, partition, reservation, nodes, rest @ ..] = *row;
+            let [
+                batch,
+                used,
+                limit,
+                end,
+                resources,
+                reason,
+                least,
+                licenses,
+                most_nodes,
+                request @ ..,
+            ] = rest;
+            let (resources, time_limit) =
+                (keys::amounts(resources), minutes(limit).unwrap_or(f64::INFINITY));
+            JobTerms {
+                id: id.into(),
+                has_started: state != "PENDING",
+                user: user.into(),
+                account: account.to_lowercase(),
+                qos: qos.to_lowercase(),
+                partition: partition.into(),
+                reservation: reservation.into(),
+                nodes: hostlist::expand(nodes).unwrap_or_default(),
+                is_batch: batch != "0",
+                minutes_used: minutes(used).unwrap_or(0.0),
+                time_limit,
+                end_time: time(end),
+                reason: reason.into(),
+                least_minutes: minutes(least).filter(|it| *it > 0.0).unwrap_or(time_limit),
+                licenses: given(licenses).into(),
+                most_nodes: most_nodes.parse().unwrap_or(0),
+                request: Request::parse(request, resources.get("mem").copied().unwrap_or(0)),
+                resources,
+            }
+        });
     Ok(jobs.collect())
 }
 

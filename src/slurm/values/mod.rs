@@ -3,6 +3,7 @@
 //! A key that `kinds.tsv` does not list is plain text with no known default.
 
 mod particular;
+mod plugin_names;
 mod problems;
 mod words;
 

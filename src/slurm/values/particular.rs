@@ -7,6 +7,7 @@ use super::number;
 use super::problems::Written;
 use crate::diagnostic::{Diagnostic, closest};
 use crate::slurm::accounting::RESOURCES;
+use crate::slurm::keys::Section;
 use crate::slurm::{Release, TimeLimit};
 
 const RESOURCE_TYPES: [&str; 5] = ["gres/", "license/", "fs/", "ic/", "bb/"];
@@ -31,7 +32,24 @@ pub(super) fn problem(written: Written) -> Option<Diagnostic> {
         {
             written.error("has a path that is not absolute", "start each with `/`, or write `none`")
         }
-        "PreemptExemptTime" => value.parse::<TimeLimit>().err(),
+        "PreemptExemptTime" => written.error(
+            "is not a time that Slurm reads",
+            value.parse::<TimeLimit>().err()?.hint.clone()?,
+        ),
+        "PreemptMode"
+            if written.section == Section::Partition
+                && written.items().filter(is_mode).count() > 1 =>
+        {
+            written.error("names more than one mode", "choose one")
+        }
+        "StorageType" if value.ends_with("slurmdbd") => {
+            written.error("would have slurmdbd store in itself", "write `accounting_storage/mysql`")
+        }
+        key if key.starts_with("Purge") && key.ends_with("After") && !is_age(value) => written
+            .error(
+                "is not an age that slurmdbd reads",
+                "write such as `12hours`, `30days` or `24months`",
+            ),
         "PriorityCalcPeriod" if !matches!(value.parse(), Ok(TimeLimit::Minutes(1..))) => {
             written.error("is out of range", "write a time of one minute or more")
         }
@@ -90,6 +108,16 @@ fn wrong_weights(written: Written) -> Option<Diagnostic> {
     })
 }
 
+fn is_mode(word: &&str) -> bool {
+    !["GANG", "WITHIN", "PRIORITY"].iter().any(|it| it.eq_ignore_ascii_case(word))
+}
+
+/// The unit may be cut short, and without one it is months.
+fn is_age(value: &str) -> bool {
+    let unit = value.trim_start_matches(|c: char| c.is_ascii_digit()).to_ascii_lowercase();
+    unit.len() < value.len() && ["hours", "days", "months"].iter().any(|it| it.starts_with(&unit))
+}
+
 fn is_port(text: &str) -> bool {
     text.parse::<NonZeroU16>().is_ok()
 }
@@ -117,8 +145,9 @@ fn is_sharing(value: &str) -> bool {
 
 /// Slurm reads the digits at the start, and takes none for 0, which powers idle nodes down at once.
 fn wrong_suspend_time(written: Written) -> Option<Diagnostic> {
-    let is_never =
-        ["INFINITE", "NONE", "-1"].iter().any(|it| it.eq_ignore_ascii_case(written.value));
+    let knows_none = written.section != Section::Partition || written.release >= Release::V26_05;
+    let mut nevers = ["INFINITE", "-1"].into_iter().chain(knows_none.then_some("NONE"));
+    let is_never = nevers.any(|it| it.eq_ignore_ascii_case(written.value));
     let hint = "write seconds, with no unit, or `INFINITE`";
     let found = written.error("is not a number that Slurm reads", hint);
     found.filter(|_| !is_never && written.value.parse::<u32>().is_err())

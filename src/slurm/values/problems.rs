@@ -4,34 +4,22 @@
 //! over the value, it is a warning.
 
 use super::words::Vocabulary;
-use super::{Kind, UNLIMITED, boolean, kind, number, particular, plugins};
-use crate::diagnostic::{self, Diagnostic, closest};
+use super::{Kind, UNLIMITED, boolean, kind, number, particular, plugin_names};
+use crate::diagnostic::{self, Diagnostic};
 use crate::slurm::keys::Section;
 use crate::slurm::{Release, TimeLimit, hostlist};
-
-/// In the lists of these types of plugin, a name needs no type before it.
-const BARE_NAMES: [&str; 7] =
-    ["task", "job_submit", "cli_filter", "mpi", "node_features", "acct_gather_energy", "hash"];
-
-/// The keys that take more than one plugin, besides those whose names end in `Plugins`.
-const PLUGIN_LISTS: [&str; 5] = [
-    "AcctGatherEnergyType",
-    "AcctGatherInterconnectType",
-    "AuthAltTypes",
-    "BurstBufferType",
-    "TaskPlugin",
-];
 
 /// A setting under examination.
 #[derive(Clone, Copy)]
 pub(super) struct Written<'a> {
+    pub section: Section,
     pub key: &'a str,
     pub value: &'a str,
     pub release: Release,
 }
 
 pub fn problem(section: Section, key: &str, value: &str, release: Release) -> Option<Diagnostic> {
-    let written = Written { key, value, release };
+    let written = Written { section, key, value, release };
     let of_kind = match kind(section, key) {
         Kind::Bool if boolean(value).is_none() => {
             written.error("is not a boolean", "write `YES` or `NO`")
@@ -54,7 +42,7 @@ pub fn problem(section: Section, key: &str, value: &str, release: Release) -> Op
         Kind::Flags => written.items().find_map(|word| written.unknown_word(key, word)),
         Kind::Options => written.items().find_map(|word| written.unknown_option(word)),
         Kind::OneOf(words) => written.as_one_of(words),
-        Kind::Plugins(kind) => written.as_plugins(kind),
+        Kind::Plugins(kind) => plugin_names::problem(written, kind),
         _ => None,
     };
     of_kind.or_else(|| particular::problem(written))
@@ -135,42 +123,6 @@ impl<'a> Written<'a> {
 
     fn unknown_option(self, word: &str) -> Option<Diagnostic> {
         self.unknown_word(self.key, word.trim()).map(as_warning)
-    }
-
-    /// A site may have plugins of its own, which `plan` looks for on the hosts. So a name is wrong
-    /// only if it is a slip away from one of Slurm's, or no plugin could have it.
-    fn as_plugins(self, kind: &str) -> Option<Diagnostic> {
-        let prefix = format!("{kind}/");
-        let known = Vocabulary { list: &prefix, release: self.release };
-        let is_list = self.key.ends_with("Plugins") || PLUGIN_LISTS.contains(&self.key);
-        if !is_list && self.value.contains(',') {
-            return self.error("names more than one plugin", "choose one");
-        }
-        plugins(self.value).next()?;
-        self.items().find_map(|item| {
-            let is_other_name = item.starts_with("namespace/") && kind == "job_container";
-            let name = match item.split_once('/') {
-                Some((_, name)) if item.starts_with(&prefix) || is_other_name => name,
-                None if BARE_NAMES.contains(&kind) || item == "none" => item,
-                _ => {
-                    let name = item.rsplit('/').next().unwrap_or(item).trim().to_lowercase();
-                    let name = closest(&name, known.words()).unwrap_or("NAME");
-                    return self.error("names no plugin", format!("write `{prefix}{name}`"));
-                }
-            };
-            if name == "none" || known.words().any(|word| name.starts_with(word)) {
-                return None;
-            }
-            known.of_other_release(name, item).or_else(|| {
-                match closest(name, known.words().chain(["none"])) {
-                    Some(meant) => {
-                        self.error("names no plugin", format!("did you mean `{meant}`?"))
-                    }
-                    None if name.starts_with(|c: char| c.is_ascii_lowercase()) => None,
-                    None => self.error("names no plugin", known.advice(name)),
-                }
-            })
-        })
     }
 }
 

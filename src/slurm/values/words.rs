@@ -54,7 +54,8 @@ impl Vocabulary<'_> {
     /// For a word that only other releases have. `shown` is how the message names it.
     pub fn of_other_release(self, typed: &str, shown: &str) -> Option<Diagnostic> {
         let release = self.release;
-        let word = self.of_any_release().find(|word| word.text.eq_ignore_ascii_case(typed))?;
+        let word = self.of_any_release().find(|word| word.text.eq_ignore_ascii_case(typed));
+        let word = word.filter(|_| !self.has(typed))?;
         Some(match word.since.filter(|since| release < *since) {
             Some(since) => {
                 Diagnostic::error(format!("Slurm {release} does not have `{shown}` yet"))

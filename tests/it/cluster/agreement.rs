@@ -28,7 +28,7 @@ const STRICTER: [&[&str]; 3] = [
     &["CliFilterPlugins", "JobContainerType", "MpiDefault", "ProctrackType", "TaskPlugin"],
     // Jobs would find no GPU, or the wrong users would be kept out.
     &["GresTypes", "AllowAccounts", "DenyAccounts", "AllowQos", "DenyQos"],
-    // Slurm would take it for another value.
+    // Slurm would take it for another value, or only some releases let it pass.
     &[
         "ReconfigFlags",
         "SrunPortRange",
@@ -36,6 +36,9 @@ const STRICTER: [&[&str]; 3] = [
         "OverTimeLimit",
         "partition.PreemptMode",
         "PreemptExemptTime",
+        "PriorityDecayHalfLife",
+        "MemSpecLimit",
+        "TopologyPlugin",
         "PriorityWeightTRES",
         "TRESBillingWeights",
         "partition.QOS",

@@ -126,7 +126,16 @@ fn name_the_jobs_that_could_never_start(lab: &Lab) {
     );
     lab.edit(ALL, plain, rich);
     lab.apply();
-    let doomed = ["-t 20:00:00", r"-C ib\&fast", "-N 2", "-w gpu2", "-x gpu1", "-L cad:3", "-G 3"];
+    let doomed = [
+        "-t 20:00:00",
+        r"-C ib\&fast",
+        "-N 2",
+        "-w gpu2",
+        "-x gpu1",
+        "-L cad:3",
+        "-G 3",
+        "-p opened -N 1-2",
+    ];
     let spared = ["-t 9:00:00", r"-C ib\|fast", "-L cad:2", "-G 2", "-p main,opened -w gpu2"];
     let submit = |options| lab.submit(&format!("-A lab --begin=now+1day {options}"), "true");
     let (doomed, spared) = (doomed.map(submit), spared.map(submit));
@@ -135,6 +144,7 @@ fn name_the_jobs_that_could_never_start(lab: &Lab) {
         ("hosts: gpu_nodes, MaxTime: 1-00:00:00", "hosts: gpu1, MaxTime: '10:00:00'"),
         ("Features: 'ib,fast'", "Features: ib"),
         ("cad:4", "cad:2"),
+        ("opened: {", "opened: { MaxNodes: 1,"),
     ];
     edits.iter().for_each(|(old, new)| lab.edit(ALL, old, new));
     let plan = lab.forge(&["plan"]).success();
@@ -145,7 +155,7 @@ fn name_the_jobs_that_could_never_start(lab: &Lab) {
     let (doomed, spared) = (doomed.join(","), spared.join(","));
     lab.slurm(&format!("scontrol update JobId={doomed},{spared} StartTime=now"));
     lab.wait_for("ctl1", &format!("test -z \"$(squeue -h -j {spared})\""));
-    assert_eq!(lab.slurm(&format!("squeue -h -t PENDING -j {doomed} | wc -l")), "7");
+    assert_eq!(lab.slurm(&format!("squeue -h -t PENDING -j {doomed} | wc -l")), "8");
     lab.assert_settled();
 
     lab.edit(ALL, "gpu_type: a100", "gpu_type: h100");
