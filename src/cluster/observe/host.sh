@@ -1,8 +1,9 @@
 # shellcheck shell=sh
 # Describes a host, in sections that each start with a line "== name". Changes nothing.
-# Arguments: the state folder, the units, the accounts and ids to look up, then the cluster's files.
-state_dir=$1 units=$2 accounts=$3
-shift 3
+# Arguments: the state folder, the daemons' units, the time services, the accounts and ids to look up,
+# then the cluster's files.
+state_dir=$1 units=$2 time_services=$3 accounts=$4
+shift 4
 
 echo "== now"
 date +%s.%N
@@ -13,6 +14,13 @@ echo "== files"
 stat -L -c '%.9Y %U %G %a %n' -- "$@" /run/slurmforge/loaded-* 2>/dev/null
 
 echo "== units"
+# systemd loads each unit that it is asked about, which is slow. A time service
+# counts only while it runs, and then it has one of these links: its own, or that of an alias.
+for name in $time_services; do
+    for start in /run/systemd/units/invocation: /etc/systemd/system/ /usr/lib/systemd/system/; do
+        if [ -L "$start$name.service" ]; then units="$units $name" && break; fi
+    done
+done
 # shellcheck disable=SC2086 # one word for each unit
 units=$(systemctl show -p Id,ActiveState,FreezerState,UnitFileState,MainPID -- $units)
 echo "$units"

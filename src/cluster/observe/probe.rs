@@ -64,9 +64,9 @@ pub async fn look(
 ) -> Result<HostState> {
     let files = wanted_files(cluster, member);
     let state_dir = if member.is(Duty::Controller) { &*cluster.state_dir.value } else { "" };
-    let units = Daemon::ALL.map(Daemon::unit).iter().chain(&TIME_SERVICES).join(" ");
+    let units = Daemon::ALL.map(Daemon::unit).join(" ");
     let script = concat!(include_str!("software.sh"), include_str!("host.sh"));
-    let command = Command::script(script, [state_dir, &units, accounts])
+    let command = Command::script(script, [state_dir, &units, &TIME_SERVICES.join(" "), accounts])
         .args(files.iter().chain(&paths::DATABASE_TUNING).chain([&paths::PYXIS]).copied())
         .args(paths::TRACES.iter().copied());
     let contents = files.iter().map(|&path| Probe::content(path));
