@@ -1,7 +1,6 @@
 //! `validate` refuses the settings on which the real slurmctld stops, and accepts the others.
 
 use std::collections::BTreeSet;
-use std::io::{self, Write};
 use std::{env, fs};
 
 use itertools::Itertools;
@@ -13,7 +12,7 @@ use serde_json::{Map, Value, json};
 use super::lab::Lab;
 use crate::support::{Run, Sandbox};
 
-/// Set it to try every case, which takes ten minutes or so.
+/// Set it to try every case, which takes some minutes.
 const ALL_CASES: &str = "SLURMFORGE_TEST_ALL_SETTINGS";
 
 const HOSTS: &str = "[slurm_controllers]\nctl1\n[gpu_nodes]\ngpu1\n";
@@ -146,6 +145,7 @@ fn cases(seed: u64, count: usize) -> Vec<Case> {
     index::sample(&mut random, all.len(), count).iter().sorted().map(|at| all[at].clone()).collect()
 }
 
+#[expect(clippy::print_stderr, reason = "`--nocapture` shows the figures")]
 fn agrees_on(cases: &[Case], sandbox: &Sandbox, lab: &Lab, release: &str) {
     let plain = |has_database| Case { has_database, settings: Vec::new() };
     plain(true).write_inventory(sandbox, "inventory", release);
@@ -189,7 +189,7 @@ fn agrees_on(cases: &[Case], sandbox: &Sandbox, lab: &Lab, release: &str) {
          {left_to_plan} only by Slurm",
         cases.len()
     );
-    writeln!(io::stderr(), "{figures}").unwrap();
+    eprintln!("{figures}");
     assert!(disputed.is_empty(), "{} disputed:\n{}", disputed.len(), disputed.join("\n"));
     assert!(stopped > cases.len() / 5 && stricter < cases.len() / 10, "{figures}");
 }
