@@ -34,8 +34,6 @@ pub fn check_one_will_end(jobs: &[&Job], departed: &Departed) -> Result<(), Diag
 }
 
 pub fn in_use(jobs: &[&Job], departed: &Departed) -> Diagnostic {
-    Diagnostic::error(format!(
-        "{departed} cannot be removed while named by {}",
-        describe_jobs(jobs)
-    ))
+    let jobs = describe_jobs(jobs);
+    Diagnostic::error(format!("{departed} cannot be removed while named by {jobs}"))
 }

@@ -64,6 +64,9 @@ impl Apply {
 
     fn roles(&self, checked: &Checked) -> Result<Vec<Step>> {
         let (mut steps, seen) = (Vec::new(), checked.seen);
+        if self.options.prune && self.selection.has_slurm {
+            prune::check_jobs_will_end(seen, &checked.goal.departed)?;
+        }
         // With `--tags`, only some roles run, which would leave a new host half built.
         let (hosts, blank): (Vec<_>, Vec<_>) =
             checked.hosts().partition(|(_, host)| host.is_set_up() || self.selection.has_all_roles);

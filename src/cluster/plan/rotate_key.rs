@@ -213,10 +213,8 @@ fn check_absent(cluster: &Cluster, seen: &Observation, behind: &HashSet<HostName
         rows.filter(|(name, row)| !listed.contains(name) && is_alive(row)).map(|(name, _)| name),
     );
     found.extend((!unlisted.is_empty()).then(|| {
-        Diagnostic::error(format!(
-            "{unlisted}: is in the cluster and has no host in the inventory to take the new key"
-        ))
-        .with_hint("add the host, or remove the node from the inventory and `apply --prune`")
+        Diagnostic::error(format!("{unlisted}: is in the cluster and has no host to take the key"))
+            .with_hint("add the host, or remove the node from the inventory and `apply --prune`")
     }));
     found
 }

@@ -214,9 +214,8 @@ fn change_partitions_that_the_controller_keeps(lab: &Lab) {
     lab.edit(ALL, spare, "slurm_config:");
     lab.edit(ALL, "1-00:00:00", "3-00:00:00");
     assert_has(&lab.forge(&["apply", "--prune"]).exits(1), "partition spare cannot be removed");
-    assert_eq!(states(lab), format!("{BY_HAND}, spare drain"));
-    lab.apply();
     assert_eq!(states(lab), format!("{BY_HAND}, spare up"));
+    assert_eq!(lab.slurm("sinfo -h -p main -o %l"), "1-00:00:00");
     lab.slurm(&format!("scancel {held}"));
     lab.forge(&["apply", "--prune"]).success();
     assert_eq!(lab.slurm("sinfo -h -p main -o %l"), "3-00:00:00");
