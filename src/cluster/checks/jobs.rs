@@ -43,10 +43,11 @@ pub(super) fn risks(proposal: &Proposal) -> Vec<&'static str> {
     if is_empty { Vec::new() } else { weigh(proposal, &proposal.goal.config, |it| it.risks()) }
 }
 
-/// What `upgrade` or a prune will change counts too.
+/// Whether pending jobs or reservations could suffer, also from a later `upgrade` or prune.
 pub(super) fn may_strand(proposal: &Proposal) -> bool {
-    proposal.seen.queue.iter().flat_map(|queue| &queue.jobs).any(|job| job.nodes.is_empty())
-        && weigh(proposal, &proposal.goal.wanted, |it| vec![it.may_strand()]).contains(&true)
+    let waits = proposal.seen.queue.iter().flat_map(|it| &it.jobs).any(|job| job.nodes.is_empty());
+    let may = |it: Transition| vec![it.may_cost_reservation() || (waits && it.may_strand())];
+    weigh(proposal, &proposal.goal.wanted, may).contains(&true)
 }
 
 fn silent_daemon(Proposal { cluster, seen, goal, .. }: &Proposal) -> Option<&'static str> {
@@ -86,8 +87,9 @@ pub fn check(proposal: &Proposal) -> Vec<Diagnostic> {
             (!risks.is_empty()).then(|| Diagnostic::error(message).with_hint(hint)),
         );
     }
-    let Some(look) = &seen.closer_look else { return Vec::new() };
-    let mut harms = weigh(proposal, &goal.config, |it| it.harms(&look.workload));
-    harms.extend(weigh(proposal, &goal.wanted, |it| it.stranded(&look.workload)));
-    harm::findings(harms)
+    let Some(work) = seen.closer_look.as_ref().map(|it| &it.workload) else { return Vec::new() };
+    let mut harms = weigh(proposal, &goal.config, |it| it.harms(work));
+    harms.extend(weigh(proposal, &goal.wanted, |it| it.stranded(work)));
+    let reached = if proposal.prunes { &goal.wanted } else { &goal.config };
+    [harm::findings(harms), weigh(proposal, reached, |it| it.lost_reservations(work))].concat()
 }

@@ -1,5 +1,7 @@
 //! Whether the settings of a partition, the licenses and the database's limits let a job start.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 
 use super::Policy;
@@ -107,8 +109,7 @@ impl Attempt<'_> {
     /// With a `|` any one will do, and those with an `@` are the database's.
     fn missing_license(&self) -> Option<Obstacle> {
         let wanted = Some(&self.job.licenses).filter(|it| !it.is_empty() && !it.contains('|'))?;
-        let offered = licenses(self.policy.conf.get("Licenses").unwrap_or_default());
-        let offered = offered.into_grouping_map().sum();
+        let offered = self.policy.licenses();
         let mut wanted = licenses(wanted).filter(|(name, _)| !name.contains('@'));
         let (name, _) = wanted.find(|(name, count)| offered.get(name).unwrap_or(&0) < count)?;
         Some(format!("the lack of licenses for {name}"))
@@ -149,8 +150,15 @@ impl Attempt<'_> {
     }
 }
 
+impl<'a> Policy<'a> {
+    /// How many there are of each.
+    pub(super) fn licenses(&self) -> HashMap<&'a str, u64> {
+        licenses(self.conf.get("Licenses").unwrap_or_default()).into_grouping_map().sum()
+    }
+}
+
 /// Each name with its count.
-fn licenses(list: &str) -> impl Iterator<Item = (&str, u64)> {
+pub(super) fn licenses(list: &str) -> impl Iterator<Item = (&str, u64)> {
     list.split([',', ';']).filter(|item| !item.is_empty()).map(|item| {
         let (name, count) = item.split_once([':', '=']).unwrap_or((item, "1"));
         (name, count.parse().unwrap_or(1))

@@ -1,4 +1,4 @@
-//! The changes that Slurm takes without complaint, and then ends, suspends or strands jobs for.
+//! The changes that Slurm takes without complaint, and then harms jobs or reservations for.
 //!
 //! The rules follow `job_time_limit`, `acct_policy_job_time_out` and the preemption plugins.
 
@@ -6,6 +6,7 @@ mod admission;
 mod limits;
 mod nodes;
 mod preemption;
+mod reservations;
 mod stranding;
 #[cfg(test)]
 mod tests;

@@ -227,3 +227,30 @@ fn a_pending_job_is_named_if_it_could_start_before_and_never_after() {
         assert_eq!(stranding(asked, edit), expected, "{asked}: {edit}");
     }
 }
+
+#[test]
+fn a_reservation_keeps_its_partition_its_licenses_and_a_node() {
+    const CLUSTER: &str = "Licenses=cad:4/NodeName=g[1-3]/PartitionName=p Nodes=g1";
+    for (fields, (old, new), expected) in [
+        ("Nodes=g3", ("g[1-3]", "g[1-2]"), "delete reservation r, which has only g3"),
+        ("Nodes=g[2-3]", ("g[1-3]", "g[1-2]"), "reservation r would lose g3"),
+        ("Nodes=g[1-3] Flags=MAINT,ALL_NODES", ("g[1-3]", "g[1-2]"), ""),
+        ("Nodes=g1 PartitionName=p", ("=p ", "=q "), "which is in partition p"),
+        ("Nodes=g1 PartitionName=(null)", ("=p ", "=q "), ""),
+        ("Nodes=(null) Licenses=cad:3", ("cad:4", "cad:2"), "which has 3 of the license cad"),
+        ("Nodes=(null) Licenses=cad:2,db@server", ("cad:4", "cad:2"), ""),
+    ] {
+        let (before, after) = (policy(CLUSTER), policy(&CLUSTER.replace(old, new)));
+        let [before, after] = [&before, &after].map(|(conf, book)| Policy { conf, book });
+        let change = Transition { before, after };
+        let reservations =
+            output::parse_reservations(&format!("ReservationName=r {fields}")).unwrap();
+        let found = change.lost_reservations(&Workload { reservations, ..Workload::default() });
+        let found = found.iter().map(|it| &it.message).join("");
+        assert!(
+            found.ends_with(expected) && found.is_empty() == expected.is_empty(),
+            "{fields}: {found}"
+        );
+        assert!(change.may_cost_reservation());
+    }
+}

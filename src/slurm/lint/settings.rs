@@ -113,6 +113,13 @@ pub(super) fn check_cluster(files: &ConfSet, found: &mut Vec<Finding>) {
     if !conf.includes().is_empty() {
         return;
     }
+    let nodes = conf.nodes().len();
+    if conf.get("MaxNodeCount").and_then(values::number).is_some_and(|most| most < nodes as u64) {
+        report(
+            "MaxNodeCount",
+            error(format!("`MaxNodeCount` is below the {nodes} nodes"), "raise it"),
+        );
+    }
     if files.topology.is_none()
         && let Some(plugin) =
             ["tree", "block", "ring"].into_iter().find(|it| uses("TopologyPlugin", *it))

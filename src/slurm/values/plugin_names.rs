@@ -18,8 +18,9 @@ const LISTS: [&str; 5] = [
     "TaskPlugin",
 ];
 
-/// Slurm cannot do without a plugin of these types.
-const REQUIRED: [&str; 4] = ["priority", "proctrack", "sched", "select"];
+/// Slurm looks for a plugin called `none` of these types, and stops.
+const WITHOUT_NONE: [&str; 7] =
+    ["hash", "job_submit", "node_features", "priority", "proctrack", "sched", "select"];
 
 /// The types of which sites commonly write their own, under names as short as Slurm's.
 const OPEN: [&str; 2] = ["cli_filter", "job_submit"];
@@ -32,7 +33,7 @@ pub(super) fn problem(written: Written, kind: &str) -> Option<Diagnostic> {
     } else if named == 0 {
         written
             .error("names no plugin", "leave the key out, to get Slurm's default")
-            .filter(|_| REQUIRED.contains(&kind))
+            .filter(|_| WITHOUT_NONE.contains(&kind) && all > 0)
     } else if named < all {
         written.error("has `none` among plugins, so Slurm may load none of them", "take it out")
     } else {
@@ -47,8 +48,9 @@ fn wrong_name(Written { key, release, .. }: Written, kind: &str, item: &str) -> 
     };
     let (written_kind, name) =
         item.split_once('/').map_or((None, item), |(it, name)| (Some(it), name));
-    if !is_spelling_of(kind, written_kind, release) && item != "default" {
-        let name = closest(name.trim(), known.words()).unwrap_or("NAME");
+    let lacks_slash = item.strip_prefix(kind).is_some_and(|rest| known.has(rest));
+    if lacks_slash || (!is_spelling_of(kind, written_kind, release) && item != "default") {
+        let name = closest(name.trim().trim_start_matches(kind), known.words()).unwrap_or("NAME");
         return wrong(format!("write `{kind}/{name}`"));
     }
     if known.words().any(|word| word == name) || name.starts_with("pmix_v") {

@@ -37,6 +37,7 @@ const STRICTER: [&[&str]; 3] = [
         "PreemptExemptTime",
         "PriorityDecayHalfLife",
         "MemSpecLimit",
+        "AllocNodes",
         "TopologyPlugin",
         "PriorityWeightTRES",
         "TRESBillingWeights",
@@ -168,7 +169,8 @@ fn agrees_on(cases: &[Case], sandbox: &Sandbox, lab: &Lab, release: &str) {
 
     let (mut stopped, mut stricter, mut left_to_plan, mut disputed) = (0, 0, 0, Vec::new());
     for ((case, verdict), answer) in cases.iter().zip(verdicts).zip_eq(answers.lines()) {
-        let is_stricter = STRICTER.concat().iter().any(|key| case.last().0.ends_with(key));
+        let is_stricter = STRICTER.concat().iter().any(|key| case.last().0.ends_with(key))
+            || verdict.stderr.contains("is octal to Slurm");
         let is_word = ["yes", "soon"].contains(&&*case.last().1);
         match (verdict.code, answer.starts_with("runs")) {
             (0, true) => {}

@@ -10,6 +10,7 @@ listens() {
 }
 
 for folder in /tmp/cases/*; do
+    cp /etc/slurm/cgroup.conf /etc/slurm/gres.conf "$folder"
     find $state -mindepth 1 -delete
     if grep -q slurmdbd "$folder/slurm.conf"; then cp -a /tmp/state/. $state; fi
     SLURM_CONF=$folder/slurm.conf timeout -s KILL 60 slurmctld -D >"$folder/log" 2>&1 &

@@ -210,8 +210,11 @@ fn change_partitions_that_the_controller_keeps(lab: &Lab) {
     let spare = "  spare: { hosts: gpu_nodes }\nslurm_config:";
     lab.edit(ALL, "slurm_config:", &format!("{spare}\n  ReconfigFlags: KeepPartInfo"));
     lab.apply();
-    let held = lab.submit("-p spare --hold", "true");
     lab.edit(ALL, spare, "slurm_config:");
+    lab.slurm("scontrol create reservation Reservation=course Users=root StartTime=now+7days Duration=60 Nodes=gpu2 PartitionName=spare");
+    assert_has(&lab.forge(&["apply", "--prune"]).exits(1), "would delete reservation course");
+    lab.slurm("scontrol delete Reservation=course");
+    let held = lab.submit("-p spare --hold", "true");
     lab.edit(ALL, "1-00:00:00", "3-00:00:00");
     assert_has(&lab.forge(&["apply", "--prune"]).exits(1), "partition spare cannot be removed");
     assert_eq!(states(lab), format!("{BY_HAND}, spare up"));
