@@ -191,9 +191,9 @@ fn upgrades_rollbacks_and_key_rotations_lose_no_job() {
     sandbox.write("inventory/hosts", HOSTS).write("inventory/group_vars/all.yml", VARIABLES);
     let lab = &Lab::up(&sandbox, "ctl2", &["--newer-slurm"]);
     // apt would take the newer release, but for a pin that the plan has not written.
-    assert_has(&lab.forge(&["plan"]).success(), "+ package slurmctld (24.11");
+    let (plan, newer) = (lab.forge(&["plan"]).success(), &lab.newer_release());
+    assert!(plan.stdout.contains("    24.11.") && !plan.stdout.contains(&format!("    {newer}.")));
     lab.apply();
-    let newer = &lab.newer_release();
     lab.slurm("srun --mem=100 true && scontrol update NodeName=g3 State=DRAIN Reason='bad fan'");
     lab.slurm(&format!("systemd-run --quiet sh -c '{WATCH}'"));
     occupy(lab, "g1");
