@@ -8,11 +8,11 @@ from .inventory import NODES, SPARE_NODE, SPARE_PARTITION, STEADY_NODE
 from .slurm import Slurm
 
 REASONS = ("bad fan", "ticket 41: DIMM B2, see Reason=ECC", "State=IDLE | not really", "upgrade")
-RESERVED_NODE = "n3"
+RESERVED_NODE = "n2"
 RESERVATIONS = {
     "current": f"StartTime=now Nodes={RESERVED_NODE} Flags=IGNORE_JOBS",
     "node-next-week": f"StartTime=now+7days Nodes={SPARE_NODE}",
-    "partition-next-month": f"StartTime=now+30days Nodes=n2 PartitionName={SPARE_PARTITION}",
+    "partition-next-month": f"StartTime=now+30days Nodes=n1 PartitionName={SPARE_PARTITION}",
 }
 
 

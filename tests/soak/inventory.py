@@ -7,12 +7,12 @@ from typing import Any
 
 PRIMARY, STANDBY = "ctl1", "ctl2"
 DATABASE_HOST = STANDBY
-NODES = ("n1", "n2", "n3", "n4")
+NODES = ("n1", "n2", "n3")
 HOSTS = (PRIMARY, STANDBY, *NODES)
 # The admin never drains or reserves this node, so a job that asks for it starts.
 STEADY_NODE = "n1"
 # Edits take these out of the inventory.
-SPARE_NODE, SPARE_PARTITION, SPARE_QOS, SPARE_ACCOUNT = "n4", "extra", "spare", "guests"
+SPARE_NODE, SPARE_PARTITION, SPARE_QOS, SPARE_ACCOUNT = "n3", "extra", "spare", "guests"
 STATE_FOLDER = "/var/spool/slurmctld"
 
 

@@ -27,7 +27,7 @@ HARMS = [
     (REFUSAL, "n3", "systemctl restart slurmd"),
     (REFUSAL, CONSOLE, "sacctmgr -i modify qos short set Priority=77"),
     (SUCCESS, STANDBY, "systemctl stop slurmctld"),
-    (SUCCESS, "n4", "systemctl stop munge"),
+    (SUCCESS, "n3", "systemctl stop munge"),
     (CONTROLLER, PRIMARY, "scontrol shutdown slurmctld; sleep 2"),
 ]
 

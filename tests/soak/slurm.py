@@ -60,7 +60,7 @@ class Slurm:
         return dict(records)
 
     def nodes(self) -> dict[str, Node]:
-        rows = self._table("sinfo -a -h -N -p probe -O 'NodeList:0|,StateComplete:0|,Reason:0'")
+        rows = self._table("sinfo -h -N -p probe -O 'NodeList:0|,StateComplete:0|,Reason:0'")
         return {
             name: Node(frozenset(state.lower().split("+")), "|".join(reason))
             for name, state, *reason in rows
@@ -85,7 +85,7 @@ class Slurm:
         return self.run(
             "scontrol show config | grep -v -e '^Configuration data' -e ^NEXT_JOB_ID\n"
             "scontrol -a -o show partition\n"
-            "sinfo -a -h -N -p probe -o '%N %c %m %G %f %w'\n"
+            "sinfo -h -N -p probe -o '%N %c %m %G %f %w'\n"
             "sacctmgr -nP show qos\n"
             "sacctmgr -nP show associations"
         ).splitlines()
