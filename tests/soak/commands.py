@@ -1,5 +1,6 @@
 """slurmforge's commands, and one run of one."""
 
+import re
 import signal
 import threading
 from collections.abc import Callable
@@ -68,8 +69,12 @@ class Outcome:
 
     @property
     def is_refusal(self) -> bool:
-        # A prune that has begun stops with the same code, at a job that cannot end.
-        return self.code == 1 and not (self.command is PRUNE and self.steps_shown)
+        return self.code == 1 and not self.is_unfinished_prune
+
+    @property
+    def is_unfinished_prune(self) -> bool:
+        """It stops at a job that cannot end, and the next apply opens what it has closed."""
+        return self.command is PRUNE and self.code != 0 and self.steps_shown > 0
 
 
 def run(
@@ -108,7 +113,7 @@ def run(
 
 
 def _tells_of_waiting(line: str) -> bool:
-    return "wait" in line.lower() and "job" in line
+    return bool(re.search(r"(waiting|waits) for .*\bjobs?\b", line, re.IGNORECASE))
 
 
 def _after(seconds: float, action: Callable[..., None], *arguments: object) -> threading.Timer:

@@ -155,7 +155,9 @@ def select_type(inventory: Inventory, _random: Random) -> None:
 
 @edit()
 def identity(inventory: Inventory, random: Random) -> None:
-    inventory.variables |= random.choice([{"cluster_name": "other"}, {"slurm_state_dir": "/srv/state"}])
+    inventory.variables |= random.choice(
+        [{"cluster_name": "other"}, {"slurm_state_dir": "/srv/state"}]
+    )
 
 
 @edit()

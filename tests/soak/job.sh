@@ -11,7 +11,7 @@ note() {
 while read -r change <clock && [ "$change" -le "$1" ]; do
     if [ "${2:-}" = steps ] && [ ! -e calm ]; then
         # Slurm may turn a step down while its controller restarts.
-        if timeout -k 2 15 srun -n 1 true; then note step; else note failed-step; fi
+        if timeout -k 2 15 srun -n 1 true 2>>errors; then note step; else note failed-step; fi
     fi
     sleep 0.5
 done

@@ -1,7 +1,6 @@
 """The story: build a cluster, then change it again and again, and have each change judged."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
@@ -126,7 +125,7 @@ class Scenario:
                 self.workload.withdraw(job)
         fault.lift(self.testbed, host)
 
-        if vouches or with_daemons:
+        if vouches or (with_daemons and not outcome.is_unfinished_prune):
             if command in (PRUNE, ROLLBACK):
                 self.admin.forget_what_has_left()
             judge.check_nothing_is_lost()
@@ -158,15 +157,20 @@ class Scenario:
 
     @contextmanager
     def _submitting_meanwhile(self, change: Change) -> Iterator[None]:
-        random = change.random("meanwhile")
+        random, is_over = change.random("meanwhile"), threading.Event()
 
         def submit() -> None:
-            time.sleep(random.uniform(0, 1))
-            self.workload.submit(random.choice(["plain", "held", "array"]), random)
+            for _ in range(3):
+                self.workload.submit(random.choice(["plain", "held", "steps"]), random)
+                if is_over.wait(random.uniform(0.5, 3)):
+                    return
 
         user = threading.Thread(target=submit, daemon=True)
         user.start()
-        yield
+        try:
+            yield
+        finally:
+            is_over.set()
         user.join()
 
 
