@@ -69,7 +69,7 @@ def soak(scenario: Scenario, options: argparse.Namespace, kinds: Kinds) -> None:
     print(
         f"Seed {options.seed} passed: {options.changes} changes of {pace:.1f} seconds each, "
         f"{len(scenario.workload.jobs)} jobs, {lines.count('step')} steps. "
-        f"Slurm turned down {lines.count('failed-step')} more steps."
+        f"Slurm stalled or turned down {lines.count('failed-step')} more steps."
     )
 
 

@@ -92,12 +92,13 @@ class FullDisk(Fault):
 
     hinders = True
 
-    def __init__(self, folder: str, hosts: tuple[str, ...]) -> None:
+    def __init__(self, folder: str, hosts: tuple[str, ...], rooms_kib: tuple[int, ...]) -> None:
         self.folder = folder
+        self.rooms_kib = rooms_kib
         self.hosts = hosts
 
     def begin(self, testbed: Testbed, random: Random) -> str:
-        host, room_kib = random.choice(self.hosts), random.choice([0, 4, 12, 16])
+        host, room_kib = random.choice(self.hosts), random.choice(self.rooms_kib)
         testbed.sh(
             host,
             f"""if ! mountpoint -q {self.folder}; then
@@ -130,7 +131,8 @@ FAULTS = {
     "crashed-primary": SignalledDaemon("KILL", "slurmctld", (PRIMARY,)),
     "crashed-standby": SignalledDaemon("KILL", "slurmctld", (STANDBY,)),
     "takeover": Takeover(),
-    "full-state": FullDisk(STATE_FOLDER, (PRIMARY,)),
-    "full-config": FullDisk("/etc/slurm", (PRIMARY, STANDBY, *NODES[:2])),
-    "full-record": FullDisk("/var/lib/slurmforge", (PRIMARY, STANDBY)),
+    # Room for a few jobs' scripts and none for the queue is worse than no room at all.
+    "full-state": FullDisk(STATE_FOLDER, (PRIMARY,), (0, 28, 32, 36)),
+    "full-config": FullDisk("/etc/slurm", (PRIMARY, STANDBY, *NODES), (0, 4)),
+    "full-record": FullDisk("/var/lib/slurmforge", (PRIMARY, STANDBY), (0, 4, 16)),
 }

@@ -3,15 +3,15 @@
 # change, and writes into the node's journal what it did.
 cd /var/tmp/soak || exit 1
 
-note() {
-    echo "$1 $SLURM_JOB_NAME" >>journal
-}
-
-[ "$SLURM_PROCID" != 0 ] || note start
+[ "$SLURM_PROCID" != 0 ] || echo "start $SLURM_JOB_NAME" >>journal
 while read -r change <clock && [ "$change" -le "$1" ]; do
     if [ "${2:-}" = steps ] && [ ! -e calm ]; then
-        # Slurm may turn a step down while its controller restarts.
-        if timeout -k 2 15 srun -n 1 true 2>>errors; then note step; else note failed-step; fi
+        # Slurm may stall a step, or turn it down, while its controller restarts.
+        if step=$(timeout -k 2 5 srun -n 1 printenv SLURM_STEP_ID); then
+            echo "step $SLURM_JOB_ID.$step"
+        else
+            echo "failed-step $SLURM_JOB_ID"
+        fi >>journal
     fi
     sleep 0.5
 done

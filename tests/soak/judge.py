@@ -3,7 +3,6 @@
 import re
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import pairwise
@@ -172,15 +171,15 @@ class Judge:
 
     def _missing_records(self) -> Iterator[str]:
         queue, journal, records = self.slurm.queue(), self.workload.journal(), self.slurm.records()
-        steps = Counter(id_.split(".")[0] for id_ in records if re.search(r"\.\d+$", id_))
         for job in self.workload.jobs:
             for id_ in [] if job.is_withdrawn else job.ids:
                 rows = records.get(id_, [])
                 is_whole = any(row.name == job.name and row.has_times for row in rows)
                 if id_ not in queue and not is_whole:
                     yield f"job {id_} ({job.name}) has left the queue, and accounting has {rows}"
-            if steps[job.id] < (ran := journal[f"step {job.name}"]):
-                yield f"{job} ran {ran} steps, and accounting has {steps[job.id]}"
+        for step in (line.split()[1] for line in journal if line.startswith("step ")):
+            if [row.state for row in records.get(step, [])] != ["COMPLETED"]:
+                yield f"step {step} ran, and accounting has {records.get(step)}"
 
     def _undone_handiwork(self) -> Iterator[str]:
         nodes, reservations = self.slurm.nodes(), self.slurm.reservations()
@@ -206,7 +205,7 @@ def _harm(job: Job, queued: QueuedJob | None, rows: list[Record]) -> str | None:
         return f"has lost its id to {queued.name}"
     if queued and queued.state != "PENDING" and job.held_until is not None:
         return "was released"
-    expected = "CANCELLED" if job.is_withdrawn else "COMPLETED"
-    if not queued and rows and rows[0].state != expected:
-        return f"has left the queue, and accounting says {rows[0].state}"
+    ending = "CANCELLED" if job.is_withdrawn else "COMPLETED"
+    if rows and rows[0].state not in ([ending, "PENDING", "RUNNING"] if queued else [ending]):
+        return f"is {queued.state if queued else 'not queued'}, and {rows[0].state} in accounting"
     return None

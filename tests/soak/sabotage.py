@@ -18,6 +18,7 @@ from .judge import (
 )
 from .scenario import Scenario
 from .slurm import CONSOLE
+from .workload import FOLDER
 
 SQL = "mariadb slurm_acct_db -e"
 # The rule that must catch it, where, and the script. RUNNING, HELD and ENDED stand for jobs' ids.
@@ -25,7 +26,7 @@ HARMS = [
     (JOBS, CONSOLE, "scancel RUNNING"),
     (JOBS, CONSOLE, "scancel HELD"),
     (JOBS, CONSOLE, "scontrol requeue RUNNING"),
-    (JOBS, CONSOLE, "scontrol release HELD; sleep 2"),
+    (JOBS, CONSOLE, "scontrol release HELD"),
     (RECORDS, DATABASE_HOST, f"{SQL} 'delete from soak_job_table where id_job = ENDED'"),
     (RECORDS, DATABASE_HOST, f"{SQL} 'delete from soak_step_table where id_step = 0'"),
     (BY_HAND, CONSOLE, "scontrol delete ReservationName=node-next-week"),
@@ -37,7 +38,7 @@ HARMS = [
     (REFUSAL, CONSOLE, "sacctmgr -i modify qos short set Priority=77"),
     (SUCCESS, STANDBY, "systemctl stop slurmctld"),
     (SUCCESS, "n3", "systemctl stop munge"),
-    (CONTROLLER, CONSOLE, f"scontrol shutdown slurmctld; sleep {LONGEST_SILENCE_SECONDS + 2}"),
+    (CONTROLLER, CONSOLE, f"scontrol shutdown slurmctld; sleep {LONGEST_SILENCE_SECONDS}"),
 ]
 
 
@@ -53,10 +54,10 @@ def prove_judge(scenario: Scenario) -> None:
         }
         check = checks.get(rule, judge.check_nothing_is_lost)
         check()
-        patience, judge.patience_seconds = judge.patience_seconds, 3
+        patience, judge.patience_seconds = judge.patience_seconds, 1
         try:
             with judge.listening_to_controller():
-                scenario.testbed.sh(host, script)
+                scenario.testbed.sh(host, f"{script}; sleep 1.5")
             check()
         except Violation as violation:
             if violation.rule != rule:
@@ -72,6 +73,8 @@ def _set_stage(scenario: Scenario, change: int) -> dict[str, str]:
     admin, workload, random = scenario.admin, scenario.workload, Random(0)
     scenario.run(APPLY)
     scenario.slurm.run("scancel -u user1; scancel -u user2")
+    scenario.judge.check_queue_empties()
+    scenario.testbed.sh_on_each(NODES, f": >{FOLDER}/journal")
     workload.jobs.clear()
     admin.drain("n2", "bad fan")
     admin.close("side", "DOWN")
@@ -82,5 +85,5 @@ def _set_stage(scenario: Scenario, change: int) -> dict[str, str]:
         workload.submit(kind, random)
     workload.run_probe([STEADY_NODE])
     running, held, steps, ended = workload.jobs
-    scenario.judge.insist(JOBS, lambda: {f"step {steps.name}"} - workload.journal().keys())
+    scenario.judge.insist(JOBS, lambda: {f"step {steps.id}.0"} - workload.journal().keys())
     return {"RUNNING": running.id, "HELD": held.id, "ENDED": ended.id}

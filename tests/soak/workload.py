@@ -88,7 +88,7 @@ class Workload:
         self.slurm.testbed.sh_on_each(
             [CONSOLE, *NODES],
             f"mkdir {FOLDER}; cd {FOLDER}; printf %s {script} >job.sh; chmod 755 job.sh\n"
-            "echo 0 >clock; touch journal errors; chmod 666 journal errors",
+            "echo 0 >clock; touch journal; chmod 666 journal",
         )
 
     def advance_to(self, change: int) -> None:
