@@ -30,6 +30,7 @@ impl Default for Inventory {
             sources: Vec::new(),
             vars_folders: Vec::new(),
             own_vars_folders: None,
+            variable_names: local.keys().cloned().collect(),
             vault: Vault::default(),
             warnings: Diagnostics::default(),
         };
@@ -155,6 +156,7 @@ impl Inventory {
 
     pub(super) fn set_host_vars(&mut self, host: &str, vars: &Arc<Vars>) {
         if !vars.is_empty() {
+            self.variable_names.extend(vars.keys().cloned());
             self.hosts[host].vars.push(Arc::clone(vars));
         }
     }
@@ -162,6 +164,7 @@ impl Inventory {
     pub(super) fn set_group_var(&mut self, id: GroupId, name: Arc<str>, value: Node) -> Result<()> {
         let group = &mut self.groups[id];
         if &*name != "ansible_group_priority" {
+            self.variable_names.insert(Arc::clone(&name));
             group.vars.insert(name, value);
             return Ok(());
         }

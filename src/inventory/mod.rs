@@ -49,6 +49,9 @@ pub struct Inventory {
     vars_folders: Vec<VarsFolder>,
     /// How many of them are the inventory's, once there is a playbook.
     own_vars_folders: Option<usize>,
+    /// Each name that a variable has had anywhere. Most lookups are for settings that nobody has
+    /// made, and end here.
+    variable_names: HashSet<Arc<str>>,
     vault: Vault,
     warnings: Diagnostics,
 }
@@ -143,6 +146,7 @@ impl Inventory {
 
     /// The definition that wins for this host.
     pub fn var(&self, host: &str, name: &str) -> Option<&Node> {
+        self.variable_names.get(name)?;
         self.layers(self.host(host)?).rev().find_map(|layer| layer.get(name))
     }
 

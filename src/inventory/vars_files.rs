@@ -142,6 +142,7 @@ impl Inventory {
             let source = self.vault.read_source(&file)?;
             vars.extend(yaml::vars_of(&self.parse_yaml(&source)?)?);
         }
+        self.variable_names.extend(vars.keys().cloned());
         Ok(Some(Arc::new(vars)))
     }
 }

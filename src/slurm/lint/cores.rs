@@ -8,14 +8,17 @@ use std::ops::RangeInclusive;
 use super::{Finding, Subject, error};
 use crate::diagnostic::{Diagnostic, Kind};
 use crate::slurm::gres::Line;
-use crate::slurm::{ConfSet, Devices, File, Hardware, Release, Setting};
+use crate::slurm::{Conf, ConfSet, Devices, File, Hardware, Record, Release, Setting};
 
 pub(super) fn check(files: &ConfSet, release: Release, found: &mut Vec<Finding>) {
+    let mut lines = files.files().filter(|conf| conf.file() == File::Gres).flat_map(Conf::records);
+    if !lines.any(|line| cores_of(line).is_some()) {
+        return;
+    }
     let devices = Devices::new(files);
     for (name, node) in files.slurm.nodes() {
         for (index, Line { record, .. }) in devices.lines(name).enumerate() {
-            // `CPUs` is the old name, and counts cores too.
-            let Some(setting) = record.setting("Cores").or(record.setting("CPUs")) else {
+            let Some(setting) = cores_of(record) else {
                 continue;
             };
             let Some(problem) = problem(setting, node.hardware(), release) else { continue };
@@ -26,6 +29,11 @@ pub(super) fn check(files: &ConfSet, release: Release, found: &mut Vec<Finding>)
             found.push(subject.finding(setting, problem.with_kind(kind)));
         }
     }
+}
+
+/// `CPUs` is the old name, and counts cores too.
+fn cores_of(line: &Record) -> Option<&Setting> {
+    line.setting("Cores").or(line.setting("CPUs"))
 }
 
 fn problem(setting: &Setting, node: Hardware, release: Release) -> Option<Diagnostic> {
