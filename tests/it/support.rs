@@ -5,11 +5,16 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
-use std::{env, fmt};
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{env, fmt, mem, thread};
 
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_slurmforge");
+
+/// A command that hangs fails its test. The slowest is a `testbed up` that builds its images.
+const TIME_LIMIT: Duration = Duration::from_secs(15 * 60);
 
 /// A path in the repository.
 pub fn repository(relative: &str) -> PathBuf {
@@ -95,8 +100,13 @@ impl Sandbox {
         self.describe(&command.write_stdin(input).output().unwrap())
     }
 
+    #[track_caller]
     pub fn finish(&self, command: &mut Command) -> Run {
-        self.describe(&command.output().unwrap())
+        let (name, mut command) = (format!("{command:?}"), mem::replace(command, Command::new("")));
+        let (sender, receiver) = mpsc::channel();
+        thread::spawn(move || sender.send(command.output()));
+        let Ok(output) = receiver.recv_timeout(TIME_LIMIT) else { panic!("{name} hangs") };
+        self.describe(&output.unwrap())
     }
 
     fn describe(&self, output: &Output) -> Run {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::{Command, Stdio};
 use std::thread::{self, sleep};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::support::{Run, Sandbox};
 
@@ -41,9 +41,9 @@ impl<'a> Testbed<'a> {
         self.sandbox.finish(&mut self.command(verb, args))
     }
 
-    /// Runs a program as root on a host.
+    /// Runs a program as root on a host, for up to five minutes.
     pub fn exec(&self, host: &str, argv: &[&str]) -> Run {
-        self.run("exec", &[&[host, "--"], argv].concat())
+        self.run("exec", &[&[host, "--", "timeout", "--kill-after=5", "300"], argv].concat())
     }
 
     /// Runs a script as root on a host, and returns its trimmed output. Each command must succeed.
@@ -55,7 +55,8 @@ impl<'a> Testbed<'a> {
     /// Repeats a script until it succeeds, for up to five minutes.
     #[track_caller]
     pub fn wait_for(&self, host: &str, script: &str) {
-        for _ in 0..600 {
+        let deadline = Instant::now() + Duration::from_secs(300);
+        while Instant::now() < deadline {
             if self.exec(host, &["sh", "-ec", script]).code == 0 {
                 return;
             }
