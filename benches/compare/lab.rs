@@ -23,6 +23,13 @@ const LIMIT: &str = "MaxTime: 24:00:00";
 
 const FIRST_JOB: &str = "su - user1 -c 'srun --gres=gpu:2 printenv CUDA_VISIBLE_DEVICES'";
 
+const MORE_JOBS: &str = "slurm_config:\n  MaxJobCount: 20000";
+
+/// Each is a job of its own, where an array would be one record.
+const FILL_QUEUE: &str =
+    "seq 10000 | xargs -P 4 -I {} sbatch --quiet --begin=now+1day -D / --wrap true
+                          test \"$(squeue -h -t PENDING | wc -l)\" = 10000";
+
 /// For the rows whose runs take several seconds.
 const FEW_RUNS: NonZeroUsize = NonZeroUsize::new(5).unwrap();
 
@@ -145,6 +152,35 @@ impl<'a> Lab<'a> {
             ])?;
             sheet.judge("the difference", far - near, "s", AtMost(3.0, 1.5));
         }
+        Ok(())
+    }
+
+    /// It leaves the queue full.
+    pub fn rehearsal(&self, sheet: &mut Sheet) -> Result<()> {
+        let testbed = &self.testbed;
+        let seconds = |arguments: &[&str]| -> Result<Vec<f64>> {
+            let log = testbed.slurmforge(arguments)?.stderr;
+            let logged = log.lines().filter_map(|line| line.split_once(" rehearsed seconds="));
+            Ok(logged.map(|(_, seconds)| seconds.trim().parse()).try_collect()?)
+        };
+        let variables = testbed.read(VARIABLES)?.replace("slurm_config:", MORE_JOBS);
+        testbed.write(VARIABLES, &variables)?;
+        testbed.slurmforge(&["apply"])?;
+        testbed.slurm(FILL_QUEUE)?;
+        let without_change = seconds(&["apply", "-vv"])?.len();
+        sheet.judge(
+            "rehearsals with nothing to change",
+            without_change as f64,
+            "",
+            AtMost(0.0, 0.0),
+        );
+        testbed.write(VARIABLES, &variables.replace("20000", "30000"))?;
+        let [own] = in_turn([Contender::new(
+            "one rehearsal",
+            testbed.settings.runs.min(FEW_RUNS),
+            || seconds(&["plan", "-vv"])?.pop().context("the plan made no rehearsal"),
+        )])?;
+        sheet.judge("one rehearsal", own, "s", AtMost(2.0, 1.0));
         Ok(())
     }
 

@@ -82,6 +82,8 @@ enum Row {
     Trips,
     /// The lab, over a link with 100 ms of round-trip delay
     Delay,
+    /// The rehearsal of a change to the lab, with 10,000 jobs in its queue
+    Rehearsal,
     /// `plan` for a large fleet, through a jump host
     Fleet,
     /// `validate` for 10,000 hosts
@@ -110,7 +112,8 @@ fn main() -> ExitCode {
         let measured = on_the_site(&settings, &mut sheet);
         mitogen_limit = sheet.keep(measured).flatten();
     }
-    if settings.wants(&[Row::Blank, Row::Lab, Row::Limit, Row::Trips, Row::Delay, Row::Fleet]) {
+    use Row::{Blank, Delay, Fleet, Limit, Rehearsal, Trips};
+    if settings.wants(&[Blank, Row::Lab, Limit, Trips, Delay, Fleet, Rehearsal]) {
         let measured = on_the_lab(&settings, mitogen_limit, &mut sheet);
         sheet.keep(measured);
     }
@@ -149,6 +152,9 @@ fn on_the_lab(settings: &Settings, mitogen_limit: Option<f64>, sheet: &mut Sheet
     }
     if settings.wants(&[Row::Fleet]) {
         sheet.row("fleet: plan, through a jump host", |sheet| scale::plan(&lab.testbed, sheet));
+    }
+    if settings.wants(&[Row::Rehearsal]) {
+        sheet.row("rehearsal: with 10,000 jobs", |sheet| lab.rehearsal(sheet));
     }
     Ok(())
 }

@@ -14,6 +14,7 @@ mod man;
 mod new_folder;
 mod plan;
 mod render;
+mod restore_db;
 mod rollback;
 mod rotate_key;
 mod schema;
@@ -70,6 +71,7 @@ enum Command {
     Upgrade(upgrade::Args),
     Rollback(rollback::Args),
     RotateKey(rotate_key::Args),
+    RestoreDb(restore_db::Args),
     Status(status::Args),
     Exec(exec::Args),
     Testbed(testbed::Args),
@@ -93,6 +95,7 @@ impl Command {
             Self::Upgrade(args) => upgrade::run(args, reporter).await,
             Self::Rollback(args) => rollback::run(args, reporter).await,
             Self::RotateKey(args) => rotate_key::run(args, reporter).await,
+            Self::RestoreDb(args) => restore_db::run(args, reporter).await,
             Self::Status(args) => status::run(args, reporter).await,
             Self::Exec(args) => exec::run(args, reporter).await,
             Self::Testbed(args) => testbed::run(args, reporter).await,

@@ -9,7 +9,6 @@ use itertools::Itertools;
 
 use super::flags::RunFlags;
 use super::setup::Setup;
-use crate::cluster::paths;
 use crate::diagnostic::Diagnostic;
 use crate::engine::Options;
 use crate::host::Mode;
@@ -59,8 +58,8 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
         reporter.warn(&[Diagnostic::warning(message).with_hint(hint)].into_iter().collect());
     }
     let files = site.render(is_testbed || !(is_whole || args.offline)).await?;
-    for (host, file, text) in &files {
-        let path = args.out.join(format!("{host}{}", paths::of(*file)));
+    for (host, path, text) in &files {
+        let path = args.out.join(format!("{host}{path}"));
         let folder = path.parent().unwrap_or(&args.out);
         (fs::create_dir_all(folder).and_then(|()| fs::write(&path, &*secret::redact(text))))
             .with_context(|| format!("cannot write {}", path.display()))?;

@@ -31,5 +31,5 @@ mod tests;
 pub use basics::paths;
 pub use commands::{Outcome, Site, Testbed, import, init, status};
 pub use parts::{Texts, variables};
-pub use plan::ApplyOptions;
 pub use plan::upgrade::{Budget, UpgradeOptions};
+pub use plan::{ApplyOptions, RestoreOptions};

@@ -1,6 +1,5 @@
 //! Finds the files of an inventory, and hands each to the reader for its format.
 
-use std::fs;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
@@ -147,13 +146,16 @@ fn is_ignored(path: &Path, config: &Config) -> bool {
         || config.inventory_ignore_patterns.iter().any(|pattern| pattern.is_match(&name))
 }
 
-/// Whether it is the folder of a site's templates, or one of its roles. A folder of such a name may
-/// also hold lists of hosts, so its content decides.
+/// Whether it is the folder of a site's templates or files, or one of its roles. A folder of such a
+/// name may also hold lists of hosts, so its content decides.
 fn is_site_code(path: &Path, inventory: &Path) -> bool {
-    let is_template = |entry: fs::DirEntry| entry.path().extension().is_some_and(|it| it == "j2");
+    let is_code = |file: &PathBuf| {
+        file.extension().is_some_and(|it| ["j2", "lua", "conf", "sh"].iter().any(|end| it == *end))
+    };
     match path.strip_prefix(inventory) {
-        Ok(inner) if inner == Path::new("templates") => {
-            fs::read_dir(path).is_ok_and(|entries| entries.flatten().any(is_template))
+        Ok(inner) if inner == Path::new("slurm_files") => true,
+        Ok(inner) if inner == Path::new("templates") || inner == Path::new("files") => {
+            crate::files::list(path).is_ok_and(|files| files.iter().any(is_code))
         }
         Ok(inner) if inner.parent() == Some(Path::new("roles")) => {
             ["tasks", "meta", "defaults"].iter().any(|part| path.join(part).is_dir())

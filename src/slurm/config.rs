@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{ConfSet, File, Setting, keys};
+use super::{ConfSet, File, Setting, keys, site_files};
 use crate::diagnostic::Source;
 use crate::secret::{self, MASK};
 
@@ -27,6 +27,35 @@ impl Config {
             Some(text) => self.0.insert(file.name().into(), text),
             None => self.0.remove(file.name()),
         };
+    }
+
+    /// Every file, by its name within /etc/slurm.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Arc<str>)> {
+        self.0.iter().map(|(name, text)| (&**name, text))
+    }
+
+    /// The files that are the site's own.
+    pub fn site_files(&self) -> impl Iterator<Item = (&str, &Arc<str>)> {
+        self.iter().filter(|(name, _)| File::named(name).is_none())
+    }
+
+    pub fn site_file(&self, name: &str) -> Option<&Arc<str>> {
+        self.0.get(name)
+    }
+
+    pub fn add_site_file(&mut self, name: &str, text: Arc<str>) {
+        self.0.insert(name.into(), text);
+    }
+
+    pub fn remove_site_file(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
+    pub fn with_site_files_of(mut self, other: Option<&Self>) -> Self {
+        self.0.retain(|name, _| File::named(name).is_some());
+        let theirs = other.into_iter().flat_map(Self::site_files);
+        theirs.for_each(|(name, text)| self.add_site_file(name, Arc::clone(text)));
+        self
     }
 
     /// With those files of `other` that it lacks.
@@ -56,6 +85,8 @@ impl Config {
     pub fn parse(&self) -> ConfSet {
         let files = ConfSet::parse(|file| Some(Source::new(file.path(), &**self.get(file)?)));
         conceal_secrets(files.slurm.settings());
+        let passwords = self.site_files().flat_map(|(name, it)| site_files::passwords(name, it));
+        passwords.for_each(secret::conceal);
         files
     }
 

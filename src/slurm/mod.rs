@@ -18,6 +18,7 @@ mod packaging;
 pub mod partitions;
 mod plugins;
 pub mod reasons;
+pub mod rehearsal;
 mod release;
 pub mod site_files;
 mod time;

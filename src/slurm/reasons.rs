@@ -6,6 +6,9 @@ use super::output::NodeRow;
 pub const ABSENCE: [&str; 3] =
     ["Not responding", "Node unexpectedly rebooted", "NO NETWORK ADDRESS FOUND"];
 
+/// What Slurm says of a node on which a site's script has failed.
+pub const SCRIPT_FAILURES: [&str; 2] = ["Prolog error", "Epilog error"];
+
 /// The reason of a node that is out of service, which may be empty.
 pub fn reason_of_outage(node: &NodeRow) -> Option<&str> {
     let is_out = node.state.has_drain() || node.state.is_down() || node.state.has("FAIL");

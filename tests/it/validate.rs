@@ -324,3 +324,32 @@ fn templates_and_roles_in_the_inventorys_folder_are_no_lists_of_hosts() {
     render(&sandbox).success();
     assert!(rendered(&sandbox, "gpu5", "slurm.conf").contains("KillWait=77"));
 }
+
+#[test]
+fn a_sites_files_are_rendered_for_the_hosts_that_use_them() {
+    let vars = "slurm_files: { job_submit.lua: submit.lua, /etc/slurm/prolog.d/a: { src: a.j2 } }";
+    let sandbox = site(HOSTS, &format!("{HARDWARE}{vars}"));
+    sandbox.write("inventory/files/submit.lua", "\u{feff}x = '{{'\r\n");
+    sandbox.write("templates/a.j2", "#!/bin/sh\necho {{ gpus_per_node }}\n");
+    render(&sandbox).success();
+    assert_eq!(rendered(&sandbox, "ctl1", "job_submit.lua"), "x = '{{'\n");
+    assert_eq!(rendered(&sandbox, "gpu1", "prolog.d/a"), "#!/bin/sh\necho 2\n");
+    assert!(!sandbox.path("out/gpu1/etc/slurm/job_submit.lua").exists());
+}
+
+#[test]
+fn a_sites_file_that_cannot_work_is_refused() {
+    for (vars, message) in [
+        ("slurm_files: { ../passwd: a }", "must be a name within /etc/slurm"),
+        ("slurm_files: { a: absent.sh }", "is to come from absent.sh, which is not there"),
+        ("slurm_files: { a: { content: x }, a/b: { content: x } }", "another entry has the path"),
+        ("slurm_files: { oci.conf: { content: RunTimeRn=x } }", "did you mean `RunTimeRun`?"),
+        (
+            "slurm_files: { p/a: { content: date } }\nslurm_config: { Prolog: /etc/slurm/p/* }",
+            "Prolog runs `p/a`, which is no script",
+        ),
+    ] {
+        let run = refused(HOSTS, vars);
+        assert!(run.stderr.contains(message), "{run}");
+    }
+}

@@ -5,7 +5,7 @@ use std::fmt;
 use strum::{IntoStaticStr, VariantArray};
 
 use super::paths;
-use crate::slurm::File;
+use crate::slurm::{Daemons, File, site_files};
 
 /// In the order in which they start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,22 +31,20 @@ impl Daemon {
         }
     }
 
-    /// The files that it reads when it starts.
-    pub fn files(self) -> &'static [&'static str] {
-        const CLUSTER: [&str; 4] = [
-            paths::of(File::Slurm),
-            paths::of(File::Gres),
-            paths::of(File::Cgroup),
-            paths::of(File::Topology),
-        ];
-        const NODE: [&str; 5] = [CLUSTER[0], CLUSTER[1], CLUSTER[2], CLUSTER[3], paths::PYXIS];
-        const DBD: [&str; 1] = [paths::of(File::Slurmdbd)];
+    /// Whether it reads the file when it starts.
+    pub fn reads(self, path: &str) -> bool {
+        let name = path.strip_prefix(site_files::FOLDER).unwrap_or_default();
+        let readers = match File::named(name) {
+            Some(File::Slurmdbd) => Daemons::DBD,
+            Some(_) => Daemons::CLUSTER,
+            None => site_files::readers(name),
+        };
         match self {
-            Self::Munge => &[paths::MUNGE_KEY],
-            Self::Database => &paths::DATABASE_TUNING,
-            Self::Slurmdbd => &DBD,
-            Self::Slurmctld => &CLUSTER,
-            Self::Slurmd => &NODE,
+            Self::Munge => path == paths::MUNGE_KEY,
+            Self::Database => paths::DATABASE_TUNING.contains(&path),
+            Self::Slurmdbd => readers.dbd,
+            Self::Slurmctld => readers.controllers,
+            Self::Slurmd => readers.nodes,
         }
     }
 }

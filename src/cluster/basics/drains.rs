@@ -2,7 +2,9 @@
 
 use crate::slurm::output::NodeRow;
 use crate::slurm::reasons::ABSENCE;
-pub use crate::slurm::reasons::{is_about_registration, is_slurms, reason_of_outage};
+pub use crate::slurm::reasons::{
+    SCRIPT_FAILURES, is_about_registration, is_slurms, reason_of_outage,
+};
 
 pub const SETTING_UP: &str = "slurmforge: being set up";
 pub const LEAVING: &str = "slurmforge: leaving the cluster";

@@ -11,18 +11,25 @@ pub const ETC_HOSTS: &str = "/etc/hosts";
 /// the state was saved under, and slurmctld starts only if they agree.
 pub const STAMP: &str = "/etc/slurm/slurmforge-stamp";
 
-pub const PYXIS: &str = "/etc/slurm/plugstack.conf.d/pyxis.conf";
 /// Slurm runs every file that matches, so a site can put its own beside the GPU check.
 pub const EPILOGS: &str = "/etc/slurm/epilog.d/*";
 
 pub const SPOOL: &str = "/var/spool/slurmd";
+pub const LOGS: &str = "/var/log/slurm";
 
 pub const HOME: &str = "/var/lib/slurmforge";
 /// On every host: a format version, the cluster that it belongs to, and `complete` once it is.
 pub const MEMBER: &str = "/var/lib/slurmforge/member";
+/// A format version, then the name of each of `slurm_files` that the host has been given.
+pub const SITE_FILES: &str = "/var/lib/slurmforge/slurm-files";
 /// On every controller.
 pub const RECORD: &str = "/var/lib/slurmforge/record.json";
 pub const JOURNAL: &str = "/var/lib/slurmforge/journal.json";
+
+/// The regular dumps of the database, on its host and on the one that keeps copies.
+pub const DUMPS: &str = "/var/backups/slurm-accounting";
+/// A dump that is about to be restored.
+pub const INCOMING_DUMP: &str = "/var/lib/slurmforge/incoming.sql.gz";
 
 pub const DATABASE_TUNING: [&str; 2] =
     ["/etc/mysql/mariadb.conf.d/90-slurm.cnf", "/etc/my.cnf.d/90-slurm.cnf"];

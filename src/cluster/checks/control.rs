@@ -1,6 +1,6 @@
 //! Checks that protect the controllers' state, the database and the key.
 
-use super::{Proposal, Stage, departures, fold};
+use super::{Proposal, Stage, Target, departures, fold};
 use crate::cluster::basics::{Config, Daemon, paths, short_name};
 use crate::cluster::goal::Departed;
 use crate::cluster::model::{Duty, Member};
@@ -18,6 +18,8 @@ pub fn check(proposal: &Proposal) -> Diagnostics {
     found.extend(unlisted_members(proposal));
     found.extend(stray_controller(proposal));
     found.extend(frozen_controllers(proposal));
+    found.extend(silent_controller(proposal));
+    found.extend(backup_in_control(proposal));
     found.extend(database(proposal));
     found
 }
@@ -188,6 +190,43 @@ fn frozen_controllers(Proposal { cluster, seen, .. }: &Proposal) -> Diagnostics 
     )
 }
 
+/// One that hangs cannot reread its files, and they would be blamed for that.
+fn silent_controller(proposal: &Proposal) -> Option<Diagnostic> {
+    let Proposal { cluster, seen, goal, target, .. } = proposal;
+    let (active, host) = seen.active_controller(cluster)?;
+    // Otherwise the silence has a cause that the plan removes.
+    let has_no_excuse = host.runs_current_config(Daemon::Slurmctld)
+        && !host.is_frozen(Daemon::Slurmctld)
+        && (!goal.config.uses_munge()
+            || (host.runs_current_files(Daemon::Munge) && !host.is_frozen(Daemon::Munge)))
+        && (seen.accounting.is_some() || cluster.dbd().is_none())
+        && seen.record.as_ref().is_some_and(|record| !record.is_unfinished())
+        && active.host == cluster.primary().host;
+    let is_asked_for = matches!(target, Target::Inventory { .. } | Target::Earlier(_));
+    (seen.queue.is_none() && has_no_excuse && is_asked_for && proposal.outdates_controller()).then(|| {
+        Diagnostic::error(format!("{}: slurmctld runs, and does not answer", active.host)).with_hint(
+            "its log may say why. If it hangs, end it with `systemctl kill --signal=KILL slurmctld`, \
+             and apply starts it again.",
+        )
+    })
+}
+
+/// A backup that is restarted comes back as a standby, and waits SlurmctldTimeout for the primary.
+fn backup_in_control(proposal: &Proposal) -> Option<Diagnostic> {
+    let Proposal { cluster, seen, goal, target, .. } = proposal;
+    let (primary, (active, _)) = (&cluster.primary().host, seen.active_controller(cluster)?);
+    let needs_restart = goal.differences.iter().find(|it| it.effect.restarts().controllers)?;
+    let is_resumed = seen.record.as_ref().is_some_and(|record| record.is_unfinished());
+    let is_asked_for = matches!(target, Target::Inventory { .. } | Target::Earlier(_));
+    (!seen.hosts.contains_key(primary) && is_asked_for && !is_resumed).then(|| {
+        let message = format!(
+            "refused: {} is the only controller, and would have to restart for {}",
+            active.host, needs_restart.what
+        );
+        Diagnostic::error(message).with_hint(format!("bring {primary} back first"))
+    })
+}
+
 pub fn no_cluster() -> Diagnostic {
     Diagnostic::error("the cluster has not been set up").with_hint("run `slurmforge apply`")
 }
@@ -202,15 +241,11 @@ fn database(proposal: &Proposal) -> Option<Diagnostic> {
             Diagnostic::error(message).with_hint("slurmctld would not start without slurmdbd")
         });
     };
-    let had_one = goal
-        .running
-        .as_ref()
-        .is_some_and(|it| it.files.slurm.get("AccountingStorageHost") == Some(&*dbd.name));
-    let has_worked = seen.record.as_ref().is_none_or(|record| record.live.is_some());
-    let is_blank = host.member_of().is_none() && !host.is_inherited;
-    (had_one && has_worked && is_blank && proposal.limit.admits(dbd)).then(|| {
+    (proposal.has_lost_database() && host.member_of().is_none()).then(|| {
         let message = format!("{} was reinstalled, and held the accounting database", dbd.host);
-        Diagnostic::warning(message)
-            .with_hint("unless the database is still on its disk, the job history starts afresh")
+        Diagnostic::warning(message).with_hint(
+            "unless that is still on its disk, the newest dump on any host is restored. With no \
+             dump, the job history starts afresh.",
+        )
     })
 }

@@ -5,12 +5,13 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::{Proposal, Stage, fold};
+use crate::cluster::basics::paths;
 use crate::cluster::goal::accounts::Wanted;
 use crate::cluster::goal::{accounts, lint};
 use crate::cluster::model::Member;
 use crate::cluster::state::{Account, HostState};
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::slurm::{Plugin, hostlist, plugin_files};
+use crate::slurm::{File, Plugin, hostlist, plugin_files};
 
 /// MUNGE's credentials last 300 seconds, and two hosts may be off in opposite directions.
 const MAX_SKEW_SECONDS: f64 = 120.0;
@@ -134,8 +135,9 @@ fn missing_plugin(
 ) -> Option<Diagnostic> {
     let Plugin { file, place, loaded_by } = plugin;
     let loads = member.runs_any(*loaded_by);
+    let is_new_database = loaded_by.dbd && !host.files.contains_key(paths::of(File::Slurmdbd));
     let may_get_it = proposal.stage == Stage::BeforeRoles
-        && (!host.is_set_up() || !member.site_roles.is_empty());
+        && (!host.is_set_up() || !member.site_roles.is_empty() || is_new_database);
     let has_own_folder = proposal.goal.wanted.files.slurm.get("PluginDir").is_some();
     let is_known = !host.plugins.is_empty() && !has_own_folder && !may_get_it;
     (loads && is_known && !host.plugins.contains(file)).then(|| {

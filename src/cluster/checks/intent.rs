@@ -18,6 +18,8 @@ pub struct Intent {
     pub discards_state: bool,
     /// Whether the accounts and QOS that have left the inventory are to go.
     pub prunes: bool,
+    /// Whether a dump has just replaced what the controllers know of the database.
+    pub has_new_database: bool,
     /// The unfinished work that it takes up. Any other is a reason to refuse.
     pub resumes: &'static [Work],
 }
@@ -64,6 +66,7 @@ impl Intent {
             is_forced: false,
             discards_state: false,
             prunes: false,
+            has_new_database: false,
             resumes: &[],
         }
     }

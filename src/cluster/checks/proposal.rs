@@ -6,14 +6,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::{
-    Intent, Stage, Target, Timeouts, accounts, control, hardware, hosts, jobs, people, restoring,
-    software, surroundings, takeover,
+    Intent, Stage, Target, Timeouts, accounts, control, hardware, hosts, jobs, named_paths, people,
+    rehearsal, restoring, software, surroundings, takeover,
 };
-use crate::cluster::basics::{HostName, overlay};
+use crate::cluster::basics::{Daemon, HostName, overlay};
 use crate::cluster::goal::{Goal, Request, Secrets, Templates};
 use crate::cluster::model::{Cluster, Limit, Member};
-use crate::cluster::state::{HostState, Observation};
-use crate::diagnostic::{Diagnostic, Diagnostics};
+use crate::cluster::state::{HostState, Observation, Trials};
+use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 
 /// All that a run knows before it looks at a host.
 #[derive(Clone)]
@@ -35,6 +35,7 @@ pub struct Proposal<'a> {
     pub stage: Stage,
     /// The nodes in service that have lost hardware.
     pub faults: Vec<(HostName, Diagnostic)>,
+    pub has_new_database: bool,
     pub(super) sets_up_hosts: bool,
     pub(super) is_forced: bool,
     pub(super) discards_state: bool,
@@ -131,6 +132,7 @@ impl<'a> Proposal<'a> {
             is_forced,
             discards_state,
             prunes: intent.prunes,
+            has_new_database: intent.has_new_database,
         })
     }
 
@@ -147,6 +149,8 @@ impl<'a> Proposal<'a> {
         found.extend(restoring::check(self));
         found.extend(jobs::check(self));
         found.extend(accounts::check(self));
+        found.extend(rehearsal::check(self));
+        found.extend(named_paths::check(self));
         if self.stage != Stage::AsFound {
             found.extend(takeover::check(self));
             found.extend(hosts::check(self));
@@ -166,6 +170,64 @@ impl<'a> Proposal<'a> {
     /// ready stays blank.
     pub fn is_ready(&self, member: &Member, host: &HostState) -> bool {
         (self.sets_up_hosts || host.is_set_up()) && !self.seen.failed.contains(&member.host)
+    }
+
+    /// Those that were made of this very configuration.
+    pub fn trials(&self) -> Option<&Trials> {
+        self.seen.trials.as_ref().filter(|trials| trials.config == self.goal.config.text)
+    }
+
+    pub fn state_holder(&self) -> Option<&Member> {
+        Some(self.seen.state_holder(self.cluster)?.0)
+    }
+
+    /// Whether a controller is to read its files again, as far as that shows without a plan.
+    pub fn outdates_controller(&self) -> bool {
+        let Self { cluster, seen, goal, limit, .. } = self;
+        let Some((holder, host)) = seen.state_holder(cluster) else { return false };
+        let is_changed = goal.running.as_ref().is_some_and(|it| it.text != goal.config.text);
+        host.is_set_up()
+            && (is_changed || (limit.admits(holder) && !host.runs_current_files(Daemon::Slurmctld)))
+    }
+
+    /// The names of the site's files that the host is to lose.
+    pub fn files_leaving(&self, host: &HostState) -> Vec<String> {
+        let stays = |name: &String| {
+            self.goal.config.text.site_file(name).is_some()
+                || self.cluster.released_files.contains(name)
+        };
+        host.site_file_names().into_iter().filter(|name| !stays(name)).collect()
+    }
+
+    /// Whether the run covers the host that had the accounting database, and was reinstalled.
+    pub fn has_lost_database(&self) -> bool {
+        let Self { cluster, seen, goal, limit, .. } = self;
+        let Some((dbd, host)) = seen.reached(cluster.dbd()).next() else { return false };
+        let running =
+            goal.running.as_ref().and_then(|it| it.files.slurm.get("AccountingStorageHost"));
+        let has_worked = seen.record.as_ref().is_none_or(|record| record.live.is_some());
+        running == Some(&*dbd.name) && has_worked && !host.is_set_up() && limit.admits(dbd)
+    }
+
+    /// A fault that the host's site roles may still mend refuses nothing until they have run. A plan,
+    /// which does not run them, warns.
+    pub(super) fn unless_roles_mend(
+        &self,
+        host: &HostName,
+        fault: Diagnostic,
+    ) -> Option<Diagnostic> {
+        let member = self.cluster.member(host).filter(|member| self.limit.admits(member));
+        let may_mend =
+            self.stage == Stage::BeforeRoles && member.is_some_and(|it| !it.site_roles.is_empty());
+        match &self.seen.changed_by_roles {
+            None if may_mend => None,
+            Some(changed) if may_mend && changed.contains(host) => Some(
+                fault
+                    .with_kind(Kind::Warning)
+                    .with_hint("unless its site roles mend that, apply stops after them"),
+            ),
+            _ => Some(fault),
+        }
     }
 
     /// The hosts that the run is to work on.

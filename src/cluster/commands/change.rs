@@ -17,7 +17,7 @@ use crate::cluster::execute::{Author, Ended, HostResults, Roles};
 use crate::cluster::observe::checkout;
 use crate::cluster::parts::roles;
 use crate::cluster::plan::upgrade::{Order, UpgradeOptions};
-use crate::cluster::plan::{ApplyOptions, Selection};
+use crate::cluster::plan::{ApplyOptions, RestoreOptions, Selection};
 use crate::cluster::state::journal::OwnWork;
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 use crate::engine::Playbook;
@@ -55,6 +55,11 @@ impl Site {
     pub async fn rollback(&mut self) -> Result<Outcome> {
         self.refuse_limit("a rollback changes every host")?;
         self.change("rollback", Request::Rollback, None, None).await
+    }
+
+    pub async fn restore_db(&mut self, options: RestoreOptions) -> Result<Outcome> {
+        self.refuse_limit("every controller must get to know the database")?;
+        self.change("restore-db", Request::RestoreDb(options), None, None).await
     }
 
     pub async fn upgrade(&mut self, options: &UpgradeOptions) -> Result<Outcome> {

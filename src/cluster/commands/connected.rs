@@ -12,13 +12,16 @@ use tokio::time::{sleep, timeout};
 use super::driver::{Backend, IfBusy};
 use super::site::{Absent, Site};
 use crate::cluster::basics::{HostName, NodeName};
+use crate::cluster::checks::named_paths::Search;
 use crate::cluster::checks::{Blueprint, Checked};
 use crate::cluster::execute::{Connections, HostResults, Hosts, Outcomes, Performer, Roles};
-use crate::cluster::observe::{closer_look, questions};
+use crate::cluster::observe::{closer_look, questions, trials};
 use crate::cluster::plan::Step;
 use crate::cluster::remote::{LockName, failure};
 use crate::cluster::state::journal::Stage;
-use crate::cluster::state::{Answer, Checkout, CloserLook, Observation, Question, Queue, Update};
+use crate::cluster::state::{
+    Answer, Checkout, CloserLook, Observation, Question, Queue, Trials, Update,
+};
 use crate::host::{Body, Command, FileWrite, Lock, Session};
 
 const POLL: Duration = Duration::from_secs(2);
@@ -275,6 +278,18 @@ impl Backend for Connected<'_> {
 
     async fn look_closer(&mut self, checked: &Checked<'_>) -> Result<CloserLook> {
         closer_look::take(&self.connections.sessions, checked).await
+    }
+
+    async fn try_out(
+        &mut self,
+        checked: &Checked<'_>,
+        controllers: &[HostName],
+        searches: Vec<Search<'_>>,
+    ) -> Result<Trials> {
+        if !controllers.is_empty() {
+            self.site.progress("Rehearsing the change on a copy of Slurm's state".into());
+        }
+        trials::make(&self.connections.sessions, checked, controllers, searches).await
     }
 
     async fn pause(&mut self) -> Result<()> {

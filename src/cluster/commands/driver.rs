@@ -3,20 +3,27 @@
 use std::collections::{HashSet, VecDeque};
 
 use anyhow::Result;
+use itertools::Itertools;
 
+use super::aftermath;
 use super::site::Absent;
 use crate::cluster::basics::{HostName, MungeKey};
-use crate::cluster::checks::{Blueprint, Checked};
+use crate::cluster::checks::named_paths::{self, Search};
+use crate::cluster::checks::{Blueprint, Checked, Target, rehearsal};
 use crate::cluster::execute::{Author, Ended, Executor, HostResults, Hosts};
 use crate::cluster::model::Limit;
 use crate::cluster::plan::upgrade::{self, Abort, Order};
 use crate::cluster::plan::{
-    Apply, ApplyOptions, Next, Operation, RestoreProven, Rollback, RotateKey, Selection, Step,
-    UndoUpgrade,
+    Apply, ApplyOptions, Next, Operation, RestoreDb, RestoreOptions, RestoreProven, Rollback,
+    RotateKey, Selection, Step, UndoUpgrade,
 };
 use crate::cluster::remote::LockName;
-use crate::cluster::state::{Answer, CloserLook, Observation, Question};
+use crate::cluster::state::{Answer, CloserLook, Observation, Question, Trials};
+use crate::diagnostic::Diagnostics;
 use crate::event::Event;
+
+/// A controller that has rejected a configuration may crash while the last one is being restored.
+const RESTORE_ATTEMPTS: usize = 3;
 
 /// A command that changes the cluster.
 pub enum Request {
@@ -25,6 +32,7 @@ pub enum Request {
     Upgrade(Order),
     AbortUpgrade,
     RotateKey { behind: HashSet<HostName> },
+    RestoreDb(RestoreOptions),
 }
 
 /// All the I/O of a run: real hosts, or a simulator's.
@@ -51,6 +59,14 @@ pub trait Backend: Hosts {
 
     async fn look_closer(&mut self, checked: &Checked) -> Result<CloserLook>;
 
+    /// Rehearses the goal on these controllers, and looks for the paths that it names.
+    async fn try_out(
+        &mut self,
+        checked: &Checked,
+        controllers: &[HostName],
+        searches: Vec<Search<'_>>,
+    ) -> Result<Trials>;
+
     /// Lets a little time pass.
     async fn pause(&mut self) -> Result<()>;
 }
@@ -74,6 +90,8 @@ pub struct Driver {
     is_stale: bool,
     /// How the command ends if its operations do.
     ending: Ended,
+    restores_left: usize,
+    has_touched_daemons: bool,
 }
 
 enum Round {
@@ -84,8 +102,17 @@ enum Round {
 
 impl Driver {
     pub fn new(results: HostResults, author: Author, limit: Limit) -> Self {
-        let operations = VecDeque::new();
-        Self { results, author, limit, operations, seen: None, is_stale: true, ending: Ended::Done }
+        Self {
+            results,
+            author,
+            limit,
+            operations: VecDeque::new(),
+            seen: None,
+            is_stale: true,
+            ending: Ended::Done,
+            restores_left: RESTORE_ATTEMPTS,
+            has_touched_daemons: false,
+        }
     }
 
     pub async fn run<B: Backend>(&mut self, backend: &mut B, request: Request) -> Result<Ended> {
@@ -98,6 +125,7 @@ impl Driver {
             Request::RotateKey { behind } => {
                 (vec![Box::new(RotateKey::new(behind, MungeKey::random()))], true)
             }
+            Request::RestoreDb(options) => (vec![Box::new(RestoreDb::new(options))], false),
             Request::Rollback => {
                 let seen = self.look(backend).await?;
                 let is_of_release =
@@ -113,14 +141,24 @@ impl Driver {
         let ended = match writes_journal && !self.results.is_dry() {
             true => {
                 let drive = async |backend: &mut B| self.drive(backend).await;
-                backend.locked(LockName::Journal, IfBusy::Refuse, drive).await?.flatten()
+                backend.locked(LockName::Journal, IfBusy::Refuse, drive).await.map(Option::flatten)
             }
-            false => self.drive(backend).await?,
+            false => self.drive(backend).await,
         };
-        Ok(ended.unwrap_or_else(|| {
+        if self.has_touched_daemons && !matches!(ended, Ok(Some(Ended::Done))) {
+            self.tell_what_works(backend).await;
+        }
+        Ok(ended?.unwrap_or_else(|| {
             self.results.note("Stopped: no controller can be reached.");
             Ended::HostFailed
         }))
+    }
+
+    async fn tell_what_works(&mut self, backend: &mut impl Backend) {
+        let Ok((mut seen, _)) = backend.observe().await else { return };
+        seen.failed = self.results.failed_hosts();
+        let was_rejected = self.ending == Ended::Rejected;
+        self.results.note(aftermath::describe(&backend.blueprint().cluster, &seen, was_rejected));
     }
 
     /// `None` if no controller can be reached.
@@ -150,6 +188,7 @@ impl Driver {
             let mut seen = match self.seen.take() {
                 Some(seen) if !self.is_stale || seen.is_forecast => seen,
                 Some(mut seen) if needs_only_queue => {
+                    seen.trials = None;
                     backend.refresh(&mut seen).await.map(|()| seen)?
                 }
                 earlier => {
@@ -164,6 +203,7 @@ impl Driver {
                 return Ok(None);
             }
             seen.failed = self.results.failed_hosts();
+            seen.changed_by_roles = self.results.changed_by_roles();
             let round = self.round(backend, &blueprint, &mut seen).await?;
             self.seen = Some(seen);
             if !matches!(round, Round::Again) {
@@ -199,6 +239,17 @@ impl Driver {
             seen.closer_look = Some(backend.look_closer(&checked).await?);
             return Box::pin(self.round(backend, blueprint, seen)).await;
         }
+        if operation.is_tried_first() && checked.trials().is_none() {
+            let holder = checked.state_holder().filter(|_| operation.will_reconfigure(&checked));
+            let holder =
+                Vec::from_iter(holder.filter(|_| is_rehearsed(&checked)).map(|it| it.host.clone()));
+            let searches = named_paths::searches(&checked, false);
+            if !holder.is_empty() || !searches.is_empty() {
+                seen.trials = Some(backend.try_out(&checked, &holder, searches).await?);
+                seen.is_queue_newer_than_trials = seen.is_forecast;
+                return Box::pin(self.round(backend, blueprint, seen)).await;
+            }
+        }
         self.results.warn(checked.warnings().iter().cloned());
         if let Some(reason) = operation.waits_for(&checked) {
             if seen.is_forecast && !seen.expect_wait() {
@@ -222,6 +273,9 @@ impl Driver {
                 (steps, Round::Again)
             }
         };
+        self.results.warn(rehearse_for(backend, &checked, &steps).await?);
+        self.has_touched_daemons |=
+            !self.results.is_dry() && steps.iter().any(|step| matches!(step, Step::Service { .. }));
         let results_before = self.results.count(|it| it.changed + it.failed + it.unreachable);
         let mut executor = Executor::new(&checked, &self.author, &mut self.results);
         let ended = executor.run(backend, &steps).await;
@@ -240,8 +294,19 @@ impl Driver {
             Ended::Done => round,
             Ended::Rejected if self.ending == Ended::Done => {
                 self.results.readmit_all();
-                self.operations = [Box::new(RestoreProven(limit)) as _].into();
+                // The second finds what has stopped while the first was at work.
+                let restore = |is_repeated| {
+                    Box::new(RestoreProven { limit: limit.clone(), is_repeated }) as _
+                };
+                self.operations = [false, true].map(restore).into();
                 self.ending = Ended::Rejected;
+                Round::Again
+            }
+            _ if self.ending == Ended::Rejected && self.restores_left > 1 => {
+                self.restores_left -= 1;
+                self.results.readmit_all();
+                self.operations =
+                    [Box::new(RestoreProven { limit, is_repeated: true }) as _].into();
                 Round::Again
             }
             ended => {
@@ -263,7 +328,32 @@ impl Driver {
             self.results.emit(Event::Progress { message: format!("Waiting for {reason}") });
             backend.pause().await?;
             backend.refresh(seen).await?;
+            seen.is_queue_newer_than_trials = true;
         }
         Ok(())
     }
+}
+
+/// Nothing holds up a restore, or the start of controllers that an upgrade or a rotation has stopped.
+fn is_rehearsed(checked: &Checked) -> bool {
+    let is_halfway = checked.seen.journal.interruption().is_some() && checked.seen.queue.is_none();
+    checked.state_holder().is_some() && !is_halfway && !matches!(checked.target, Target::LastProven)
+}
+
+/// No controller reads files that it has not rehearsed, whatever the operation. Returns the warnings.
+async fn rehearse_for(
+    backend: &mut impl Backend,
+    checked: &Checked<'_>,
+    steps: &[Step],
+) -> Result<Diagnostics> {
+    let is_done =
+        |host: &&HostName| checked.trials().is_some_and(|it| it.rehearsals.contains_key(*host));
+    let readers = steps.iter().flat_map(Step::readers).filter(|host| !is_done(host));
+    let readers = readers.unique().cloned().collect_vec();
+    if readers.is_empty() || !is_rehearsed(checked) {
+        return Ok(Diagnostics::default());
+    }
+    let trials = backend.try_out(checked, &readers, Vec::new()).await?;
+    let found = trials.rehearsals.iter().flat_map(|(host, it)| rehearsal::judge(checked, host, it));
+    Ok(found.collect::<Diagnostics>().into_result()?)
 }

@@ -1,5 +1,6 @@
 //! What an admin can ask for. Each change of the cluster goes through the one loop of `driver`.
 
+mod aftermath;
 mod change;
 mod connected;
 mod driver;

@@ -8,11 +8,12 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::substitute::Testbed;
-use crate::cluster::basics::{Config, Hardware, HostName, NodeName, Processors, paths};
+use crate::cluster::basics::{Config, Hardware, HostName, NodeName, Parsed, Processors, paths};
 use crate::cluster::checks::Blueprint;
 use crate::cluster::goal::layout::{Kept, Layout};
+use crate::cluster::goal::site_files::unfit_programs;
 use crate::cluster::goal::{Departed, Goal, Request, Secrets, Templates, lint};
-use crate::cluster::model::{Cluster, Duty, Limit, Member};
+use crate::cluster::model::{Cluster, Limit};
 use crate::cluster::parts::roles;
 use crate::cluster::remote::{Sessions, failure};
 use crate::cluster::state::Observation;
@@ -21,7 +22,7 @@ use crate::engine::{Engine, Playbook};
 use crate::event::Event;
 use crate::host::Session;
 use crate::inventory::folders_beside;
-use crate::slurm::{File, findings_of_likeliest};
+use crate::slurm::{File, findings_of_likeliest, site_files};
 use crate::variables::Sources;
 
 pub struct Site {
@@ -94,8 +95,8 @@ impl Site {
         self.declared_layout().left_out
     }
 
-    /// Each host's files, with the database password masked. It connects only if it `discovers`.
-    pub async fn render(&mut self, discovers: bool) -> Result<Vec<(Arc<str>, File, Arc<str>)>> {
+    /// Each host's files by their paths, with the database password masked. It connects only if it `discovers`.
+    pub async fn render(&mut self, discovers: bool) -> Result<Vec<(Arc<str>, String, Arc<str>)>> {
         let (config, found) = if !discovers {
             self.lint(&self.declared_layout())?
         } else {
@@ -114,12 +115,11 @@ impl Site {
         }
         let hosts =
             self.cluster.members.iter().filter(|it| it.runs_slurm() && self.limit.admits(it));
-        let belongs =
-            |(member, file): &(&Member, File)| *file != File::Slurmdbd || member.is(Duty::Dbd);
-        let files = hosts.cartesian_product(File::ALL).filter(belongs);
-        Ok(files
-            .filter_map(|(it, file)| Some((it.host.untyped(), file, Arc::clone(config.get(file)?))))
-            .collect())
+        let files = hosts.flat_map(|member| {
+            let own = config.iter().filter(|(name, _)| member.gets_file(name));
+            own.map(|(name, text)| (member.host.untyped(), site_files::path(name), text.clone()))
+        });
+        Ok(files.collect())
     }
 
     /// Makes up a server for the nodes whose hardware is to be discovered.
@@ -138,10 +138,12 @@ impl Site {
     }
 
     fn lint(&self, layout: &Layout) -> Result<(Config, Diagnostics)> {
-        let config = self.templates.render(layout)?;
+        let config = Parsed::of(self.templates.render(layout)?);
         let declared = self.cluster.version.as_ref().map(|it| it.value.release);
-        let (release, findings) = findings_of_likeliest(&config.parse(), declared);
-        Ok((config, lint::placed(&self.cluster, findings, release)))
+        let (release, findings) = findings_of_likeliest(&config.files, declared);
+        let mut found = lint::placed(&self.cluster, findings, release);
+        found.extend(unfit_programs(&self.cluster, &config));
+        Ok((config.text.clone(), found))
     }
 
     pub(super) fn load_roles(&self) -> Result<Playbook> {

@@ -16,6 +16,7 @@ pub struct HostResults {
     is_dry: bool,
     of_steps: Recap,
     of_roles: Recap,
+    have_roles_run: bool,
     /// The hosts that later steps leave out.
     dropped: HashSet<HostName>,
     /// These still get Slurm's files, unless they are new.
@@ -27,7 +28,16 @@ pub struct HostResults {
 impl HostResults {
     pub fn new(events: Events, is_dry: bool) -> Self {
         let (of_steps, of_roles, dropped, failed_roles, shown_warnings) = Default::default();
-        Self { events, is_dry, of_steps, of_roles, dropped, failed_roles, shown_warnings }
+        Self {
+            events,
+            is_dry,
+            of_steps,
+            of_roles,
+            have_roles_run: false,
+            dropped,
+            failed_roles,
+            shown_warnings,
+        }
     }
 
     pub fn is_dry(&self) -> bool {
@@ -54,17 +64,6 @@ impl HostResults {
             Message::Warning(warning) => self.warn([warning.clone()]),
             Message::Faults(faults) => self.blame(faults.clone()),
             Message::Excuse(host) => self.excuse(host),
-            Message::Restored => {
-                let failed = hostlist::fold(&self.dropped);
-                let rest = if failed.is_empty() {
-                    "and works".into()
-                } else {
-                    format!("but {failed} failed with it too")
-                };
-                self.note(format!(
-                    "Slurm rejected the new configuration. The previous one is restored, {rest}."
-                ));
-            }
             Message::Verdict { .. } if self.recap().has_changes() => {}
             Message::Verdict { out_of_service } => {
                 if !out_of_service.is_empty() {
@@ -123,12 +122,18 @@ impl HostResults {
 
     /// The engine has shown these results itself.
     pub fn note_roles(&mut self, recap: Recap, failed: impl IntoIterator<Item = HostName>) {
-        self.of_roles = recap;
+        (self.of_roles, self.have_roles_run) = (recap, true);
         self.failed_roles.extend(failed);
     }
 
     pub fn have_roles_failed(&self, host: &HostName) -> bool {
         self.failed_roles.contains(host)
+    }
+
+    /// `None` until they have run.
+    pub fn changed_by_roles(&self) -> Option<HashSet<HostName>> {
+        let changed = self.of_roles.hosts.iter().filter(|(_, tally)| tally.changed > 0);
+        self.have_roles_run.then(|| changed.map(|(host, _)| host.clone().into()).collect())
     }
 
     pub fn failed_hosts(&self) -> HashSet<HostName> {

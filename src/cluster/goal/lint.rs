@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
+use super::site_files;
 use crate::cluster::model::{Cluster, Member, Override, Overrides};
 use crate::cluster::state::Observation;
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind, Place};
@@ -71,6 +72,51 @@ pub fn place_of<'a>(cluster: &'a Cluster, file: File, key: &str) -> Option<&'a P
     }
 }
 
+/// Where the inventory causes what Slurm complains of: the setting or the file that its words name,
+/// or else the only one that changes.
+pub fn place_of_complaint<'a>(
+    cluster: &'a Cluster,
+    differences: &[Difference],
+    words: &[String],
+) -> Option<&'a Place> {
+    let said = words.join(" ").to_lowercase();
+    let is_said = |text: &&String| text.len() > 2 && said.contains(&text.to_lowercase());
+    let placed = differences.iter().filter_map(|it| {
+        let names = match &it.what {
+            What::Setting { key, new, .. } => [Some(key), new.as_ref()],
+            What::PartitionChanged { key, new, .. } => [Some(key), new.as_ref()],
+            What::SiteFile { name, .. } | What::PartitionAdded(name) => [Some(name), None],
+            _ => [None; 2],
+        };
+        Some((place_of_difference(cluster, &it.what)?, names.iter().flatten().any(is_said)))
+    });
+    let placed = placed.collect_vec();
+    let file = cluster.site_files.iter().find(|file| is_said(&&file.name));
+    let named = placed.iter().find(|(_, is_named)| *is_named).map(|(place, _)| *place);
+    let only = placed.iter().exactly_one().ok().map(|(place, _)| *place);
+    file.and_then(|it| it.place.as_ref()).or(named).or(only)
+}
+
+fn place_of_difference<'a>(cluster: &'a Cluster, what: &What) -> Option<&'a Place> {
+    let partition = |name: &str| cluster.partitions.as_ref()?.iter().find(|it| it.name == name);
+    match what {
+        What::Setting { file, key, .. } => place_of(cluster, *file, key),
+        What::SiteFile { name, .. } => site_files::place_of(cluster, name),
+        What::PartitionChanged { name, key, .. } => {
+            partition(name)?.config.get(key)?.place.as_ref()
+        }
+        What::PartitionAdded(name) | What::PartitionMembers { name, .. } => {
+            partition(name)?.place.as_ref()
+        }
+        What::NodesChanged { names, key, .. } => {
+            let node =
+                cluster.nodes().find(|node| names.first() == Some(&node.name.to_string()))?;
+            node.hardware.config.get(key)?.place.as_ref()
+        }
+        _ => None,
+    }
+}
+
 /// Why a difference cannot be made, now or by an upgrade.
 pub fn refusal(
     cluster: &Cluster,
@@ -98,9 +144,6 @@ pub fn refusal(
         },
         _ => return None,
     };
-    let place = match what {
-        What::Setting { file, key, .. } => place_of(cluster, *file, key),
-        _ => None,
-    };
+    let place = place_of_difference(cluster, what);
     Some(Diagnostic::error(format!("refused: {what}: {reason}")).at(place).with_hint(advice))
 }

@@ -10,6 +10,7 @@ mod hardware;
 pub mod layout;
 pub mod lint;
 pub mod secrets;
+pub mod site_files;
 mod sort;
 mod templates;
 mod version;
@@ -29,7 +30,7 @@ use crate::cluster::basics::{Config, Hardware, MEMBER_FILES, NodeName, Parsed, V
 use crate::cluster::model::{Cluster, Limit};
 use crate::cluster::state::Observation;
 use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::slurm::{Difference, File, Release, changes, hostlist, new_findings};
+use crate::slurm::{self, Difference, File, Release, changes, hostlist, new_findings};
 
 pub struct Goal {
     /// What hosts without Slurm install.
@@ -102,7 +103,10 @@ impl Goal {
 
     pub fn lint(&self, cluster: &Cluster) -> Diagnostics {
         let (running, release) = (self.running.as_ref().map(|it| &it.files), self.release());
-        lint::placed(cluster, new_findings(&self.wanted.files, running, release), release)
+        let findings = new_findings(&self.wanted.files, running, release);
+        let mut found = lint::placed(cluster, findings, release);
+        found.extend(site_files::unfit_programs(cluster, &self.wanted));
+        found
     }
 
     pub fn release(&self) -> Release {
@@ -147,7 +151,11 @@ impl Goal {
 
     fn differences_to(&self, config: &Parsed) -> Vec<Difference> {
         let running = self.running.iter().filter(|running| running.text != config.text);
-        running.flat_map(|running| changes(&running.files, &config.files, self.release())).collect()
+        let differences = running.flat_map(|running| {
+            let of_site = slurm::site_files::changes(&running.text, config, self.release());
+            changes(&running.files, &config.files, self.release()).into_iter().chain(of_site)
+        });
+        differences.collect()
     }
 
     fn spare_jobs(
@@ -176,7 +184,7 @@ impl Goal {
         if limit.is_set() {
             sorted.refusals.extend(sort::beyond_membership(&sorted.now));
             if !cluster.controllers().all(|controller| limit.admits(controller)) {
-                sorted.now.retain(|it| sort::file_of(it) != File::Cgroup);
+                sorted.now.retain(|it| !sort::may_differ_by_host(it));
             }
             // A comment is no reason to touch the hosts outside.
             if !sorted.now.iter().any(|it| it.membership) && sorted.refusals.is_empty() {

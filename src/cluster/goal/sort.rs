@@ -219,6 +219,11 @@ pub fn file_of(difference: &Difference) -> File {
     }
 }
 
+/// Whether a run with `--limit` may give it to some hosts only.
+pub fn may_differ_by_host(difference: &Difference) -> bool {
+    file_of(difference) == File::Cgroup || matches!(difference.what, What::SiteFile { .. })
+}
+
 pub fn written_in_template(difference: &Difference) -> Diagnostic {
     let Difference { what, reason, .. } = difference;
     Diagnostic::error(format!("the site's template makes a change that has to wait: {what}"))
@@ -233,7 +238,7 @@ pub fn beyond_membership(differences: &[Difference]) -> Option<Diagnostic> {
     let follows = |it: &Difference| {
         joins && matches!(&it.what, What::Setting { key, .. } if FOLLOW_MEMBERS.contains(&&**key))
     };
-    let is_shared = |it: &Difference| !matches!(file_of(it), File::Cgroup | File::Slurmdbd);
+    let is_shared = |it: &Difference| !may_differ_by_host(it) && file_of(it) != File::Slurmdbd;
     let others = differences.iter().filter(|it| is_shared(it) && !it.membership && !follows(it));
     let others = others.map(|it| format!("\n  {}", it.what)).join("");
     (!others.is_empty()).then(|| {

@@ -7,7 +7,9 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 
 use super::layout::{Layout, Settings, group_by_settings};
+use super::site_files::Loader;
 use crate::cluster::basics::{Config, paths};
+use crate::diagnostic::Diagnostics;
 use crate::files;
 use crate::slurm::{File, hostlist, keys};
 use crate::template::{self, FileOptions, Scope, Templar, Var};
@@ -18,6 +20,7 @@ pub struct Templates {
     /// The primary controller's, so that every host gets the same text.
     scope: Arc<dyn Scope>,
     paths: Vec<(File, PathBuf)>,
+    folders: Vec<PathBuf>,
 }
 
 impl Templates {
@@ -28,7 +31,8 @@ impl Templates {
             let paths = folders.iter().map(|folder| folder.join(&name));
             Some((file, paths.chain([files::built_in(&name)]).find(|path| files::is_file(path))?))
         };
-        Self { templar, scope, paths: File::ALL.into_iter().filter_map(find).collect() }
+        let paths = File::ALL.into_iter().filter_map(find).collect();
+        Self { templar, scope, paths, folders: folders.into() }
     }
 
     /// The database password is masked.
@@ -50,6 +54,14 @@ impl Templates {
             let unknown = || format!("{} depends on what cannot be known yet", path.display());
             config.set(*file, Some(text.with_context(unknown)?));
         }
+        let loader = Loader { templar: &self.templar, scope: &self.scope, folders: &self.folders };
+        let mut found = Diagnostics::default();
+        for file in &layout.site_files {
+            if let Some(text) = found.keep(loader.load(file)) {
+                config.add_site_file(&file.name, text);
+            }
+        }
+        found.into_result()?;
         Ok(config.masked())
     }
 }

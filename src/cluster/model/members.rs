@@ -11,7 +11,7 @@ use crate::cluster::basics::{HostName, NodeName, short_name};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::inventory::Inventory;
 use crate::slurm::keys::Section;
-use crate::slurm::{Daemons, File, Gres, hostlist};
+use crate::slurm::{Daemons, File, Gres, hostlist, site_files};
 use crate::variables::form::{count, first_of, list, parsed, text, text_that, word};
 use crate::variables::settings::keys_of;
 use crate::variables::{Declared, Entry, Form, Reading, Shape, Variable, Variables, variables};
@@ -178,6 +178,14 @@ impl Member {
     /// Whether its own daemons stay on it when they connect to this name or address.
     pub fn finds_itself_at(&self, address: &str) -> bool {
         hostlist::is_local(address) || ["localhost", &*self.name].contains(&short_name(address))
+    }
+
+    /// Of the files in /etc/slurm, for a host that runs Slurm.
+    pub fn gets_file(&self, name: &str) -> bool {
+        match File::named(name) {
+            Some(file) => file != File::Slurmdbd || self.is(Duty::Dbd),
+            None => self.is(Duty::Controller) || site_files::readers(name) != Daemons::CONTROLLERS,
+        }
     }
 
     pub fn runs_any(&self, daemons: Daemons) -> bool {

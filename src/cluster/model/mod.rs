@@ -5,6 +5,7 @@ mod limit;
 mod members;
 mod partitions;
 mod platform;
+mod site_files;
 mod users;
 
 use std::collections::{BTreeMap, HashMap};
@@ -18,6 +19,7 @@ pub use self::partitions::Partition;
 pub use self::platform::{
     Capabilities, Fabric, MigLayout, OTHER_SWITCH, PartSettings, Software, TOP_SWITCH,
 };
+pub use self::site_files::{Origin, SiteFile};
 pub use self::users::{Group, User, account_name};
 use crate::cluster::basics::{HostName, MungeKey, NodeName, Version};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, closest};
@@ -64,6 +66,11 @@ variables! {
         slurmdbd_config: Vec<Entry> => settings::keys_of(File::Slurmdbd),
         /// Lines that no other variable describes, by file
         slurm_extra_lines: BTreeMap<File, Vec<String>> => settings::extra_lines(),
+        /// [Slurm's other files](slurm-files.md), by their names within /etc/slurm: each a file on
+        /// the laptop, a mapping, or `null` to stop managing it
+        slurm_files: site_files::SiteFiles => site_files::form(),
+        /// Whether a change is first [rehearsed](rehearsal.md) on a throwaway slurmctld
+        slurm_rehearsal: bool = true => flag(),
         /// Set by [`import`](import.md). `apply` may take the cluster over, and leaves alone what
         /// that page lists.
         slurm_imported: bool = false => flag(),
@@ -104,6 +111,10 @@ pub struct Cluster {
     pub dbd_config: Overrides,
     /// `slurm_extra_lines`.
     pub extra_lines: BTreeMap<File, Vec<String>>,
+    pub site_files: Vec<SiteFile>,
+    /// The names of those that stay on the hosts, and are no longer managed.
+    pub released_files: Vec<String>,
+    pub rehearses: bool,
     pub munge_key: Option<Declared<MungeKey>>,
     pub db_password: Option<Secret>,
     pub slurm_user: String,
@@ -149,6 +160,9 @@ impl Cluster {
             cgroup_config,
             dbd_config,
             extra_lines: shared.slurm_extra_lines,
+            site_files: shared.slurm_files.managed,
+            released_files: shared.slurm_files.released,
+            rehearses: shared.slurm_rehearsal,
             munge_key: shared.munge_key,
             db_password: shared.slurm_db_password,
             slurm_user: shared.slurm_run_as,

@@ -11,7 +11,7 @@ read -r uptime _ </proc/uptime
 echo "$uptime"
 
 echo "== files"
-stat -L -c '%.9Y %U %G %a %n' -- "$@" /run/slurmforge/loaded-* 2>/dev/null
+stat -L -c '%.9Y %U %G %a %n' -- "$@" /etc/slurm/plugstack.conf.d/*.conf /run/slurmforge/loaded-* 2>/dev/null
 
 echo "== units"
 # systemd loads each unit that it is asked about, which is slow. A time service
@@ -90,5 +90,10 @@ if [ -n "$state_dir" ]; then
         echo "saved $(stat -c %Y -- "$state_dir/job_state" 2>/dev/null || echo 0)"
     fi
     if read -r stamp <"$state_dir/slurmforge-stamp"; then echo "stamp $stamp"; fi 2>/dev/null
+    { read -r name <"$state_dir/clustername" || [ -n "$name" ]; } 2>/dev/null && echo "name $name"
+    if [ ! -L /run/systemd/units/invocation:slurmctld.service ]; then
+        # Its last byte is the rank of the controller that writes it.
+        echo "heartbeat $(od -An -j15 -N1 -tu1 -- "$state_dir/heartbeat" 2>/dev/null)"
+    fi
 fi
 echo "== end"

@@ -10,7 +10,7 @@ use crate::cluster::state::{Files, Installed, Look, Report};
 use crate::host::{Command, Observed, Probe, Session};
 use crate::slurm::found::read_files;
 use crate::slurm::output::{self};
-use crate::slurm::{File, Packaging};
+use crate::slurm::{File, Packaging, site_files};
 
 const LOOK: &str = concat!(include_str!("programs.sh"), include_str!("look.sh"));
 /// Runs one of Slurm's commands, wherever that is installed.
@@ -38,6 +38,25 @@ impl Look {
         let (mut look, conf) = Self::parse(&output.text()).with_context(|| output.complaint())?;
         let cluster = report.get("ClusterName");
         look.files = session.reading(|seen| observed_files(seen, &conf, cluster, wanted)).await?;
+        let folder = conf.rsplit_once('/').unwrap_or_default().0;
+        let programs = output
+            .text()
+            .lines()
+            .filter_map(|it| it.strip_prefix("program "))
+            .map(String::from)
+            .collect_vec();
+        let own = look.neighbours.iter().filter(|name| {
+            let is_used = site_files::is_known(name) || programs.contains(name);
+            is_used && site_files::name_problem(name).is_none() && look.unusual_conf.is_none()
+        });
+        let paths = own.map(|name| (name.clone(), format!("{folder}/{name}"))).collect_vec();
+        let probes = paths.iter().map(|(_, path)| Probe::content(&**path)).collect_vec();
+        let seen = session.observe(&probes).await?;
+        let texts = paths.into_iter().filter_map(|(name, path)| {
+            let text = String::from_utf8(seen.content(&path).ok()??.to_vec()).ok()?;
+            (text.len() <= site_files::LARGEST && !text.contains('\0')).then_some((name, text))
+        });
+        look.site_files = texts.collect();
         Ok(look)
     }
 
@@ -58,7 +77,7 @@ impl Look {
             unusual_conf: lines.contains(&"elsewhere").then(|| conf.clone()),
             neighbours: after("file ").collect(),
             is_member: lines.contains(&"member"),
-            files: Files::new(),
+            ..Self::default()
         };
         Some((look, conf))
     }

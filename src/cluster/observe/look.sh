@@ -30,9 +30,10 @@ elif [ -e "$conf" ] && [ "$(readlink -f "${conf%/*}")/${conf##*/}" != "$(readlin
     echo elsewhere
 fi
 echo "conf $conf"
-for path in "${conf%/*}"/*; do
+for path in "${conf%/*}"/* "${conf%/*}"/*/*; do
     # Debian ships a plugstack.conf that loads nothing.
     if [ "${path##*/}" = plugstack.conf ] && ! grep -Eqs '^ *(required|optional)' "$path" "$path".d/*; then continue; fi
-    if [ -e "$path" ]; then echo "file $path"; fi
+    if [ -f "$path" ]; then echo "file ${path#"${conf%/*}"/}"; fi
+    if [ -f "$path" ] && [ -x "$path" ]; then echo "program ${path#"${conf%/*}"/}"; fi
 done
 if [ -e /var/lib/slurmforge/member ]; then echo member; fi

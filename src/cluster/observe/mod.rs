@@ -6,7 +6,11 @@ mod inheritance;
 pub mod look;
 mod probe;
 pub mod questions;
+mod rehearsal;
 mod surroundings;
+pub mod trials;
+
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use futures::future::join_all;
@@ -15,9 +19,9 @@ use itertools::Itertools;
 use crate::cluster::basics::{Daemon, HostName, paths};
 use crate::cluster::model::{Cluster, Duty, Member};
 use crate::cluster::remote::sacctmgr::Database;
-use crate::cluster::remote::{Sessions, sacctmgr, scontrol};
+use crate::cluster::remote::{Sessions, sacctmgr, scontrol, scripts};
 use crate::cluster::state::{HostState, Inheritance, Observation, Queue};
-use crate::host::Session;
+use crate::host::{Probe, Session};
 use crate::slurm::File;
 use crate::slurm::partitions::{self, States};
 
@@ -88,8 +92,11 @@ impl Observation {
 
     /// A daemon that does not answer leaves its part unknown. Whatever needs that part refuses.
     async fn ask_slurm(&mut self, cluster: &Cluster, sessions: &Sessions) {
-        let controller =
-            self.active_controller(cluster).filter(|(_, it)| !it.is_frozen(Daemon::Slurmctld));
+        // A question to a standby that has not taken over would wait until it has.
+        let revived = self.primary_to_revive(cluster);
+        let is_leaderless = revived.is_some_and(|(_, it)| it.state_dir.heartbeat_of == Some(0));
+        let controller = self.active_controller(cluster).filter(|_| !is_leaderless);
+        let controller = controller.filter(|(_, it)| !it.is_frozen(Daemon::Slurmctld));
         let controller = controller.and_then(|(it, _)| sessions.get(&it.host));
         let asker = self.asker(cluster).filter(|(_, host)| {
             let slurm_conf = host.text(paths::of(File::Slurm)).unwrap_or_default();
@@ -102,6 +109,11 @@ impl Observation {
         let dbd = self
             .set_up(cluster.dbd())
             .find(|(_, host)| host.runs(Daemon::Slurmdbd) && !host.is_frozen(Daemon::Slurmdbd));
+        let has_id =
+            self.state_holder(cluster).is_some_and(|it| it.1.state_dir.cluster_id.is_some());
+        let id_query = dbd.filter(|_| has_id).map(|(_, host)| {
+            scripts::cluster_id(cluster, &host.config().only(File::Slurmdbd).parse())
+        });
         let dbd = dbd.and_then(|(member, _)| sessions.get(&member.host));
         let (name, declared) = (&cluster.name.value, &cluster.accounting);
         let database = dbd.map(|session| Database { session, cluster: name, declared });
@@ -115,13 +127,16 @@ impl Observation {
         // Describing the hosts has just emptied their caches. One round trip serves a host that
         // has both daemons.
         if let Some(database) = &database {
-            database.session.expect(database.probes());
+            let id = id_query.clone().map(Probe::query);
+            database.session.expect(database.probes().into_iter().chain(id).collect());
         }
-        let (queue, pings, accounting) = futures::join!(
+        let (queue, pings, accounting, id) = futures::join!(
             async { answer(Queue::recall(controller?).await) },
             async { answer(scontrol::ping(asker?).await) },
-            async { answer(database?.recall().await) },
+            async { answer(database.as_ref()?.recall().await) },
+            async { answer(dbd?.get(id_query?).await)?.text().trim().parse().ok() },
         );
+        self.database_id = id;
         (self.queue, self.pings, self.accounting) = (queue, pings.unwrap_or_default(), accounting);
     }
 }
@@ -136,7 +151,13 @@ async fn describe(
     member: &Member,
     accounts: &str,
 ) -> Result<HostState> {
-    let mut host = probe::look(session, cluster, member, accounts).await?;
+    let mut names: BTreeSet<_> = cluster.site_files.iter().map(|it| it.name.clone()).collect();
+    let mut host = probe::look(session, cluster, member, accounts, &names).await?;
+    // It has files that have left the inventory.
+    if !host.site_file_names().is_subset(&names) {
+        names.extend(host.site_file_names());
+        host = probe::look(session, cluster, member, accounts, &names).await?;
+    }
     host.is_inherited = cluster.is_imported && member.runs_slurm() && host.has_foreign_slurm();
     host.is_vacant &= !host.is_inherited;
     if member.software.is_unpackaged() {

@@ -16,6 +16,7 @@ use crate::cluster::state::{
 use crate::host::{Command, Probe, Session};
 use crate::modules::common::GroupEntry;
 use crate::slurm::File;
+use crate::slurm::site_files::{self, BESIDE_SLURM_CONF};
 
 const TIME_SERVICES: [&str; 6] =
     ["chrony", "chronyd", "systemd-timesyncd", "ntpsec", "ntp", "ntpd"];
@@ -34,7 +35,7 @@ fn wanted_files(cluster: &Cluster, member: &Member) -> Vec<&'static str> {
     if member.runs_slurm() {
         let is_here = |&file: &File| file != File::Slurmdbd || member.is(Duty::Dbd);
         wanted.extend(File::ALL.into_iter().filter(is_here).map(paths::of));
-        wanted.push(paths::MUNGE_KEY);
+        wanted.extend([paths::MUNGE_KEY, paths::SITE_FILES]);
     }
     if member.is(Duty::Controller) {
         wanted.extend([paths::STAMP, paths::RECORD, paths::JOURNAL, paths::NEXT_MUNGE_KEY]);
@@ -61,15 +62,20 @@ pub async fn look(
     cluster: &Cluster,
     member: &Member,
     accounts: &str,
+    site_file_names: &BTreeSet<String>,
 ) -> Result<HostState> {
-    let files = wanted_files(cluster, member);
+    let of_site =
+        site_file_names.iter().filter(|_| member.runs_slurm()).map(|it| site_files::path(it));
+    let files =
+        wanted_files(cluster, member).into_iter().map(String::from).chain(of_site).collect_vec();
+    let watched = BESIDE_SLURM_CONF.iter().map(|(name, _)| site_files::path(name));
     let state_dir = if member.is(Duty::Controller) { &*cluster.state_dir.value } else { "" };
     let units = Daemon::ALL.map(Daemon::unit).join(" ");
     let script = concat!(include_str!("software.sh"), include_str!("host.sh"));
     let command = Command::script(script, [state_dir, &units, &TIME_SERVICES.join(" "), accounts])
-        .args(files.iter().chain(&paths::DATABASE_TUNING).chain([&paths::PYXIS]).copied())
-        .args(paths::TRACES.iter().copied());
-    let contents = files.iter().map(|&path| Probe::content(path));
+        .args(files.iter().cloned().chain(watched))
+        .args(paths::DATABASE_TUNING.iter().chain(paths::TRACES).copied());
+    let contents = files.iter().map(|path| Probe::content(&**path));
     let surroundings = Surroundings::command(cluster, member);
     let contents = contents.chain(surroundings.clone().map(Probe::query));
     let probes = contents.chain([Probe::query(command.clone())]).collect_vec();
@@ -86,9 +92,9 @@ pub async fn look(
         host.surroundings = Surroundings::parse(command, &*observed.query(command)?)?;
     }
     for (path, Stat { owner, group, mode, .. }) in sections.stats() {
-        let Some(&path) = files.iter().find(|wanted| **wanted == path) else { continue };
+        let Some(path) = files.iter().find(|wanted| *wanted == path) else { continue };
         let Some(content) = observed.content(path)? else { continue };
-        host.files.insert(path, HostFile { content, owner, group, mode });
+        host.files.insert(path.clone(), HostFile { content, owner, group, mode });
     }
     sections.get("credential").iter().for_each(|credential| compare_key(&mut host, credential));
     host.is_vacant = !host.may_have_jobs();
@@ -108,7 +114,7 @@ fn compare_key(host: &mut HostState, credential: &str) {
         munge.is_frozen |= !listens_elsewhere;
     } else {
         let is_current = key.is_some_and(|key| key.has_signed(credential));
-        munge.newer_files = Vec::from_iter((!is_current).then_some(paths::MUNGE_KEY));
+        munge.newer_files = Vec::from_iter((!is_current).then(|| paths::MUNGE_KEY.into()));
     }
 }
 
@@ -238,7 +244,11 @@ impl<'a> Sections<'a> {
                         .and_then(|pid| self.process_field(pid, 3))
                         .is_some_and(|it| it.eq_ignore_ascii_case("T")),
                 is_enabled: unit.get("UnitFileState") == Some(&"enabled"),
-                newer_files: daemon.files().iter().copied().filter(is_newer).collect(),
+                newer_files: (stats.keys().copied().filter(|it| daemon.reads(it)))
+                    .filter(is_newer)
+                    .sorted()
+                    .map(Into::into)
+                    .collect(),
             };
             (daemon, state)
         });
@@ -323,6 +333,8 @@ impl<'a> Sections<'a> {
             is_mounted: after("mounted").is_some(),
             saved_at: after("saved ").and_then(|seconds| seconds.parse().ok()),
             stamp: after("stamp ").map(|stamp| format!("{stamp}\n")),
+            heartbeat_of: after("heartbeat ").and_then(|rank| rank.trim().parse().ok()),
+            cluster_id: after("name ").and_then(|name| name.split_once('|')?.1.parse().ok()),
         }
     }
 }

@@ -3,11 +3,13 @@
 use anyhow::{Context, Result};
 use futures::{StreamExt, stream};
 
-use crate::cluster::basics::HostName;
+use crate::cluster::basics::{HostName, paths};
 use crate::cluster::checks::Proposal;
 use crate::cluster::goal::driver;
 use crate::cluster::parts::{nvidia, packages};
-use crate::cluster::remote::scripts::{self, DatabaseAction, PackagesAction, Scripts, StateAction};
+use crate::cluster::remote::scripts::{
+    self, DatabaseAction, DumpAction, PackagesAction, Scripts, StateAction,
+};
 use crate::cluster::remote::{Sessions, failure};
 use crate::cluster::state::{Answer, Question};
 use crate::diagnostic::Kind;
@@ -28,6 +30,8 @@ pub async fn ask(
     let scripts = Scripts::of(proposal);
     let ask = async |host: &HostName, question: &Question| {
         let command = match question {
+            Question::Dumps => Command::script(r#"[ ! -d "$1" ] || ls "$1""#, [paths::DUMPS]),
+            Question::DatabaseAge => scripts.dump(DumpAction::Age),
             Question::RoomForDump => scripts.database(DatabaseAction::Room, ""),
             Question::RoomForState => scripts.state(StateAction::Room, ""),
             Question::Packages(version) => scripts::packages(PackagesAction::Check, *version),

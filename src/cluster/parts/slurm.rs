@@ -61,7 +61,7 @@ fn for_roles(view @ &HostView { cluster, goal, secrets, member, host, .. }: &Hos
         is_managed: runs_database(view),
         owns_memory: cluster.capabilities.owns_memory,
         user: setting("StorageUser").unwrap_or("slurm"),
-        name: setting("StorageLoc").unwrap_or("slurm_acct_db"),
+        name: files.database_name(),
         password: secrets.db_password.as_ref().map(Secret::expose),
     });
     Value::of(ForRoles {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::{Message, Next, Operation, Step, converge, prune, summary};
+use super::{Message, Next, Operation, Step, converge, prune, restore_db, summary};
 use crate::cluster::checks::{Checked, Intent, Stage, Target, jobs};
 use crate::cluster::goal::Departed;
 use crate::cluster::model::{Cluster, Limit};
@@ -36,6 +36,7 @@ pub struct Apply {
     phase: Phase,
     /// Whether it has the command's last word.
     concludes: bool,
+    has_asked_for_dumps: bool,
 }
 
 enum Phase {
@@ -54,7 +55,13 @@ impl Selection {
 
 impl Apply {
     pub fn new(options: ApplyOptions, selection: Selection) -> Self {
-        Self { options, selection, phase: Phase::Roles, concludes: true }
+        Self {
+            options,
+            selection,
+            phase: Phase::Roles,
+            concludes: true,
+            has_asked_for_dumps: false,
+        }
     }
 
     pub fn within_upgrade(force: bool, limit: Limit) -> Self {
@@ -92,7 +99,9 @@ impl Apply {
         if has_slurm {
             let faults = checked.faults.iter().filter(|(host, _)| checked.limit.admits_host(host));
             steps.push(Step::Tell(Message::Faults(faults.cloned().collect())));
-            steps.extend(summary::explained(checked, converge::steps_with_accounts(checked)));
+            let dump = restore_db::into_empty_database(checked).into_iter();
+            let all = dump.chain(converge::steps_with_accounts(checked)).collect();
+            steps.extend(summary::explained(checked, all));
         }
         if (has_slurm || has_users) && checked.seen.accounting.is_some() {
             steps.extend((!has_slurm).then(|| converge::accounts(checked, Pass::All)).flatten());
@@ -157,11 +166,19 @@ impl Operation for Apply {
         prune::awaited(checked, departed)
     }
 
+    fn is_tried_first(&self) -> bool {
+        self.selection.has_slurm
+    }
+
     fn next(&mut self, checked: &Checked) -> Result<Next> {
         let steps = match &self.phase {
             Phase::Roles => {
                 self.phase = Phase::Slurm;
                 return self.roles(checked).map(Next::Steps);
+            }
+            Phase::Slurm if checked.has_lost_database() && !self.has_asked_for_dumps => {
+                self.has_asked_for_dumps = true;
+                return Ok(Next::Ask(restore_db::questions(checked)));
             }
             Phase::Slurm => self.slurm(checked),
             Phase::SecondLook => {

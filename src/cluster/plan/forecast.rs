@@ -137,18 +137,16 @@ impl Observation {
 }
 
 impl HostState {
-    fn put(&mut self, path: &'static str, file: HostFile) {
-        self.files.insert(path, file);
+    fn put(&mut self, path: &str, file: HostFile) {
+        self.files.insert(path.into(), file);
         self.is_inherited &= self.has_foreign_slurm();
         self.touch(path);
     }
 
-    fn touch(&mut self, path: &'static str) {
-        let readers = self
-            .daemons
-            .iter_mut()
-            .filter(|(daemon, it)| it.pid.is_some() && daemon.files().contains(&path));
-        readers.for_each(|(_, state)| state.newer_files.push(path));
+    fn touch(&mut self, path: &str) {
+        let readers =
+            self.daemons.iter_mut().filter(|(daemon, it)| it.pid.is_some() && daemon.reads(path));
+        readers.for_each(|(_, state)| state.newer_files.push(path.into()));
     }
 
     fn expect(&mut self, daemon: Daemon, action: Action) {

@@ -5,6 +5,7 @@ pub mod converge;
 mod forecast;
 pub mod prune;
 mod record;
+mod restore_db;
 mod rollback;
 mod rotate_key;
 mod show;
@@ -16,6 +17,7 @@ pub mod upgrade;
 use anyhow::Result;
 
 pub use self::apply::{Apply, ApplyOptions, Selection};
+pub use self::restore_db::{Replacing, RestoreDb, RestoreOptions};
 pub use self::rollback::{RestoreProven, Rollback};
 pub use self::rotate_key::RotateKey;
 pub use self::step::{Mark, Message, NodeUpdate, Registration, Step, Task, Write};
@@ -36,6 +38,17 @@ pub trait Operation {
     /// What it has to wait for before `next`. Meanwhile the run holds no lock, and only reads.
     fn waits_for(&self, _checked: &Checked) -> Option<String> {
         None
+    }
+
+    /// Whether its configuration is tried out before this round. Otherwise that happens only before
+    /// the steps that have a controller read it.
+    fn is_tried_first(&self) -> bool {
+        false
+    }
+
+    /// Whether that trial includes a rehearsal.
+    fn will_reconfigure(&self, checked: &Checked) -> bool {
+        checked.outdates_controller()
     }
 
     fn next(&mut self, checked: &Checked) -> Result<Next>;

@@ -4,13 +4,14 @@ use itertools::Itertools;
 
 use super::{Mark, Step, converge};
 use crate::cluster::basics::{NodeName, drains};
-use crate::cluster::checks::Checked;
 use crate::cluster::checks::departures::{self, is_in_closing_partition, jobs_naming, may_start};
+use crate::cluster::checks::{Checked, rehearsal};
 use crate::cluster::goal::Departed;
 use crate::cluster::state::{Observation, Queue};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::output::describe_jobs;
 use crate::slurm::partitions::{self, States, Update};
+use crate::slurm::rehearsal::describe_jobs as describe_listed_jobs;
 
 /// The steps that keep new jobs away, if any is due. Somebody's apply may have undone earlier ones.
 pub fn closing(checked: &Checked, departed: &Departed) -> Option<Vec<Step>> {
@@ -36,6 +37,10 @@ pub fn is_unused(seen: &Observation, departed: &Departed) -> bool {
 /// What there is to wait for, once everything is closed. Jobs may run for days.
 pub fn awaited(checked: &Checked, departed: &Departed) -> Option<String> {
     let Some(queue) = &checked.seen.queue else { return Some("a controller to answer".into()) };
+    let hidden = rehearsal::jobs_in_the_way(checked);
+    if !hidden.is_empty() {
+        return Some(format!("{}, before {departed} can go", describe_listed_jobs(&hidden)));
+    }
     let jobs = jobs_naming(queue, departed).collect_vec();
     let will_end = departures::check_one_will_end(&jobs, departed).is_ok();
     (will_end && closing(checked, departed).is_none())

@@ -1,6 +1,7 @@
 //! What a change leaves in the record.
 
 use super::Mark;
+use crate::cluster::basics::Config;
 use crate::cluster::checks::{Checked, Proposal, Target, Timeouts};
 use crate::cluster::state::{Attempt, Entry, Record};
 use crate::slurm::File;
@@ -9,6 +10,9 @@ impl Record {
     /// `entry` goes into the history if the configuration is new, or if `has_changes`.
     pub fn mark(&mut self, mark: &Mark, checked: &Checked, entry: Entry, has_changes: bool) {
         let before = self.clone();
+        if let Some(running) = &checked.goal.running {
+            self.adopt_site_files(&running.text);
+        }
         match mark {
             Mark::Close(closed) => {
                 self.closed_partitions
@@ -27,6 +31,19 @@ impl Record {
             _ => self.rolling_back_to = None,
         }
         self.serial += u64::from(*self != before);
+    }
+
+    /// A file that the inventory takes over was there before, so no rollback may remove it.
+    fn adopt_site_files(&mut self, running: &Config) {
+        let Some(recorded) = self.settled_config().cloned() else { return };
+        let earlier = self.history.iter_mut().filter_map(|entry| entry.config.as_mut());
+        for config in earlier.chain(&mut self.live) {
+            for (name, text) in running.site_files() {
+                if recorded.site_file(name).or(config.site_file(name)).is_none() {
+                    config.add_site_file(name, text.clone());
+                }
+            }
+        }
     }
 
     /// Notes what runs before a change, and what is to run after it.
@@ -51,6 +68,7 @@ impl Record {
         let has_controllers = cluster.controllers().all(|controller| limit.admits(controller));
         if let Some(running) = goal.running.as_ref().filter(|_| !has_controllers) {
             config.set(File::Cgroup, running.text.get(File::Cgroup).cloned());
+            config = config.with_site_files_of(Some(&running.text));
         }
         if self.history.is_empty() && self.live.as_ref().is_some_and(|it| *it != config) {
             // The cluster is older than its record, and a rollback returns to how it was found.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Mark, Message, Next, Operation, Step, converge, prune, summary};
+use super::{Mark, Next, Operation, Step, converge, prune, summary};
 use crate::cluster::checks::{Checked, Intent, Target, Timeouts};
 use crate::cluster::goal::Departed;
 use crate::cluster::model::{Cluster, Limit};
@@ -31,6 +31,10 @@ impl Operation for Rollback {
         Ok(Some(Intent::of(Target::Earlier(earlier.ok_or_else(none)?.clone()))))
     }
 
+    fn is_tried_first(&self) -> bool {
+        true
+    }
+
     fn next(&mut self, checked: &Checked) -> Result<Next> {
         if matches!(checked.target, Target::Running(_)) {
             self.has_revived = true;
@@ -50,18 +54,22 @@ impl Operation for Rollback {
 }
 
 /// Restores the last configuration that worked, as far as the run that failed had reached.
-pub struct RestoreProven(pub Limit);
+pub struct RestoreProven {
+    pub limit: Limit,
+    /// Whether an earlier one has run, so that this one only mends what has failed since.
+    pub is_repeated: bool,
+}
 
 impl Operation for RestoreProven {
     fn intent(&self, _: &Cluster, _: &Observation) -> Result<Option<Intent>> {
         let resumes = &[Work::Upgrade, Work::Rollback, Work::Rotation];
-        Ok(Some(Intent { limit: self.0.clone(), resumes, ..Intent::of(Target::LastProven) }))
+        Ok(Some(Intent { limit: self.limit.clone(), resumes, ..Intent::of(Target::LastProven) }))
     }
 
     fn next(&mut self, checked: &Checked) -> Result<Next> {
-        let mut steps = vec![Step::heading("Restoring the previous configuration")];
+        let heading = Step::heading("Restoring the previous configuration");
+        let mut steps = Vec::from_iter((!self.is_repeated).then_some(heading));
         steps.extend(converge::steps(checked));
-        steps.push(Step::Tell(Message::Restored));
         Ok(Next::Finish(steps))
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Mark, Step, Task, Write};
+use super::{Mark, Replacing, Step, Task, Write};
 use crate::cluster::basics::{Action, Daemon, HostName, paths, with_password};
 use crate::cluster::model::Cluster;
-use crate::cluster::state::HostFile;
+use crate::cluster::state::{Dump, HostFile};
 use crate::event::{Change, Diff, Verb};
 use crate::secret::MASK;
 use crate::slurm::File;
@@ -83,7 +83,7 @@ impl Step {
                 changes.collect()
             }
             Self::Remove { path, hosts } => {
-                let change = Change::new(Verb::Remove, *path);
+                let change = Change::new(Verb::Remove, path);
                 hosts.iter().map(|host| (host.clone(), change.clone())).collect()
             }
             Self::Account { dbd, edits, .. } => {
@@ -116,6 +116,11 @@ impl Task {
         let title = match self {
             Self::DownloadSlurm(version) => return format!("download Slurm {version}"),
             Self::InstallSlurm(version) => return format!("install Slurm {version}"),
+            Self::LoadDump(Dump { name, host, .. }, replacing) => {
+                let condition =
+                    if *replacing == Replacing::Nothing { ", if it is empty" } else { "" };
+                return format!("restore the database from {name} on {host}{condition}");
+            }
             Self::RebuildForSlurm => "run the roles",
             Self::SaveDatabase(_) => "dump the database, and restore the dump on trial",
             Self::ProveDump(_) => "restore the dump on trial",
@@ -150,7 +155,7 @@ fn written(path: &str, before: Option<&HostFile>, after: &HostFile) -> Change {
             format!("owner {}:{} -> {}:{}", old.owner, old.group, after.owner, after.group);
         change = change.with_detail(detail);
     }
-    let is_bookkeeping = matches!(path, paths::MEMBER | paths::STAMP);
+    let is_bookkeeping = matches!(path, paths::MEMBER | paths::STAMP | paths::SITE_FILES);
     if is_bookkeeping || before.is_some_and(|old| old.content == after.content) {
         return change;
     }

@@ -1,9 +1,10 @@
 //! The steps of a plan. They are data: the executor has no choices left.
 
+use super::Replacing;
 use crate::cluster::basics::{Action, Daemon, HostName, MungeKey, NodeName, Version};
 use crate::cluster::model::Member;
-use crate::cluster::state::HostFile;
 use crate::cluster::state::journal::{Entry, Journal};
+use crate::cluster::state::{Dump, HostFile};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::accounting::{Edit, Pass};
 use crate::slurm::partitions::{States, Update};
@@ -42,11 +43,11 @@ pub enum Step {
         hosts: Vec<HostName>,
     },
     Write {
-        path: &'static str,
+        path: String,
         writes: Vec<Write>,
     },
     Remove {
-        path: &'static str,
+        path: String,
         hosts: Vec<HostName>,
     },
     /// Tells the state folder which configuration it is used with, and so locks stale controllers out.
@@ -54,7 +55,7 @@ pub enum Step {
         owner: HostName,
         stamp: String,
     },
-    /// Takes the old database's id out of the state, if the database does not know the cluster.
+    /// Takes the old database's id out of the state, unless the database knows the cluster by it.
     /// From 24.11, slurmctld does not start while the two disagree.
     AdoptDatabase {
         owner: HostName,
@@ -91,8 +92,6 @@ pub enum Message {
     Faults(Vec<(HostName, Diagnostic)>),
     /// The admin has accepted that the host is out of reach.
     Excuse(HostName),
-    /// Says whether the previous configuration works again.
-    Restored,
     /// Says so if the run has changed nothing.
     Verdict {
         out_of_service: Vec<NodeName>,
@@ -122,6 +121,8 @@ pub enum Task {
     /// Restores the dump under another name.
     ProveDump(String),
     RestoreDatabase(String),
+    /// Brings one of the regular dumps to the database's host, and restores it.
+    LoadDump(Dump, Replacing),
     NoteQueue(String),
     SaveState(String),
     SaveFiles(String),
@@ -196,6 +197,20 @@ impl Step {
         members: impl IntoIterator<Item = &'a Member>,
     ) -> Self {
         Self::Service { daemon, action, hosts: hosts_of(members) }
+    }
+
+    /// The controllers that it has read their files, and the state.
+    pub fn readers(&self) -> &[HostName] {
+        use Action::{Reconfigure, Restart, RestartStandby, Start, StartStandby};
+        match self {
+            Self::Service {
+                daemon: Daemon::Slurmctld,
+                action: Start | StartStandby | Restart | RestartStandby | Reconfigure,
+                hosts,
+            } => hosts,
+            Self::StartIfShared { host, .. } => std::slice::from_ref(host),
+            _ => &[],
+        }
     }
 
     /// Whether it names no host or node to work on.

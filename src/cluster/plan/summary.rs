@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Message, Step};
 use crate::cluster::basics::{Action, Daemon, paths};
-use crate::cluster::checks::{Checked, Proposal, jobs};
+use crate::cluster::checks::{Checked, Proposal, jobs, rehearsal};
 use crate::cluster::goal::due;
 use crate::diagnostic::Diagnostic;
 use crate::slurm::{Difference, Effect};
@@ -35,6 +35,9 @@ pub fn explained(checked: &Checked, mut steps: Vec<Step>) -> Vec<Step> {
         Some(0) => "No job is running.".into(),
         _ if !jobs::check(checked).is_empty() => {
             "Jobs may be affected, as the warning says.".into()
+        }
+        _ if steps.iter().any(|it| !it.readers().is_empty()) && !rehearsal::has_passed(checked) => {
+            "Without a rehearsal, it is not known whether jobs are affected.".into()
         }
         Some(1) => "The running job is not affected.".into(),
         Some(count) => format!("The {count} running jobs are not affected."),

@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use super::Installed;
 use crate::cluster::basics::{Config, Daemon, Hardware, MungeKey, Version, paths};
-use crate::slurm::File;
 use crate::slurm::partitions::without_states;
+use crate::slurm::{File, site_files};
 
 #[derive(Clone, Default)]
 pub struct HostState {
@@ -23,7 +23,7 @@ pub struct HostState {
     /// The N of each `/dev/nvidiaN`. Without a driver there is none, though `hardware` has GPUs.
     pub devices: Vec<u32>,
     /// The cluster's files that it has, by path.
-    pub files: BTreeMap<&'static str, HostFile>,
+    pub files: BTreeMap<String, HostFile>,
     pub daemons: BTreeMap<Daemon, DaemonState>,
     /// The users and groups that have one of the cluster's names or ids.
     pub users: Vec<Account>,
@@ -68,7 +68,7 @@ pub struct DaemonState {
     /// Whether it runs and cannot answer, as after SIGSTOP.
     pub is_frozen: bool,
     /// Its files that have changed since it read them.
-    pub newer_files: Vec<&'static str>,
+    pub newer_files: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,6 +94,10 @@ pub struct StateDir {
     /// When slurmctld last saved its jobs there, if it ever ran there.
     pub saved_at: Option<i64>,
     pub stamp: Option<String>,
+    /// The rank of the controller that was in control last, where there are several.
+    pub heartbeat_of: Option<usize>,
+    /// From 24.11, the number that slurmdbd must know the cluster by.
+    pub cluster_id: Option<u32>,
 }
 
 /// How far a member has come.
@@ -116,7 +120,19 @@ pub fn membership(cluster_name: &str, progress: Progress) -> String {
     format!("1 {cluster_name}{word}\n")
 }
 
+/// The content of [`paths::SITE_FILES`].
+pub fn file_list(names: &BTreeSet<String>) -> String {
+    names.iter().fold("1\n".into(), |list, name| list + name + "\n")
+}
+
 impl HostState {
+    /// The site's files that slurmforge has given it.
+    pub fn site_file_names(&self) -> BTreeSet<String> {
+        let list = self.text(paths::SITE_FILES).unwrap_or_default();
+        let names = list.strip_prefix("1\n").unwrap_or_default().lines();
+        names.filter(|name| site_files::name_problem(name).is_none()).map(Into::into).collect()
+    }
+
     pub fn text(&self, path: &str) -> Option<Cow<'_, str>> {
         Some(String::from_utf8_lossy(&self.files.get(path)?.content))
     }
@@ -200,12 +216,18 @@ impl HostState {
         self.daemons.get(&daemon).is_some_and(|state| state.is_enabled)
     }
 
-    pub fn newer_files(&self, daemon: Daemon) -> &[&'static str] {
+    pub fn newer_files(&self, daemon: Daemon) -> &[String] {
         self.daemons.get(&daemon).map_or(&[], |state| &state.newer_files)
     }
 
     pub fn runs_current_files(&self, daemon: Daemon) -> bool {
         self.runs(daemon) && self.newer_files(daemon).is_empty()
+    }
+
+    /// As [`Self::runs_current_files`], for the five files that describe the cluster.
+    pub fn runs_current_config(&self, daemon: Daemon) -> bool {
+        let is_newer = |file| self.newer_files(daemon).iter().any(|it| it == paths::of(file));
+        self.runs(daemon) && !File::ALL.into_iter().any(is_newer)
     }
 
     pub fn user(&self, name: &str) -> Option<&Account> {

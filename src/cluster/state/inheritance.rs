@@ -32,8 +32,10 @@ pub struct Look {
     pub hidden_programs: Option<String>,
     /// Its slurm.conf, if /etc/slurm/slurm.conf is not that file.
     pub unusual_conf: Option<String>,
-    /// All that lies beside its slurm.conf.
+    /// The files beside its slurm.conf, and in the folders there, by their names.
     pub neighbours: Vec<String>,
+    /// The text of those that Slurm may read or run.
+    pub site_files: HashMap<String, String>,
     pub is_member: bool,
     pub files: Files,
 }

@@ -1,5 +1,6 @@
 //! What was observed, and what the cluster remembers. It is data only.
 
+mod dump;
 mod host;
 mod inheritance;
 pub mod journal;
@@ -11,9 +12,11 @@ mod record;
 mod running;
 mod stored;
 mod surroundings;
+mod trials;
 
+pub use self::dump::Dump;
 pub use self::host::{
-    Account, DaemonState, HostFile, HostState, Offers, Progress, StateDir, membership,
+    Account, DaemonState, HostFile, HostState, Offers, Progress, StateDir, file_list, membership,
 };
 pub use self::inheritance::{Inheritance, Look};
 pub use self::observation::{Observation, Update};
@@ -22,6 +25,7 @@ pub use self::queue::{Queue, Rows};
 pub use self::record::{Attempt, Entry, Record};
 pub use self::stored::Stored;
 pub use self::surroundings::{Obstacle, Surroundings};
+pub use self::trials::{Rehearsal, Room, Trials};
 pub use crate::git::Checkout;
 pub use crate::slurm::found::{Files, Report};
 pub use crate::slurm::harm::CloserLook;

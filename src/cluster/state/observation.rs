@@ -26,10 +26,15 @@ pub struct Observation {
     /// Read only when no controller answers.
     pub saved_partitions: Option<States>,
     pub closer_look: Option<super::CloserLook>,
+    pub trials: Option<super::Trials>,
+    /// Whether a job that the trials name and the queue lacks has ended, and is not just new.
+    pub is_queue_newer_than_trials: bool,
     /// Asked only when a controller is out of reach, or has left the inventory.
     pub pings: Vec<Ping>,
     /// `None` if slurmdbd does not answer.
     pub accounting: Option<Book>,
+    /// From 24.11, the number by which it knows the cluster.
+    pub database_id: Option<u32>,
     /// The queue, if Slurm is to demand associations and does not yet.
     pub unenforced_jobs: Vec<Charge>,
     /// A closer look at the hosts that are still to be taken over.
@@ -41,6 +46,8 @@ pub struct Observation {
     pub answers: Vec<Answer>,
     /// The hosts on which something has failed in this run.
     pub failed: HashSet<HostName>,
+    /// The hosts that the roles have changed, or would. `None` until they have run.
+    pub changed_by_roles: Option<HashSet<HostName>>,
     /// The nodes whose update this run has begun.
     pub updates: BTreeMap<NodeName, Update>,
     /// In a dry run, the steps so far are only assumed to have worked.

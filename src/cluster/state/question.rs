@@ -6,6 +6,10 @@ use crate::software::Dotted;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Question {
+    /// The names of the regular dumps that the host has.
+    Dumps,
+    /// Since when the database has known the cluster, in seconds, if it does.
+    DatabaseAge,
     RoomForDump,
     RoomForState,
     /// Whether the version can be installed. The answer has `lost FILE` for each plugin that it lacks.

@@ -105,6 +105,11 @@ impl Record {
         self.history.drain(..self.history.len().saturating_sub(KEPT_ENTRIES));
     }
 
+    /// What ran before the change that is under way, if one is.
+    pub fn settled_config(&self) -> Option<&Config> {
+        self.attempt.as_ref().map_or(self.live.as_ref(), |attempt| attempt.from.as_ref())
+    }
+
     /// The configuration from before the last change.
     pub fn before(&self, running: &Config) -> Option<&Config> {
         let configs = self.history.iter().rev().filter_map(|entry| entry.config.as_ref());

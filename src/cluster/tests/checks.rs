@@ -105,8 +105,8 @@ fn a_healthy_fleet_has_no_findings() {
 
 #[test]
 fn a_host_of_another_cluster_or_with_a_foreign_slurm_is_refused() {
-    let with = |path, text: String| {
-        Case::blank().on(&["gpu1"], move |host| drop(host.files.insert(path, file(&text))))
+    let with = |path: &str, text: String| {
+        Case::blank().on(&["gpu1"], move |host| drop(host.files.insert(path.into(), file(&text))))
     };
     with(paths::MEMBER, membership("prod", Progress::Blank))
         .finds("gpu1: belongs to the cluster `prod`, not to `lab` @ gpu1");

@@ -11,3 +11,4 @@ mod scenarios;
 mod sim;
 mod status;
 mod takeover;
+mod trials;

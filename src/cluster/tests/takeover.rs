@@ -22,10 +22,10 @@ fn imported(release: Release) -> Story {
             continue;
         };
         let files = &mut machine.state.files;
-        files.retain(|path, _| ![paths::MEMBER, paths::STAMP, paths::RECORD].contains(path));
-        files.insert(SLURM_CONF, file(&text));
+        files.retain(|path, _| ![paths::MEMBER, paths::STAMP, paths::RECORD].contains(&&**path));
+        files.insert(SLURM_CONF.into(), file(&text));
         if name.starts_with("gpu") {
-            files.insert(GRES_CONF, file("Name=gpu Type=a100 File=/dev/nvidia[0-3]\n"));
+            files.insert(GRES_CONF.into(), file("Name=gpu Type=a100 File=/dev/nvidia[0-3]\n"));
         }
         for daemon in machine.processes.keys().copied().collect_vec() {
             machine.spawn(daemon);
@@ -81,15 +81,15 @@ fn a_node_that_was_away_is_taken_over_later_unless_its_devices_differ() {
     story.tell(&[Event::CutOff("gpu2"), Event::Apply(Apply::default()), Event::Boot("gpu2")]);
     story.clone().assert_converges();
     let other = file("Name=gpu Type=a100 File=/dev/nvidia[1-4]\n");
-    story.fleet.host("gpu2").state.files.insert(GRES_CONF, other);
+    story.fleet.host("gpu2").state.files.insert(GRES_CONF.into(), other);
     assert_refused(story, &Apply::default(), "gpu2: its gres.conf names other devices");
 }
 
 #[test]
 fn a_takeover_that_could_hurt_is_refused() {
-    let with = |host, path, text: &str| {
+    let with = |host, path: &str, text: &str| {
         let mut story = imported(Release::V24_11);
-        story.fleet.host(host).state.files.insert(path, file(text));
+        story.fleet.host(host).state.files.insert(path.into(), file(text));
         story
     };
     let after = |events: &[Event]| imported(Release::V24_11).tell(events).clone();
@@ -97,7 +97,7 @@ fn a_takeover_that_could_hurt_is_refused() {
     not_imported.spec.is_imported = false;
     let mut stale_key = after(&[]);
     let munge = stale_key.fleet.host("ctl1").state.daemons.get_mut(&Daemon::Munge).unwrap();
-    munge.newer_files.push(paths::MUNGE_KEY);
+    munge.newer_files.push(paths::MUNGE_KEY.into());
     for (story, expected) in [
         (not_imported, "has a Slurm that slurmforge did not set up"),
         (stale_key, "ctl1: /etc/munge/munge.key has changed since munge read it"),

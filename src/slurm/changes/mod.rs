@@ -39,6 +39,11 @@ pub enum What {
     /// Only slurmdbd.conf is reported as a whole.
     FileAdded(File),
     FileRemoved(File),
+    SiteFile {
+        name: String,
+        /// `add`, `change` or `remove`.
+        verb: &'static str,
+    },
     ControllersChanged {
         old: Vec<String>,
         new: Vec<String>,
@@ -99,6 +104,7 @@ impl fmt::Display for What {
             Self::Setting { file, key, old, new } => {
                 write!(f, "{file} {key}: {}", change(old, new))
             }
+            Self::SiteFile { name, verb } => write!(f, "{verb} {name}"),
             Self::FileAdded(file) => write!(f, "add {file}"),
             Self::FileRemoved(file) => write!(f, "remove {file}"),
             Self::ControllersChanged { old, new } => {
@@ -191,8 +197,6 @@ fn changed<'a>(
 /// The differences in the settings that have a line of their own.
 pub fn setting_changes(old: &Conf, new: &Conf, release: Release) -> Vec<Difference> {
     let file = new.file();
-    let accounts =
-        |conf: &Conf| conf.get("AccountingStorageType").is_some_and(|it| it.ends_with("slurmdbd"));
     let mut found = Vec::from_iter(includes(old, new));
     let sides: [&mut dyn Iterator<Item = _>; 2] =
         [&mut old.settings().iter(), &mut new.settings().iter()];
@@ -200,7 +204,7 @@ pub fn setting_changes(old: &Conf, new: &Conf, release: Release) -> Vec<Differen
         let rule = match key {
             _ if keys::CONTROLLERS.contains(&key) => continue,
             // There is no database to lose.
-            "AccountingStorageHost" if !accounts(old) || !accounts(new) => {
+            "AccountingStorageHost" if !old.uses_slurmdbd() || !new.uses_slurmdbd() => {
                 effect::restart(Daemons::CONTROLLERS)
             }
             "StorageHost" if hostlist::is_local(&was) && hostlist::is_local(&is) => {

@@ -308,6 +308,10 @@ impl Conf {
         controllers
     }
 
+    pub fn uses_slurmdbd(&self) -> bool {
+        self.get("AccountingStorageType").is_some_and(|it| it.ends_with("slurmdbd"))
+    }
+
     /// Whether a job needs an association. Every flag implies that, except those that only keep
     /// records out of the database.
     pub fn demands_associations(&self) -> bool {
@@ -349,6 +353,10 @@ impl ConfSet {
             slurmdbd: parse(File::Slurmdbd),
             node_gres: BTreeMap::new(),
         }
+    }
+
+    pub fn database_name(&self) -> &str {
+        self.slurmdbd.as_ref().and_then(|it| it.get("StorageLoc")).unwrap_or("slurm_acct_db")
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Conf> {

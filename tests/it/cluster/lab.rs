@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 use std::process::Command;
+use std::thread;
 
 use crate::support::{Run, Sandbox};
 use crate::testbed::Testbed;
@@ -116,6 +117,24 @@ impl<'a> Lab<'a> {
     pub fn node_state(&self, node: &str) -> String {
         let state = self.slurm(&format!("sinfo -h -N -n {node} -o '%T: %E' | head -n 1"));
         state.trim_end_matches(": none").into()
+    }
+}
+
+impl Drop for Lab<'_> {
+    /// The containers are about to go, and with them the reason for a failure.
+    fn drop(&mut self) {
+        let logs =
+            "cd /var/log/slurm && test -e slurmctld.log && tail -n 40 slurmctld.log slurmdbd.log";
+        for node in thread::panicking().then(|| self.nodes()).into_iter().flatten() {
+            #[expect(clippy::print_stdout, reason = "a failed test shows what it has printed")]
+            {
+                println!(
+                    "--- {}\n{}",
+                    node.host,
+                    self.exec(&node.host, &["sh", "-c", logs]).stdout
+                );
+            }
+        }
     }
 }
 

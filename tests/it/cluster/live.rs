@@ -169,7 +169,7 @@ fn hold_back_devices_in_a_new_order(lab: &Lab) {
 
 fn restore_what_slurm_rejects(lab: &Lab) {
     let no_script = "slurm_config:\n  JobSubmitPlugins: lua";
-    fails(lab, "slurm_config:", no_script, 2, "Unable to stat /etc/slurm/job_submit.lua");
+    fails(lab, "slurm_config:", no_script, 1, "Unable to stat /etc/slurm/job_submit.lua");
 
     lab.slurm("scontrol update NodeName=gpu3 State=DRAIN Reason='bad fan'");
     let huge_disk = "slurm_node_config: { TmpDisk: 999999999 }\ngpu_type";

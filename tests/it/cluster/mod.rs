@@ -10,6 +10,7 @@ mod mending;
 mod placeholders;
 mod platform;
 mod policy;
+mod rehearsal;
 mod sources;
 mod status;
 mod upgrade;

@@ -6,8 +6,8 @@ use anyhow::Result;
 use itertools::Itertools;
 
 use super::draft::{Draft, unless_empty};
-use super::notes;
 use super::survey::Survey;
+use super::{notes, site_files};
 use crate::cluster::goal::Templates;
 use crate::cluster::goal::layout::{Kept, Layout, Settings};
 use crate::cluster::parts::Texts;
@@ -64,7 +64,10 @@ pub fn convert(survey: &Survey) -> Result<Import> {
     let mut lost = slurm::changes(&running, &templates.render(&layout)?.parse(), found.release);
     // A default stands in for a value that is refused, and would only seem to be a change.
     lost.retain(|_| !faults.has_errors());
-    Ok(Import { files, summary: summary(survey, &found), notes: notes::of(survey, &found, &lost) })
+    let taken = site_files::agreed(survey);
+    site_files::add(&mut files, &taken);
+    let notes = notes::of(survey, &found, &lost, &taken.into_keys().collect_vec());
+    Ok(Import { files, summary: summary(survey, &found), notes })
 }
 
 /// What turns `ours` into the site's settings.

@@ -9,6 +9,7 @@ mod draft;
 mod groups;
 mod machines;
 mod notes;
+mod site_files;
 mod survey;
 #[cfg(test)]
 pub(in crate::cluster) mod testing;

@@ -1,7 +1,5 @@
 //! What an import has to tell the admin: all that the inventory does not say.
 
-use std::path::Path;
-
 use itertools::Itertools;
 
 use super::survey::Survey;
@@ -9,16 +7,17 @@ use crate::cluster::checks::takeover::dynamic_nodes;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::slurm::found::Found;
 use crate::slurm::keys::holds_secret;
+use crate::slurm::site_files::{NamedPath, Need};
 use crate::slurm::{Conf, Difference, Effect, File, What, hostlist, setting_changes, site_files};
 
 const FOR_NEW_HOSTS: &str = "a new host needs it too: install it with a role in `site_roles`";
 
-/// `lost` is how the inventory's configuration differs from the site's.
-pub fn of(survey: &Survey, found: &Found, lost: &[Difference]) -> Diagnostics {
+/// `lost` is how the inventory's configuration differs from the site's. `taken` are its `slurm_files`.
+pub fn of(survey: &Survey, found: &Found, lost: &[Difference], taken: &[&str]) -> Diagnostics {
     let mut notes = survey.notes.clone();
     notes.extend(found.notes.clone());
-    notes.extend(found.original(File::Slurm).into_iter().flat_map(left_on_hosts));
-    notes.extend(other_files(survey));
+    notes.extend(found.original(File::Slurm).into_iter().flat_map(|it| left_on_hosts(it, taken)));
+    notes.extend(other_files(survey, taken));
     notes.extend(left_out(survey, found));
     notes.extend(of_hosts(survey, found));
     notes.extend(lost.iter().filter(|it| it.effect != Effect::Nothing).map(
@@ -53,13 +52,22 @@ fn place<'a>(found: &'a Found, what: &What) -> Option<&'a Place> {
     }
 }
 
-fn left_on_hosts(conf: &Conf) -> impl Iterator<Item = Diagnostic> {
-    conf.settings().iter().filter_map(|setting| {
+fn left_on_hosts(conf: &Conf, taken: &[&str]) -> impl Iterator<Item = Diagnostic> {
+    let is_left = |named: &NamedPath| {
+        let is_of_system = ["/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/"]
+            .iter()
+            .any(|it| named.path.starts_with(it));
+        named.need == Need::Program
+            && !is_of_system
+            && !taken.iter().any(|it| named.matches(&site_files::path(it)))
+    };
+    let left = site_files::paths_named_by(conf).filter(is_left).map(|it| it.named_by).collect_vec();
+    conf.settings().iter().filter_map(move |setting| {
         let (key, value) = (&setting.key, &setting.value);
         let note = if holds_secret(key, value) {
             Diagnostic::warning(format!("`{key}` stays on the cluster"))
                 .with_hint("the inventory has a mask in its place, which keeps the running value")
-        } else if site_files::is_named_by(key, value) {
+        } else if left.contains(key) || key == "PlugStackConfig" {
             Diagnostic::warning(format!("{value} stays where it is")).with_hint(FOR_NEW_HOSTS)
         } else {
             return None;
@@ -68,13 +76,12 @@ fn left_on_hosts(conf: &Conf) -> impl Iterator<Item = Diagnostic> {
     })
 }
 
-fn other_files(survey: &Survey) -> Option<Diagnostic> {
+fn other_files(survey: &Survey, taken: &[&str]) -> Option<Diagnostic> {
     let looks = survey.machines.iter().filter_map(|machine| machine.look.as_ref());
-    let names = looks
-        .flat_map(|look| &look.neighbours)
-        .filter_map(|path| Path::new(path).file_name()?.to_str());
+    let names = looks.flat_map(|look| &look.neighbours).map(|name| &**name);
     let names = names
-        .filter(|name| site_files::BESIDE_SLURM_CONF.contains(name))
+        .filter(|name| site_files::is_known(name) || site_files::KEYS.contains(name))
+        .filter(|name| !taken.contains(name))
         .sorted()
         .dedup()
         .join(", ");

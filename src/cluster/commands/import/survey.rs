@@ -69,8 +69,7 @@ impl Survey {
 
         let mut surveyor = Surveyor::new(engine, &report, machines);
         surveyor.look_at_all().await?;
-        let uses_dbd = conf.get("AccountingStorageType").is_some_and(|it| it.ends_with("slurmdbd"));
-        let slurmdbd = match uses_dbd {
+        let slurmdbd = match conf.uses_slurmdbd() {
             true => surveyor.read_slurmdbd(conf).await?,
             false => None,
         };

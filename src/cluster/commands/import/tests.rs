@@ -44,7 +44,11 @@ fn survey(site: &str, release: Release) -> Survey {
     let look_at = |host: &str| {
         let files = texts.get(host)?;
         let mut look = look(host, &|path| files.get(path).cloned());
-        look.neighbours = files.keys().cloned().collect();
+        let own = files.iter().filter_map(|(path, text)| {
+            Some((path.strip_prefix("/etc/slurm/")?.to_owned(), text.clone()))
+        });
+        look.site_files = own.filter(|(name, _)| File::named(name).is_none()).collect();
+        look.neighbours = look.site_files.keys().cloned().collect();
         Some(look)
     };
     let controller = look_at(site.split(' ').nth(1).unwrap()).unwrap();

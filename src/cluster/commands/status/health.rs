@@ -87,7 +87,7 @@ fn out_of_service(rows: &[&NodeRow]) -> Option<String> {
     (!out.is_empty()).then(|| format!("{out}: not in service"))
 }
 
-fn services(cluster: &Cluster, seen: &Observation) -> (Vec<Service>, Option<Service>) {
+pub fn services(cluster: &Cluster, seen: &Observation) -> (Vec<Service>, Option<Service>) {
     let service = |member: &Member, daemon, when_running| {
         let state = match seen.hosts.get(&member.host) {
             None => State::Unreachable,
@@ -143,9 +143,12 @@ fn host_drift(member: &Member, host: &HostState, goal: &Goal) -> Vec<String> {
         .into_iter()
         .filter(|&it| host.is_frozen(it))
         .map(|it| format!("{it} is frozen"));
-    let stale = Daemon::ALL.into_iter().filter(|&daemon| !host.newer_files(daemon).is_empty());
-    let stale =
-        stale.map(|it| format!("{it} runs on an older {}", host.newer_files(it).join(" and ")));
+    let stale = Daemon::ALL.into_iter().filter_map(|daemon| {
+        // Slurm loads a Lua script anew by itself.
+        let files =
+            host.newer_files(daemon).iter().filter(|it| !it.ends_with(".lua")).join(" and ");
+        (!files.is_empty()).then(|| format!("{daemon} runs on an older {files}"))
+    });
     stopped.map(|(daemon, _)| format!("{daemon} is stopped")).chain(frozen).chain(stale).collect()
 }
 

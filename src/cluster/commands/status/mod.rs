@@ -4,6 +4,7 @@ mod collect;
 mod health;
 mod jobs;
 mod nccl;
+mod restart;
 mod submit;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 
 pub use self::collect::Collection;
+pub(super) use self::health::services;
 use self::jobs::Outcome;
 pub use self::jobs::{Test, TestOptions};
 use super::site::Site;
@@ -142,6 +144,11 @@ impl Site {
             }
             Err(error) => (None, Err(error)),
         };
+        if let (Some(seen), Ok(status)) = (&seen, &mut status) {
+            let problems = self.restart_problems(seen, &sessions).await;
+            status.problems.extend(problems.unwrap_or_else(|error| vec![format!("{error:#}")]));
+            status.healthy = status.problems.is_empty();
+        }
         if let (Some(options), Some(seen), Ok(status)) = (test, &seen, &mut status) {
             status.add_tests(self.test(options, seen, &sessions).await);
         }

@@ -23,7 +23,11 @@ impl Performer<'_> {
         let outcomes = self.on([owner], async |session| {
             let declared = &self.cluster.accounting;
             let known = Database { session: self.session(dbd)?, cluster: name, declared };
-            Ok(!known.read().await?.has_cluster() && act(session, &name_without_id).await?)
+            let is_known = known.read().await?.has_cluster();
+            let own = self.checked.seen.hosts.get(owner).and_then(|it| it.state_dir.cluster_id);
+            let theirs = known.session.query(&self.scripts().cluster_id()).await?;
+            let agrees = is_known && own.is_none_or(|id| theirs.text().trim() == id.to_string());
+            Ok(!agrees && act(session, &name_without_id).await?)
         });
         outcomes.await
     }

@@ -26,6 +26,7 @@ use crate::cluster::remote::scripts::{self, ReserveAction, Scripts};
 use crate::cluster::remote::{self, Console, Sessions};
 use crate::engine::{Engine, Playbook};
 use crate::host::{Body, Command, FileWrite, Precondition, Session};
+use crate::slurm::site_files;
 
 /// What a run keeps open.
 #[derive(Default)]
@@ -71,7 +72,7 @@ impl<'a> Performer<'a> {
                 .await
             }
             Step::Remove { path, hosts } => {
-                self.run(hosts, &Command::new(["rm", "-f", "--", path])).await
+                self.run(hosts, &Command::new(["rm", "-f", "--", path.as_str()])).await
             }
             Step::Service { daemon, action, hosts } => {
                 let outcomes = self.run(hosts, &self.scripts().daemon(*daemon, *action)).await;
@@ -190,6 +191,10 @@ async fn write(session: &Session, path: &str, Write { before, after, .. }: &Writ
     match (path, before) {
         (paths::MEMBER | paths::MUNGE_KEY, None) => {
             make_folder_of(session, path, &after.owner).await?
+        }
+        (_, None) if path.strip_prefix(site_files::FOLDER).is_some_and(|it| it.contains('/')) => {
+            let script = r#"umask 022 && mkdir -p -- "${1%/*}""#;
+            remote::run(session, &Command::script(script, [path])).await?
         }
         // The rest of this file is the admin's.
         (paths::ETC_HOSTS, Some(before)) => {

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::{Outcomes, Performer};
 use crate::cluster::basics::{Action, Daemon, NodeName, drains};
+use crate::cluster::checks::Target;
 use crate::cluster::plan::Registration;
 use crate::cluster::state::{Record, Rows};
 use crate::slurm::output::NodeRow;
@@ -41,9 +42,16 @@ impl Performer<'_> {
         }
         let (before, rows) =
             (self.checked.seen.reasons_before_change(), self.console().rows().await?);
+        let is_restore = matches!(self.checked.target, Target::LastProven);
         let is_overwritten = |row: &NodeRow| {
-            let reason = row.reason.as_ref().filter(|it| drains::is_about_registration(it));
-            reason.is_some() && reason != before.get(&*row.name) && row.state.can_resume()
+            // Slurm gives no reason for some of these drains, and an admin has to give one.
+            let is_slurms = drains::reason_of_outage(row).is_some_and(|reason| {
+                (reason.is_empty() && row.state.has_drain())
+                    || drains::is_about_registration(reason)
+                    || (is_restore && drains::SCRIPT_FAILURES.contains(&reason))
+            });
+            let is_new = row.reason.is_none() || row.reason.as_ref() != before.get(&*row.name);
+            is_slurms && is_new && row.state.can_resume()
         };
         let overwritten = rows.iter().filter(|(_, row)| is_overwritten(row));
         let mut outcomes = Vec::new();

@@ -8,12 +8,13 @@ use tokio::sync::Semaphore;
 use super::host_roles::HostRoleRunner;
 use super::{Outcomes, Performer, make_folder_of};
 use crate::cluster::basics::{HostName, paths, short_name};
-use crate::cluster::plan::Task;
+use crate::cluster::plan::{Replacing, Task};
 use crate::cluster::remote;
 use crate::cluster::remote::scripts::{
-    self, DatabaseAction, KeyAction, PackagesAction, StateAction,
+    self, DatabaseAction, DumpAction, KeyAction, PackagesAction, StateAction,
 };
 use crate::host::{Body, Command, FileWrite, Session};
+use crate::modules::common::local_checksum;
 
 /// Well within the hour for which the hosts watch.
 const SECONDS_TO_LEAD: i64 = 900;
@@ -30,6 +31,18 @@ impl Performer<'_> {
             Task::SaveDatabase(folder) => scripts.database(DatabaseAction::Save, folder),
             Task::ProveDump(folder) => scripts.database(DatabaseAction::Prove, folder),
             Task::RestoreDatabase(folder) => scripts.database(DatabaseAction::Restore, folder),
+            Task::LoadDump(dump, replacing) => {
+                let command = scripts.dump(match replacing {
+                    Replacing::Nothing => DumpAction::Fill,
+                    Replacing::KnownJobs => DumpAction::Replace,
+                    Replacing::Anything => DumpAction::Overrule,
+                });
+                let load = async |_: &_, session: &_| {
+                    bring(self.session(&dump.host)?, &dump.path(), session).await?;
+                    remote::run(session, &command).await
+                };
+                return Ok(self.on_all(hosts, load).await);
+            }
             Task::NoteQueue(folder) => scripts.state(StateAction::Note, folder),
             Task::SaveState(folder) => scripts.state(StateAction::Save, folder),
             Task::SaveFiles(folder) => scripts.state(StateAction::SaveFiles, folder),
@@ -104,6 +117,16 @@ impl Performer<'_> {
         let attempt = async |host| work(host, self.session(host)?).await.map(|()| true);
         join_all(hosts.iter().map(async |host| (host.clone(), attempt(host).await))).await
     }
+}
+
+/// Hosts have no logins for each other, so it passes through a private file on the laptop.
+async fn bring(from: &Session, path: &str, to: &Session) -> Result<()> {
+    let mut copy = tempfile::NamedTempFile::new()?;
+    from.download(path, &mut copy).await?;
+    let (size, checksum) = (copy.as_file().metadata()?.len(), local_checksum(copy.path())?);
+    let body = Body::Laptop { path: copy.path().into(), size, checksum };
+    let file = FileWrite::new(paths::INCOMING_DUMP, body);
+    to.put(&file.owned_by("root", "root").with_mode(0o600)).await.map(drop)
 }
 
 async fn pass_credential(from: &Session, to: &Session) -> Result<()> {

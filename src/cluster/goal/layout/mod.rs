@@ -14,7 +14,7 @@ pub use self::kept::Kept;
 pub use self::nodes::{TOPOLOGY_KEYS, gpu_numbers};
 pub use self::topology::switches;
 use crate::cluster::basics::{Hardware, NodeName};
-use crate::cluster::model::{Cluster, Overrides};
+use crate::cluster::model::{Cluster, Overrides, SiteFile};
 pub use crate::slurm::lines::{Node, Partition, Settings, group_by_settings, settings_of};
 use crate::slurm::{File, hostlist};
 
@@ -35,6 +35,7 @@ pub struct Layout {
     pub switches: IndexMap<String, Settings>,
     /// What no variable describes, as it is to stand in the file.
     pub extra_lines: BTreeMap<File, Vec<String>>,
+    pub site_files: Vec<SiteFile>,
     /// The nodes whose hardware is neither declared nor known.
     pub left_out: Vec<NodeName>,
 }
@@ -64,6 +65,7 @@ impl Layout {
             }),
             switches: switches(&cluster.fabric, &nodes),
             extra_lines: cluster.extra_lines.clone(),
+            site_files: cluster.site_files.clone(),
             nodes,
             partitions,
             departed_partitions,

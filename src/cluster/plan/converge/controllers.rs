@@ -43,7 +43,7 @@ pub fn unshared_state(host: &str, owner: &str, folder: &str) -> Diagnostic {
 
 impl Planner<'_> {
     /// A blank controller counts only if this run sets it up.
-    fn state_owner(&self) -> Option<(&Member, &HostState)> {
+    pub(super) fn state_owner(&self) -> Option<(&Member, &HostState)> {
         self.seen.state_owner(self.cluster, |member, host| {
             host.is_set_up() || (self.limit.admits(member) && self.is_ready(member, host))
         })
@@ -98,6 +98,14 @@ impl Planner<'_> {
 
         let rewritten = files::rewritten(writes, Slurmctld);
         let stamp = self.stamp();
+        // It restarts the backup on its way, and the cluster keeps a controller.
+        let primary_returns = ours.iter().any(|&(member, host, part)| {
+            member.host == self.cluster.primary().host
+                && member.host != owner.host
+                && part == Part::Whole
+                && !host.runs(Slurmctld)
+                && host.state_dir.stamp == state.state_dir.stamp
+        });
         for &(member, host, part) in &ours {
             let is_owner = member.host == owner.host;
             if !is_owner && host.state_dir.stamp != state.state_dir.stamp {
@@ -119,6 +127,7 @@ impl Planner<'_> {
                     .then(|| Step::Stamp { owner: owner.host.clone(), stamp: stamp.clone() });
                 let action = match runs {
                     false => Some(Action::Start),
+                    true if need.restarts.controllers && primary_returns => None,
                     true if need.restarts.controllers => Some(Action::Restart),
                     true => (need.reconfigure || is_outdated).then_some(Action::Reconfigure),
                 };
@@ -140,7 +149,12 @@ impl Planner<'_> {
                     .extend(enable.into_iter().chain(is_due.then(|| service(action, member))));
             } else if part == Part::Whole || host.runs(Slurmctld) || self.is_unfinished() {
                 let (host, owner) = (member.host.clone(), owner.host.clone());
-                steps.others.push(Step::StartIfShared { host, owner });
+                let is_first = primary_returns && need.restarts.controllers && !need.stop;
+                let list = match is_first && host == self.cluster.primary().host {
+                    true => &mut steps.run,
+                    false => &mut steps.others,
+                };
+                list.push(Step::StartIfShared { host, owner });
             }
         }
         steps

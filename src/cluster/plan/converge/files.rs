@@ -13,13 +13,13 @@ use crate::cluster::state::{HostFile, HostState, Progress, membership};
 use crate::slurm::partitions::with_states;
 use crate::slurm::{File, keys};
 
-fn file(content: impl Into<Arc<[u8]>>, owner: &str, mode: u32) -> HostFile {
+pub fn file(content: impl Into<Arc<[u8]>>, owner: &str, mode: u32) -> HostFile {
     HostFile { content: content.into(), owner: owner.into(), group: owner.into(), mode }
 }
 
 /// The step that gives each host the file that `wanted` says, if any host lacks it.
-fn write<'a>(
-    path: &'static str,
+pub fn write<'a>(
+    path: &str,
     hosts: impl Iterator<Item = (&'a Member, &'a HostState)>,
     wanted: impl Fn(&Member, &HostState) -> Option<HostFile>,
 ) -> Option<Step> {
@@ -29,7 +29,7 @@ fn write<'a>(
         (before != Some(&after)).then(|| Write { host, before: before.cloned(), after })
     });
     let writes: Vec<_> = writes.collect();
-    (!writes.is_empty()).then_some(Step::Write { path, writes })
+    (!writes.is_empty()).then(|| Step::Write { path: path.into(), writes })
 }
 
 impl Planner<'_> {
@@ -63,7 +63,7 @@ impl Planner<'_> {
     }
 
     /// The mark of a complete host comes last, and slurm.conf after the files that it refers to.
-    pub(super) fn files(&self) -> Vec<Step> {
+    pub(super) fn files(&self, site_files: Vec<Step>) -> Vec<Step> {
         let hosts = |part| self.hosts(part).map(|(member, host, _)| (member, host));
         let slurm_hosts = |part| hosts(part).filter(|(member, _)| member.runs_slurm());
         let outside = hosts(Part::Members).filter(|(member, _)| !self.limit.admits(member));
@@ -81,6 +81,7 @@ impl Planner<'_> {
             (!self.cluster.is_imported || own.is_none()).then(|| key.clone())
         }));
 
+        steps.extend(site_files);
         let mut config = self.config_with_password();
         config.set(
             File::Slurm,
@@ -113,7 +114,9 @@ impl Planner<'_> {
             config.get(File::Topology).is_none() && host.files.contains_key(path)
         });
         let stale: Vec<_> = stale.map(|(member, _)| member.host.clone()).collect();
-        steps.extend((!stale.is_empty()).then_some(Step::Remove { path, hosts: stale }));
+        steps.extend(
+            (!stale.is_empty()).then_some(Step::Remove { path: path.into(), hosts: stale }),
+        );
 
         let stamp = file(self.stamp().as_bytes(), "root", 0o644);
         let controllers = hosts(Part::Members).filter(|(member, _)| member.is(Duty::Controller));
@@ -140,8 +143,11 @@ impl Planner<'_> {
 /// The hosts on which `steps` give this daemon new content to read.
 pub fn rewritten(steps: &[Step], daemon: Daemon) -> HashSet<HostName> {
     let writes = steps.iter().flat_map(|step| match step {
-        Step::Write { path, writes } if daemon.files().contains(path) => &writes[..],
-        _ => &[],
+        Step::Write { path, writes } if daemon.reads(path) => {
+            writes.iter().map(|write| write.host.clone()).collect()
+        }
+        Step::Remove { path, hosts } if daemon.reads(path) => hosts.clone(),
+        _ => Vec::new(),
     });
-    writes.map(|write| write.host.clone()).collect()
+    writes.collect()
 }

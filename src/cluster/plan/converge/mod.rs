@@ -8,6 +8,8 @@ mod controllers;
 mod files;
 mod nodes;
 pub mod partitions;
+mod site_files;
+
 use std::collections::HashSet;
 
 pub use self::controllers::unshared_state;
@@ -59,11 +61,15 @@ pub fn accounts(checked: &Checked, pass: Pass) -> Option<Step> {
 }
 
 /// The files that hosts lack, or have another version of.
-pub fn stale_files(proposal: &Proposal) -> Vec<(HostName, &'static str)> {
-    let writes = Planner::new(proposal).files().into_iter().flat_map(|step| match step {
-        Step::Write { path, writes } => writes.into_iter().map(|it| (it.host, path)).collect(),
-        _ => Vec::new(),
-    });
+pub fn stale_files(proposal: &Proposal) -> Vec<(HostName, String)> {
+    let planner = Planner::new(proposal);
+    let writes =
+        planner.files(planner.site_files().first).into_iter().flat_map(|step| match step {
+            Step::Write { path, writes } => {
+                writes.into_iter().map(|it| (it.host, path.clone())).collect()
+            }
+            _ => Vec::new(),
+        });
     writes.collect()
 }
 
@@ -99,7 +105,8 @@ impl<'a> Planner<'a> {
     }
 
     fn plan(self, edits_accounts: bool) -> Vec<Step> {
-        let (need, writes) = (self.need(), self.files());
+        let site_files = self.site_files();
+        let (need, writes) = (self.need(), self.files(site_files.first));
         let controllers = self.controllers(need, &writes);
         let primary = &self.cluster.primary().host;
         let rereads = controllers
@@ -161,6 +168,7 @@ impl<'a> Planner<'a> {
         }
         // A node takes its first job only under a configuration that will not be taken back.
         steps.push(Step::Record(Mark::Commit));
+        steps.extend(site_files.last);
         let edits_accounts = edits_accounts && !jobs::defers_limits(&self);
         steps.extend(edits_accounts.then(|| self.accounting(Pass::All, early.as_ref())).flatten());
         steps.extend(nodes.join);
@@ -208,6 +216,10 @@ impl<'a> Planner<'a> {
             need.stop |= effect >= Effect::StopControllersAndRestartNodes;
             need.empty_queue |= effect == Effect::EmptyCluster;
         }
+        // A standby that has not taken control must not do so while the primary starts.
+        let owner = self.state_owner().map(|(member, _)| &member.host);
+        let active = self.seen.active_controller(self.cluster).map(|(member, _)| &member.host);
+        need.stop |= active.is_some() && active != owner;
         // Restarted one by one, the old and the new primary would both be in control.
         need.stop |= self.goal.differences.iter().any(|it| {
             matches!(&it.what, What::ControllersChanged { old, new } if old.first() != new.first())
@@ -215,7 +227,7 @@ impl<'a> Planner<'a> {
         need
     }
 
-    /// Whether the accounting database may have been lost with its host.
+    /// Whether the accounting database is new or restored, or may have been lost with its host.
     fn may_have_new_database(&self) -> bool {
         let dbd = self.cluster.dbd().filter(|dbd| self.limit.admits(dbd));
         let Some((dbd, host)) = self.seen.reached(dbd).next() else { return false };
@@ -225,7 +237,9 @@ impl<'a> Planner<'a> {
         };
         let is_empty = self.seen.accounting.as_ref().is_some_and(|it| !it.has_cluster());
         let has_state = self.seen.hosts.values().any(|it| it.state_dir.saved_at.is_some());
-        has_state && (is_rebuilt || is_empty)
+        let is_first = self.goal.running.as_ref().is_some_and(|it| !it.files.slurm.uses_slurmdbd());
+        let is_other = self.has_new_database || self.seen.disagreeing_ids(self.cluster).is_some();
+        has_state && (is_rebuilt || is_empty || is_first || is_other)
     }
 
     /// Whether a node that Slurm knows gets another address. Its daemons look names up only once.

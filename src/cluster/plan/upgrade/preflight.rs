@@ -49,6 +49,14 @@ impl Operation for Preflight {
         }))
     }
 
+    fn is_tried_first(&self) -> bool {
+        true
+    }
+
+    fn will_reconfigure(&self, checked: &Checked) -> bool {
+        checked.outdates_controller() || checked.goal.deferred_version.is_some()
+    }
+
     fn next(&mut self, checked: &Checked) -> Result<Next> {
         if !std::mem::replace(&mut self.has_asked, true) {
             let questions = (self.questions)(checked, &self.order)?.into_iter();

@@ -5,11 +5,11 @@ mod tests;
 
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::cluster::basics::{Action, Daemon, NodeName, Parsed, Version, overlay};
+use crate::cluster::basics::{Action, Daemon, NodeName, Parsed, Version, overlay, paths};
 use crate::cluster::checks::Proposal;
 use crate::cluster::model::Cluster;
 use crate::host::Command;
-use crate::slurm::Release;
+use crate::slurm::{ConfSet, Release};
 use crate::software::{Dotted, Source};
 
 macro_rules! actions {
@@ -22,6 +22,7 @@ macro_rules! actions {
 
 actions! {
     DatabaseAction { Room, Save, Check, Prove, Compare, Restore }
+    DumpAction { Age, Fill, Replace, Overrule }
     StateAction { Room, Note, Save, SaveFiles, Check, Compare, StopIfUnchanged, StopIfEmpty, Restore }
     StateFileAction { Write, Take }
     PackagesAction { Check, Fetch, Install }
@@ -31,6 +32,7 @@ actions! {
 
 const DAEMON: &str = concat!(include_str!("daemon_log.sh"), include_str!("daemon.sh"));
 const DATABASE: &str = include_str!("database.sh");
+const DUMP: &str = include_str!("dump.sh");
 const STATE: &str = include_str!("state.sh");
 const STATE_FILE: &str = include_str!("state_file.sh");
 const PACKAGES: &str = include_str!("packages.sh");
@@ -84,13 +86,28 @@ impl<'a> Scripts<'a> {
 
     pub fn database(self, action: DatabaseAction, folder: &str) -> Command {
         use DatabaseAction::{Prove, Restore, Save};
-        let database = self.config.files.slurmdbd.as_ref().and_then(|it| it.get("StorageLoc"));
-        let arguments =
-            [action.into(), database.unwrap_or("slurm_acct_db"), folder, &self.cluster.name.value];
+        let arguments = [action.into(), self.database_name(), folder, &self.cluster.name.value];
         match action {
             Save | Prove | Restore => detached("database", DATABASE, arguments),
             _ => Command::script(DATABASE, arguments),
         }
+    }
+
+    pub fn dump(self, action: DumpAction) -> Command {
+        let name = &self.cluster.name.value;
+        let arguments = [action.into(), self.database_name(), paths::INCOMING_DUMP, name];
+        match action {
+            DumpAction::Age => Command::script(DUMP, arguments),
+            _ => detached("database", DUMP, arguments),
+        }
+    }
+
+    pub fn cluster_id(self) -> Command {
+        cluster_id(self.cluster, &self.config.files)
+    }
+
+    fn database_name(self) -> &'a str {
+        self.config.files.database_name()
     }
 
     pub fn state(self, action: StateAction, folder: &str) -> Command {
@@ -128,6 +145,10 @@ fn detached<'a>(
     arguments: impl IntoIterator<Item = &'a str>,
 ) -> Command {
     Command::script(include_str!("detached.sh"), [name]).args(arguments).stdin(script)
+}
+
+pub fn cluster_id(cluster: &Cluster, files: &ConfSet) -> Command {
+    Command::script(include_str!("cluster_id.sh"), [files.database_name(), &cluster.name.value])
 }
 
 pub fn packages(action: PackagesAction, version: Version) -> Command {

@@ -26,6 +26,7 @@ fn each_script_has_its_actions_and_fails_on_another() {
     for (script, actions) in [
         (DAEMON, words::<Action>()),
         (DATABASE, words::<DatabaseAction>()),
+        (DUMP, words::<DumpAction>()),
         (STATE, words::<StateAction>()),
         (STATE_FILE, words::<StateFileAction>()),
         (PACKAGES, words::<PackagesAction>()),

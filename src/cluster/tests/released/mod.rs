@@ -26,7 +26,7 @@ fn they_open_whole_and_still_name_the_same_configuration() {
     assert_eq!(journal.slurm.unwrap().config, Some(digest(&live).unwrap()));
 
     let host = HostState {
-        files: [(paths::MEMBER, file(include_str!("member")))].into(),
+        files: [(paths::MEMBER.into(), file(include_str!("member")))].into(),
         ..HostState::default()
     };
     assert!(host.is_set_up() && host.member_of().unwrap() == "cluster");

@@ -13,6 +13,7 @@ use crate::diagnostic::Diagnostic;
 use crate::slurm::accounting::{Book, ROOT, Subject};
 use crate::slurm::output::{self, Job, JobState, NodeRow, Ping};
 use crate::slurm::partitions::States;
+use crate::slurm::rehearsal::{Losses, Verdict};
 use crate::slurm::{File, Release};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +91,8 @@ pub struct Fleet {
     pub backup: Backup,
     /// The controller that has stopped for a key rotation.
     pub paused_leader: Option<Name>,
+    /// What every rehearsal shows.
+    pub verdict: Verdict,
     pub clock: i64,
 }
 
@@ -123,11 +126,11 @@ impl Machine {
         self.processes.get(&Daemon::Munge)?.key.as_ref()
     }
 
-    pub fn put(&mut self, path: &'static str, file: HostFile) {
-        self.state.files.insert(path, file);
+    pub fn put(&mut self, path: &str, file: HostFile) {
+        self.state.files.insert(path.into(), file);
         for (daemon, state) in &mut self.state.daemons {
-            if state.pid.is_some() && daemon.files().contains(&path) {
-                state.newer_files.push(path);
+            if state.pid.is_some() && daemon.reads(path) {
+                state.newer_files.push(path.into());
             }
         }
     }
@@ -187,6 +190,7 @@ impl Fleet {
             reserved: BTreeSet::new(),
             backup: Backup::default(),
             paused_leader: None,
+            verdict: Verdict::Starts(Losses::default()),
             clock: 0,
         }
     }

@@ -7,14 +7,17 @@ use anyhow::{Result, anyhow, bail};
 use itertools::Itertools;
 
 use super::{Fleet, Power};
-use crate::cluster::basics::{Daemon, HostName, NodeName};
-use crate::cluster::checks::{Blueprint, Checked};
+use crate::cluster::basics::{Config, Daemon, HostName, NodeName};
+use crate::cluster::checks::named_paths::Search;
+use crate::cluster::checks::{Blueprint, Checked, Target};
 use crate::cluster::commands::{Absent, Backend, Driver, IfBusy, Request};
 use crate::cluster::execute::{Author, Ended, HostResults, Hosts, Outcomes};
 use crate::cluster::model::Limit;
 use crate::cluster::plan::Step;
 use crate::cluster::remote::LockName;
-use crate::cluster::state::{Answer, CloserLook, HostFile, Observation, Question, Update};
+use crate::cluster::state::{
+    Answer, CloserLook, HostFile, Observation, Question, Rehearsal, Trials, Update,
+};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 use crate::event::{Event, Sink};
 use crate::sync::lock;
@@ -40,6 +43,7 @@ pub struct Run<'a> {
     /// Each act, as `host: title`.
     pub changes: Vec<String>,
     pub shown: Arc<Shown>,
+    rehearsed: Vec<(HostName, Config)>,
     locks: Vec<LockName>,
     updates: BTreeMap<NodeName, Update>,
 }
@@ -73,6 +77,7 @@ impl<'a> Run<'a> {
             kills: None,
             changes,
             shown,
+            rehearsed: Vec::new(),
             locks,
             updates,
         }
@@ -123,6 +128,11 @@ impl Hosts for Run<'_> {
             return Ok(Vec::new());
         }
         self.assert_locked();
+        let is_live = checked.seen.queue.is_some() && !matches!(checked.target, Target::LastProven);
+        for host in step.readers().iter().filter(|_| is_live) {
+            let trial = (host.clone(), checked.goal.config.text.clone());
+            assert!(self.rehearsed.contains(&trial), "{host} reads what it has not rehearsed");
+        }
         match step {
             Step::Roles(hosts) => results.note_roles(self.run_roles(checked, hosts), []),
             Step::Update(updates) => {
@@ -235,6 +245,19 @@ impl Backend for Run<'_> {
 
     async fn look_closer(&mut self, _: &Checked<'_>) -> Result<CloserLook> {
         Ok(CloserLook::default())
+    }
+
+    async fn try_out(
+        &mut self,
+        checked: &Checked<'_>,
+        controllers: &[HostName],
+        _: Vec<Search<'_>>,
+    ) -> Result<Trials> {
+        let config = checked.goal.config.text.clone();
+        self.rehearsed.extend(controllers.iter().map(|host| (host.clone(), config.clone())));
+        let rehearsal = Rehearsal { verdict: self.fleet.verdict.clone(), room: None };
+        let rehearsals = controllers.iter().map(|it| (it.clone(), rehearsal.clone())).collect();
+        Ok(Trials { config, rehearsals, ..Trials::default() })
     }
 
     /// Updates pass, and the jobs end that are on a drained node or in a closed partition.

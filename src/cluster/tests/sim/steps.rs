@@ -175,8 +175,8 @@ impl Run<'_> {
 fn is_about_members(step: &Step) -> bool {
     match step {
         Step::Write { path, .. } => {
-            MEMBER_FILES.map(paths::of).contains(path)
-                || [paths::ETC_HOSTS, paths::STAMP].contains(path)
+            MEMBER_FILES.map(paths::of).contains(&&**path)
+                || [paths::ETC_HOSTS, paths::STAMP].contains(&&**path)
         }
         Step::Service { daemon, action, .. } => {
             matches!(daemon, Slurmctld | Slurmd)

@@ -3,7 +3,7 @@
 use super::fleet::Backup;
 use super::run::Run;
 use super::{Fleet, NODES};
-use crate::cluster::basics::Daemon::{Munge, Slurmctld, Slurmd, Slurmdbd};
+use crate::cluster::basics::Daemon::{Database, Munge, Slurmctld, Slurmd, Slurmdbd};
 use crate::cluster::basics::{Action, HostName, paths};
 use crate::cluster::checks::Checked;
 use crate::cluster::plan::Task;
@@ -17,6 +17,9 @@ impl Run<'_> {
             |fleet: &Fleet, daemon| fleet.machines.values().any(|it| it.state.runs(daemon));
         match task {
             Task::DownloadSlurm(_) | Task::RebuildForSlurm | Task::SaveFiles(_) => {}
+            Task::LoadDump(..) => {
+                assert!(fleet.machines[&**host].state.runs(Database), "{host} has no MariaDB");
+            }
             Task::InstallSlurm(version) => {
                 let (member, machine) =
                     (checked.cluster.member(host).unwrap(), &fleet.machines[&**host]);

@@ -1,0 +1,136 @@
+//! What a rehearsal's outcome means for the change.
+
+use itertools::Itertools;
+
+use super::{Proposal, Target};
+use crate::cluster::basics::HostName;
+use crate::cluster::goal::lint;
+use crate::cluster::state::{Rehearsal, Room};
+use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
+use crate::slurm::hostlist;
+use crate::slurm::rehearsal::{ListedJob, Losses, Verdict, describe_jobs};
+
+const IN_DOUBT: &str = "If it fails only for lack of the network, which a rehearsal does not have, \
+                        set `slurm_rehearsal: false`.";
+
+pub fn check(proposal: &Proposal) -> Diagnostics {
+    let rehearsals = proposal.trials().into_iter().flat_map(|trials| &trials.rehearsals);
+    rehearsals.flat_map(|(host, rehearsal)| judge(proposal, host, rehearsal)).collect()
+}
+
+pub fn judge(proposal: &Proposal, host: &HostName, rehearsal: &Rehearsal) -> Vec<Diagnostic> {
+    let is_owner = proposal.state_holder().is_some_and(|owner| owner.host == *host);
+    let mut found = Vec::from_iter(rehearsal.room.filter(|_| is_owner).and_then(|room| {
+        let kind = if proposal.seen.queue.is_some() { Kind::Error } else { Kind::Warning };
+        let problem = lack_of_room(&proposal.cluster.state_dir.value, room)?;
+        Some(Diagnostic::new(kind, format!("{host}: {problem}")).with_hint(
+            "make room there. Until slurmctld has saved again, a reconfigure or a restart loses \
+             the newest jobs.",
+        ))
+    }));
+    match &rehearsal.verdict {
+        Verdict::Impossible(reason) if is_owner => found.push(
+            Diagnostic::warning(format!("{host} cannot rehearse the change: {reason}"))
+                .with_hint("whether Slurm accepts it and keeps every job is not known"),
+        ),
+        Verdict::Fails(words) => {
+            found.extend(proposal.unless_roles_mend(host, failure(proposal, host, words)))
+        }
+        Verdict::Starts(losses) if is_owner => found.extend(lost(proposal, losses)),
+        _ => {}
+    }
+    found
+}
+
+/// Whether Slurm itself has shown that it keeps every job.
+pub fn has_passed(proposal: &Proposal) -> bool {
+    losses(proposal).is_some_and(Losses::spares_jobs)
+}
+
+/// The jobs that the removal of nodes or partitions would end. squeue does not show all that a job
+/// names: one that runs lists only the partition that it runs in.
+pub fn jobs_in_the_way<'a>(proposal: &'a Proposal) -> Vec<&'a ListedJob> {
+    let ended = losses(proposal).into_iter().flat_map(|it| &it.ended);
+    ended.filter(|job| is_still_queued(proposal, job)).collect()
+}
+
+pub fn lack_of_room(folder: &str, Room { free, needed }: Room) -> Option<String> {
+    let [has, needs] = [free, needed].map(|bytes| bytes / 1024);
+    (free < needed)
+        .then(|| format!("{folder} has room for {has} KiB, and slurmctld needs {needs} to save"))
+}
+
+fn losses<'a>(proposal: &'a Proposal) -> Option<&'a Losses> {
+    match &proposal.trials()?.rehearsals.get(&proposal.state_holder()?.host)?.verdict {
+        Verdict::Starts(losses) => Some(losses),
+        _ => None,
+    }
+}
+
+fn is_still_queued(Proposal { seen, .. }: &Proposal, job: &ListedJob) -> bool {
+    // An array's id changes as its tasks start.
+    let first_number = |id: &str| id.split(['_', '+']).next().map(String::from);
+    seen.queue.as_ref().is_none_or(|queue| {
+        !seen.is_queue_newer_than_trials
+            || job.id.contains('+')
+            || queue.jobs.iter().any(|it| first_number(&it.id) == first_number(&job.id))
+    })
+}
+
+fn quoted(words: &[String]) -> String {
+    words.iter().map(|line| format!("\n  {line}")).join("")
+}
+
+fn failure(proposal: &Proposal, host: &HostName, words: &[String]) -> Diagnostic {
+    let Proposal { cluster, goal, .. } = proposal;
+    let message = format!("{host}: in a rehearsal, Slurm fails on these files:{}", quoted(words));
+    Diagnostic::error(message)
+        .at(lint::place_of_complaint(cluster, &goal.differences, words))
+        .with_hint(format!("mend what it names. No daemon has been given the files. {IN_DOUBT}"))
+}
+
+fn lost(proposal: &Proposal, losses: &Losses) -> Vec<Diagnostic> {
+    let Proposal { cluster, seen, goal, target, .. } = proposal;
+    let place = lint::place_of_complaint(cluster, &goal.differences, &losses.words);
+    let mut found = Vec::new();
+    let ended = jobs_in_the_way(proposal);
+    // A prune waits for them.
+    let is_prune = matches!(target, Target::Inventory { removable } if !removable.is_empty());
+    if !ended.is_empty() && !is_prune {
+        let message = format!("refused: in a rehearsal, Slurm ends {}", describe_jobs(&ended));
+        found.push(Diagnostic::error(message + &quoted(&losses.words)).at(place).with_hint(
+            "make the change once they have ended, or keep what they use in the inventory",
+        ));
+    }
+    if !losses.unsaved.is_empty() {
+        let jobs = describe_jobs(&losses.unsaved.iter().collect_vec());
+        let folder = &cluster.state_dir.value;
+        found.push(
+            Diagnostic::error(format!("refused: the state in {folder} lacks {jobs}")).with_hint(
+                "slurmctld cannot save there, and would lose them. Its log says why. Once that is \
+                 mended, submit a job to have it save again.",
+            ),
+        );
+    }
+    if !losses.reservations.is_empty() {
+        // Only a controller that runs can be told to change one.
+        let kind = if seen.queue.is_some() { Kind::Error } else { Kind::Warning };
+        let names = losses.reservations.iter().join(", ");
+        let message = format!("in a rehearsal, Slurm deletes the reservation {names}");
+        found.push(Diagnostic::new(kind, message).at(place).with_hint(
+            "it names a node, partition, user or license that is gone. Change it with `scontrol \
+             update`, or delete it.",
+        ));
+    }
+    let is_listed =
+        |name: &&String| goal.running.iter().any(|it| it.files.slurm.nodes().contains_key(*name));
+    let forgotten = hostlist::fold(losses.forgotten_nodes.iter().filter(|name| !is_listed(name)));
+    let stopped = hostlist::fold(&losses.stopped_nodes);
+    let of_nodes = [(forgotten, "forgets"), (stopped, "takes out of service")];
+    found.extend(
+        of_nodes.iter().filter(|(nodes, _)| !nodes.is_empty()).map(|(nodes, verb)| {
+            Diagnostic::warning(format!("in a rehearsal, Slurm {verb} {nodes}"))
+        }),
+    );
+    found
+}

@@ -1,0 +1,81 @@
+//! Runs a throwaway slurmctld on a controller, in a sandbox from which it can touch nothing real.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use crate::cluster::checks::Proposal;
+use crate::cluster::remote::scontrol;
+use crate::cluster::state::{HostState, Rehearsal, Room};
+use crate::host::{Command, Session};
+use crate::slurm::rehearsal::{LIST_SCRIPT, Listing, Losses, Verdict, complaints, stage};
+use crate::slurm::site_files;
+
+const REHEARSE: &str = concat!(include_str!("../programs.sh"), include_str!("rehearse.sh"));
+const SANDBOX: &str = include_str!("sandbox.sh");
+
+/// slurmctld has a minute of these.
+const SECONDS: u64 = 90;
+
+/// `live` is where a controller answers, if the rehearsal is to be compared with it.
+pub async fn rehearse(
+    proposal: &Proposal<'_>,
+    (session, host): (&Session, &HostState),
+    live: Option<&Session>,
+) -> Result<Rehearsal> {
+    let cluster = proposal.cluster;
+    let limit = Duration::from_secs(SECONDS + 10);
+    let sandbox = [&*cluster.state_dir.value, &cluster.slurm_user, stage::FOLDER, stage::ADDRESS];
+    let seconds = if cluster.rehearses { SECONDS.to_string() } else { String::new() };
+    let command = Command::script(REHEARSE, [SANDBOX, &seconds]).args(sandbox);
+    let command = command.arg(LIST_SCRIPT).args(proposal.files_leaving(host));
+    let command = command.stdin(archive(proposal)?).timeout(limit).patience(limit * 2);
+    let output = session.query(&command).await?;
+    let text = output.text();
+    let (head, rest) = text.split_once("== ").unwrap_or((&text, ""));
+    let room = Room::parse(head);
+    let verdict = if let Some(log) = rest.strip_prefix("fails\n") {
+        Verdict::Fails(complaints(log))
+    } else if let Some((listing, log)) = rest.split_once("\n== starts\n") {
+        let began = head.lines().find_map(|line| line.strip_prefix("began ")?.parse().ok());
+        let rehearsed = Listing::parse(listing.trim_start_matches("listing").trim())?;
+        let live = match live {
+            Some(session) => Some(list(session).await?),
+            None => None,
+        };
+        let began = began.context("cannot read the host's clock")?;
+        Verdict::Starts(Losses::between(live.as_ref(), &rehearsed, began, log))
+    } else {
+        let said = output.error_text();
+        let reason = said.lines().rfind(|line| !line.starts_with(' '));
+        Verdict::Impossible(reason.unwrap_or("it took too long").into())
+    };
+    Ok(Rehearsal { verdict, room })
+}
+
+async fn list(session: &Session) -> Result<Listing> {
+    let output = session.query(&scontrol::command(&["sh", "-c", LIST_SCRIPT])).await?;
+    Listing::parse(&output.check().context("the controller has stopped answering")?.text())
+}
+
+/// It goes through stdin, since the files may hold passwords.
+fn archive(Proposal { goal, .. }: &Proposal) -> Result<Vec<u8>> {
+    let files = stage::files(&goal.config);
+    let shells = files.iter().filter_map(|(name, text)| Some((site_files::shell(text)?, name)));
+    let scripts = shells.map(|(shell, name)| format!("{shell} {name}\n")).join("");
+    let own = [("scripts", scripts), ("nodes", stage::hosts(&goal.config.files.slurm))];
+    let own = own.iter().map(|(name, text)| (name.to_string(), &**text));
+    let mut tar = tar::Builder::new(Vec::new());
+    for (path, text) in own.chain(files.iter().map(|(it, text)| (format!("slurm/{it}"), &**text))) {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(text.len() as u64);
+        header.set_mode(if site_files::is_script(text) { 0o755 } else { 0o644 });
+        header.set_uid(0);
+        header.set_gid(0);
+        // Slurm takes a Lua script of no date for one that it has loaded.
+        header.set_mtime(86_400);
+        tar.append_data(&mut header, path, text.as_bytes())?;
+    }
+    Ok(tar.into_inner()?)
+}

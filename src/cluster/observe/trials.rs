@@ -1,0 +1,62 @@
+//! Tries a configuration out, and changes nothing.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use futures::future::{join_all, try_join_all};
+use itertools::Itertools;
+
+use super::rehearsal::rehearse;
+use crate::cluster::basics::HostName;
+use crate::cluster::checks::Proposal;
+use crate::cluster::checks::named_paths::Search;
+use crate::cluster::remote::Sessions;
+use crate::cluster::state::Trials;
+use crate::host::{Command, Session};
+use crate::slurm::site_files::{self, NamedPath, plugins_required_by};
+
+pub async fn make(
+    sessions: &Sessions,
+    proposal: &Proposal<'_>,
+    controllers: &[HostName],
+    searches: Vec<Search<'_>>,
+) -> Result<Trials> {
+    let Proposal { cluster, seen, goal, .. } = proposal;
+    let active = seen.active_controller(cluster).filter(|_| seen.queue.is_some());
+    let rehearsals = controllers.iter().map(async |host| {
+        let stage = sessions.get(host).zip(seen.hosts.get(host)).context("cannot be reached")?;
+        let live = active.filter(|(member, _)| member.host == *host).map(|_| stage.0);
+        let started = Instant::now();
+        let rehearsal = rehearse(proposal, stage, live).await;
+        tracing::debug!(seconds = started.elapsed().as_secs_f64(), "rehearsed");
+        anyhow::Ok((host.clone(), rehearsal.with_context(|| format!("cannot rehearse on {host}"))?))
+    });
+    let folders = goal.config.files.slurm.get("PluginDir").unwrap_or_default();
+    // A host that does not answer fails at its next step.
+    let searches = searches.into_iter().map(async |search| {
+        let host = search.member.host.clone();
+        Some((host.clone(), missing(sessions.get(&host)?, search, folders).await.ok()?))
+    });
+    let (rehearsals, missing) = futures::join!(try_join_all(rehearsals), join_all(searches));
+    Ok(Trials {
+        config: goal.config.text.clone(),
+        rehearsals: rehearsals?.into_iter().collect(),
+        missing_paths: missing.into_iter().flatten().collect(),
+    })
+}
+
+async fn missing(session: &Session, search: Search<'_>, folders: &str) -> Result<Vec<NamedPath>> {
+    let Search { mut paths, plugstacks, leaving, .. } = search;
+    for path in plugstacks {
+        let text = session.reading(|seen| seen.content(path)).await?.unwrap_or_default();
+        let name = path.trim_start_matches(site_files::FOLDER);
+        paths.extend(plugins_required_by(name, &String::from_utf8_lossy(&text)));
+    }
+    let arguments = paths.iter().flat_map(|it| [it.need.into(), &*it.path]).collect_vec();
+    let command = Command::script(include_str!("named_paths.sh"), [folders, &leaving.join(":")])
+        .args(arguments);
+    let output = session.get(command).await?;
+    let answers = output.check()?.text();
+    let missing = paths.into_iter().zip(answers.lines()).filter(|(_, answer)| *answer == "no");
+    Ok(missing.map(|(path, _)| path).collect())
+}

@@ -1,0 +1,118 @@
+//! What a rehearsal's verdict does to each command, and the site's own files.
+
+use itertools::Itertools;
+
+use super::sim::*;
+use crate::cluster::basics::Daemon::Slurmctld;
+use crate::slurm::Release;
+use crate::slurm::rehearsal::Verdict;
+
+const APPLY: Command =
+    Command::Apply(Apply { limit: Vec::new(), prune: false, killed_after: None });
+
+const FILES: &str = "slurm_files:
+  job_submit.lua: { content: 'return 1' }
+  prolog.d/a: { content: '#!/bin/sh' }
+  mpi.conf: { content: '' }
+";
+
+fn busy(release: Release) -> Story {
+    Story::busy(Spec::new(release), true)
+}
+
+fn site_files(story: &Story, host: &str) -> Vec<String> {
+    let state = &story.fleet.machines[host].state;
+    let names = ["job_submit.lua", "mpi.conf", "prolog.d/a"].into_iter();
+    let there = names.filter(|name| state.files.contains_key(&format!("/etc/slurm/{name}")));
+    there.map(Into::into).collect()
+}
+
+#[test]
+fn a_failed_rehearsal_stops_every_command_before_its_first_change() {
+    let mut story = busy(Release::V24_11);
+    story.spec.change(&Change::Toggle("MinJobAge"));
+    story.run(&APPLY).unwrap();
+    story.fleet.verdict = Verdict::Fails(vec!["fatal: no".into()]);
+    story.run(&APPLY).expect("a run with nothing to change makes no rehearsal");
+    for (change, command) in [
+        (Some(Change::Toggle("MinJobAge")), APPLY),
+        (None, Command::Rollback),
+        (None, Command::RotateKey(&[])),
+        (Some(Change::NewerSlurm), Command::Upgrade),
+    ] {
+        let mut story = story.clone();
+        change.iter().for_each(|it| story.spec.change(it));
+        for ended in [story.check(&command), story.run(&command)] {
+            let Err(Stopped::Refused(found)) = ended else { panic!("{command:?} goes ahead") };
+            assert!(found.iter().any(|it| it.message.contains("fatal: no")), "{found:?}");
+        }
+        assert_eq!(story.changes, [""; 0], "{command:?}");
+    }
+}
+
+#[test]
+fn a_host_that_cannot_rehearse_is_named_and_holds_nothing_up() {
+    let mut story = busy(Release::V24_11);
+    story.fleet.verdict = Verdict::Impossible("it has no unshare".into());
+    story.spec.change(&Change::Toggle("MinJobAge"));
+    story.run(&APPLY).unwrap();
+    let warning = "warning: ctl1 cannot rehearse the change: it has no unshare";
+    assert!(story.shown.iter().any(|it| it == warning), "{:?}", story.shown);
+}
+
+#[test]
+fn a_sites_files_come_and_go_wherever_the_run_is_killed() {
+    for release in [Release::V22_05, Release::V24_11] {
+        let mut story = busy(release);
+        story.spec.vars = FILES.into();
+        for mut killed in story.kills(&APPLY) {
+            let mut reverted = killed.clone();
+            killed.run(&APPLY).unwrap();
+            assert_eq!(site_files(&killed, "ctl2").len(), 3);
+            assert_eq!(site_files(&killed, "gpu1"), ["mpi.conf", "prolog.d/a"]);
+            reverted.spec.vars.clear();
+            reverted.run(&APPLY).unwrap();
+            assert_eq!(site_files(&reverted, "ctl1"), [""; 0], "{:?}", reverted.changes);
+        }
+        story.run(&APPLY).unwrap();
+        // After the last of them the rollback is over, and another would undo it.
+        for mut killed in story.kills(&Command::Rollback).into_iter().dropping_back(1) {
+            killed.run(&Command::Rollback).unwrap();
+            assert_eq!([site_files(&killed, "ctl1"), site_files(&killed, "gpu2")], [[""; 0]; 2]);
+        }
+    }
+}
+
+#[test]
+fn a_rollback_returns_a_file_that_the_inventory_took_over() {
+    let mut story = busy(Release::V24_11);
+    let path = "/etc/slurm/job_submit.lua";
+    for host in CONTROLLERS {
+        story.fleet.host(host).put(path, super::checks::file("by hand"));
+    }
+    story.spec.vars = FILES.into();
+    story.run(&APPLY).unwrap();
+    story.run(&Command::Rollback).unwrap();
+    assert_eq!(story.fleet.machines["ctl1"].state.text(path).unwrap(), "by hand");
+
+    story.spec.vars = "slurm_files: { job_submit.lua: null }\n".into();
+    story.run(&APPLY).unwrap();
+    story.spec.vars.clear();
+    story.run(&APPLY).unwrap();
+    assert_eq!(site_files(&story, "ctl1"), ["job_submit.lua"]);
+}
+
+#[test]
+fn a_backup_in_control_is_never_restarted_by_itself() {
+    let mut story = busy(Release::V23_02);
+    story.spec.change(&Change::Toggle("SchedulerType"));
+    let mut without_primary = story.clone();
+    without_primary.tell(&[Event::SwitchOff("ctl1")]);
+    assert!(matches!(without_primary.run(&APPLY), Err(Stopped::Refused(_))));
+
+    story.fleet.host("ctl1").stop(Slurmctld);
+    story.fleet.settle();
+    story.run(&APPLY).unwrap();
+    assert!(!story.changes.contains(&"ctl2: restart slurmctld".into()), "{:?}", story.changes);
+    assert_eq!(story.fleet.active, Some("ctl1"));
+}

@@ -1,0 +1,59 @@
+use super::ALL;
+use crate::cluster::lab::{Lab, assert_has};
+
+fn recorded_job(lab: &Lab) -> String {
+    let job = lab.submit("-w g2", "true");
+    await_record(lab, &job);
+    job
+}
+
+fn await_record(lab: &Lab, job: &str) {
+    lab.wait_for("g1", &format!("sacct -nX -j {job} -o state | grep -q COMPLETED"));
+}
+
+fn restart_controller(lab: &Lab) {
+    lab.sh("ctl1", "systemctl restart slurmctld");
+    lab.wait_for("ctl1", "scontrol ping | grep -q 'ctl1 is UP' && squeue");
+}
+
+pub fn is_added_later(lab: &Lab) {
+    let held = lab.submit("--hold -w g2", "true");
+    lab.edit("hosts", "[gpu_nodes]", "[slurm_dbd]\nctl2\n[gpu_nodes]");
+    lab.edit(ALL, "slurm_partitions", "slurm_db_dumps: true\nslurm_partitions");
+    lab.forge(&["plan"]).success();
+    lab.apply();
+    lab.slurm(&format!("scontrol release {held}"));
+    await_record(lab, &held);
+    restart_controller(lab);
+}
+
+pub fn a_dump_is_restored(lab: &Lab) {
+    let dumped = recorded_job(lab);
+    lab.sh("ctl2", "systemctl start slurmforge-dump");
+    assert_has(&lab.forge(&["restore-db"]).exits(1), "it has not been lost");
+
+    // The database starts afresh, under another cluster id.
+    let empty = "systemctl stop slurmdbd; rm /var/backups/slurm-accounting/*; sleep 1; \
+                 mariadb -e 'DROP DATABASE slurm_acct_db; CREATE DATABASE slurm_acct_db'";
+    lab.sh("ctl2", empty);
+    lab.apply();
+    lab.apply();
+    let newer = recorded_job(lab);
+    assert_has(&lab.forge(&["restore-db"]).exits(2), "jobs that the dump lacks");
+    await_record(lab, &newer);
+    assert_has(&lab.forge(&["restore-db", "--force"]).success(), "sql.gz on ctl1");
+    await_record(lab, &dumped);
+    restart_controller(lab);
+
+    lab.sh("ctl2", "mariadb slurm_acct_db -e 'UPDATE cluster_table SET id = id % 4000 + 2'");
+    assert_has(&lab.forge(&["status"]).exits(1), "its cluster id is");
+    lab.apply();
+
+    lab.run("down", &["ctl2"]).success();
+    let meanwhile = lab.submit("-w g2", "true");
+    lab.run("up", &[]).success();
+    assert_has(&lab.forge(&["apply", "--replace", "ctl2"]).success(), "restore the database from");
+    await_record(lab, &dumped);
+    await_record(lab, &meanwhile);
+    restart_controller(lab);
+}

@@ -1,0 +1,21 @@
+use super::with_lines;
+use crate::cluster::lab::{Lab, assert_has};
+
+/// The standby would take over only after five minutes.
+pub fn a_dead_primary_is_started(lab: &Lab) {
+    lab.sh("ctl1", "systemctl kill --signal=KILL slurmctld");
+    lab.apply();
+    let status = lab.forge(&["status"]).success();
+    assert_has(&status, "ctl1 active");
+    assert_has(&status, "ctl2 standby");
+}
+
+/// Without a rehearsal, slurmctld itself turns the files down.
+pub fn the_last_lines_say_what_works(lab: &Lab) {
+    lab.sh("ctl1", "rm -f /etc/slurm/job_submit.lua");
+    let lines = "  JobSubmitPlugins: lua\nslurm_rehearsal: false";
+    let apply = with_lines(lab, lines, || lab.forge(&["apply"]).exits(2));
+    assert_has(&apply, "Unable to stat /etc/slurm/job_submit.lua");
+    assert_has(&apply, "The previous one is restored.\nWorking: slurmctld on ctl1 (active), ");
+    assert_eq!(lab.slurm("srun -w g2 --mem=100 hostname"), "g2");
+}
