@@ -15,6 +15,14 @@ pub struct Plugin {
     pub loaded_by: Daemons,
 }
 
+impl Plugin {
+    /// Whether Slurm is built without it where a library is missing.
+    pub fn is_optional(&self) -> bool {
+        let libraries = "pmix lua nvml rsmi oneapi jwt hdf5 influxdb kafka elasticsearch ipmi ofed";
+        libraries.split(' ').any(|library| self.file.contains(library))
+    }
+}
+
 /// The plugins that the files name. Those that Slurm loads by default are in every build.
 pub fn plugin_files(files: &ConfSet, release: Release) -> Vec<Plugin> {
     let mut plugins = Vec::new();

@@ -90,6 +90,17 @@ def node_weight(inventory: Inventory, random: Random) -> str:
     return f"sinfo -h -n {STEADY_NODE} -o %w | grep -x {weight}"
 
 
+@edit(harmless=True, endangers=("steps", "plain"))
+def site_files(inventory: Inventory, random: Random) -> str:
+    mark = f"mark{random.randint(0, 999999)}"
+    accept = "function slurm_job_{}() return slurm.SUCCESS end\n"
+    lua = f"-- {mark}\n" + accept.format("submit") + accept.format("modify")
+    files = {"job_submit.lua": lua, f"prolog.d/{mark}": "#!/bin/sh\ntrue\n"}
+    inventory.variables["slurm_files"] = {name: {"content": text} for name, text in files.items()}
+    inventory.config.update(JobSubmitPlugins="lua", Prolog="/etc/slurm/prolog.d/*")
+    return f'test "$(ls /etc/slurm/prolog.d)" = {mark} && scontrol show config | grep prolog.d'
+
+
 # Removals
 
 
@@ -215,6 +226,20 @@ def broken_lua(inventory: Inventory, _random: Random) -> None:
     inventory.config["JobSubmitPlugins"] = "lua"
     file = {"dest": "/etc/slurm/job_submit.lua", "content": "function (", "mode": "0644"}
     inventory.site_tasks.append({"copy": file})
+
+
+@edit()
+def broken_file(inventory: Inventory, random: Random) -> None:
+    name, text = random.choice(
+        [
+            ("job_submit.lua", "return nil .. 1"),
+            ("prolog.d/broken", "#!/bin/sh\nif"),
+            ("plugstack.conf", "required nonesuch.so"),
+            ("acct_gather.conf", "Nonesuch=1"),
+        ]
+    )
+    inventory.variables.setdefault("slurm_files", {})[name] = {"content": text}
+    inventory.config.update(JobSubmitPlugins="lua")
 
 
 @edit(endangers=("gpu",))

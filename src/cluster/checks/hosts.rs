@@ -140,14 +140,19 @@ fn missing_plugin(
         && (!host.is_set_up() || !member.site_roles.is_empty() || is_new_database);
     let has_own_folder = proposal.goal.wanted.files.slurm.get("PluginDir").is_some();
     let is_known = !host.plugins.is_empty() && !has_own_folder && !may_get_it;
-    (loads && is_known && !host.plugins.contains(file)).then(|| {
+    let is_open = host.plugins.is_empty() && plugin.is_optional() && proposal.seen.is_forecast;
+    (loads && (is_known || is_open) && !host.plugins.contains(file)).then(|| {
         let files = &proposal.goal.wanted.files;
         let origin = files.files().find_map(|conf| {
             let setting = conf.settings().iter().find(|it| it.place == *place)?;
             lint::place_of(proposal.cluster, conf.file(), &setting.key)
         });
-        Diagnostic::error(format!("this build of Slurm has no plugin {file}"))
-            .at(origin.unwrap_or(place))
-            .with_hint("check the name, or install the package that has it")
+        let found = match is_open {
+            true => Diagnostic::warning(format!("not every build of Slurm has the plugin {file}"))
+                .with_hint("if this one lacks it, apply stops once the packages are installed"),
+            false => Diagnostic::error(format!("this build of Slurm has no plugin {file}"))
+                .with_hint("check the name, or install the package that has it"),
+        };
+        found.at(origin.unwrap_or(place))
     })
 }

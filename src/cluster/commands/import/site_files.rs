@@ -30,7 +30,9 @@ pub fn agreed(survey: &Survey) -> BTreeMap<&str, &str> {
         });
         let text = users.map(|(_, look)| look.site_files.get(name)).all_equal_value().ok()??;
         let is_used = program.is_some_and(|_| is_script(text)) || site_files::is_known(name);
-        let is_fit = site_files::passwords(name, text).is_empty()
+        // The inventory would take a name with this ending for a template's.
+        let is_fit = !name.ends_with(".j2")
+            && site_files::passwords(name, text).is_empty()
             && !text.contains('\r')
             && site_files::problems(name, &Source::new(name, &**text)).is_empty();
         (is_used && is_fit).then_some((&**name, &**text))

@@ -67,6 +67,22 @@ fn survey(site: &str, release: Release) -> Survey {
     Survey { report, controller, machines, slurmdbd, notes: Diagnostics::default() }
 }
 
+#[test]
+fn a_sites_files_come_over_where_the_hosts_agree_on_them() {
+    let site = format!(
+        "{SMALL}Prolog=/etc/slurm/prolog.d/*\n== ctl job_submit.lua\nx = '{{{{'\n\
+         == n[1-4] prolog.d/a\n#!/bin/sh\n== n[1-4] unused.sh\n#!/bin/sh\n\
+         == n[1-3] mpi.conf\n== n4 mpi.conf\nPMIxDebug=1\n== ctl slurm.key\nsecret\n"
+    );
+    let shown = shown(&convert(&survey(&site, Release::V24_11)).unwrap());
+    assert!(
+        shown.contains("== slurm_files/job_submit.lua\nx = '{{'\n== slurm_files/prolog.d/a\n"),
+        "{shown}"
+    );
+    assert!(shown.contains("stay as they are: mpi.conf, slurm.key"), "{shown}");
+    assert!(!shown.contains("unused") && !shown.contains("stays where it is"), "{shown}");
+}
+
 fn shown(import: &Import) -> String {
     let files = import.files.iter().map(|(name, text)| format!("== {name}\n{text}")).join("");
     format!("{}\n{files}== notes\n{}\n", import.summary, notes(import))

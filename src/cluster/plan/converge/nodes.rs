@@ -42,6 +42,8 @@ impl Planner<'_> {
         const SLURMD: Daemon = Daemon::Slurmd;
         let rewritten = files::rewritten(writes, SLURMD);
         let listed = self.goal.config.files.slurm.nodes();
+        // One that has just started knows no idle node's state until it hears from it.
+        let has_new_controller = need.restarts.controllers || self.seen.queue.is_none();
         let (mut refresh, mut join) = (Actions::default(), Actions::default());
         let (mut refreshed, mut joining, mut resumed) = (Vec::new(), Vec::new(), Vec::new());
         for (member, host, part) in self.hosts(Part::Members) {
@@ -91,8 +93,7 @@ impl Planner<'_> {
             if action.is_some()
                 || is_silent
                 || is_outdated
-                || (answered
-                    && (is_reconfigured || self.is_unfinished() || need.restarts.controllers))
+                || (answered && (is_reconfigured || self.is_unfinished() || has_new_controller))
             {
                 refreshed.push(registration(is_fresh, answered));
             }

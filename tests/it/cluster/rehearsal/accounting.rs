@@ -13,7 +13,7 @@ fn await_record(lab: &Lab, job: &str) {
 
 fn restart_controller(lab: &Lab) {
     lab.sh("ctl1", "systemctl restart slurmctld");
-    lab.wait_for("ctl1", "scontrol ping | grep -q 'ctl1 is UP' && squeue");
+    lab.wait_for("ctl1", "sinfo -h -n g2 -o %T | grep -qx idle");
 }
 
 pub fn is_added_later(lab: &Lab) {

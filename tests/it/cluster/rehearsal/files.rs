@@ -11,7 +11,7 @@ const FILES: &str = "  JobSubmitPlugins: lua
 slurm_files:
   job_submit.lua: job_submit.lua
   prolog.d/note: note.sh.j2
-  oci.conf: { content: 'IgnoreFileConfigJson=true\n\n  RunTimeRun=true\n\n  RunTimeKill=true\n\n  RunTimeDelete=true\n\n  RunTimeQuery=true' }";
+  mpi.conf: { content: PMIxTimeout=600 }";
 
 fn comment(lab: &Lab) -> String {
     let job = lab.submit("--hold", "true");
@@ -25,8 +25,8 @@ pub fn come_and_go(lab: &Lab) {
     write("job_submit.lua", &LUA.replace("end\n", "\n"));
     write("note.sh.j2", "\u{feff}#!/bin/sh\r\necho {{ 6 * 7 }} >/run/noted\r\n");
     let refused = refusal(lab, FILES);
-    assert_has(&refused, "job_submit.lua:3: 'end' expected");
-    assert_has(&refused, "--> inventory/group_vars/all.yml");
+    assert_has(&refused, "job_submit.lua:2: 'end' expected");
+    assert_has(&refused, "inventory/group_vars/all.yml:");
 
     write("job_submit.lua", LUA);
     with_lines(lab, FILES, || {
@@ -49,7 +49,7 @@ pub fn come_and_go(lab: &Lab) {
     lab.apply();
     lab.sh(
         "ctl2",
-        "cd /etc/slurm; test ! -e job_submit.lua -a ! -e prolog.d/note -a ! -e oci.conf",
+        "cd /etc/slurm; test ! -e job_submit.lua -a ! -e prolog.d/note -a ! -e mpi.conf",
     );
 }
 

@@ -73,10 +73,10 @@ fn refusal(lab: &Lab, lines: &str) -> Run {
     apply
 }
 
-fn await_save(lab: &Lab, file: &str) {
+fn await_save(lab: &Lab) {
     lab.sh("ctl1", "touch /run/mark");
     lab.slurm("scancel $(sbatch --parsable --hold -D / --wrap true)");
-    lab.wait_for("ctl1", &format!("test {STATE}/{file} -nt /run/mark"));
+    lab.wait_for("ctl1", &format!("test {STATE}/job_state -nt /run/mark"));
 }
 
 fn a_prune_waits_for_a_job_that_hides_its_partitions(lab: &Lab) {
@@ -141,7 +141,7 @@ fn the_rehearsal_touches_nothing_real(lab: &Lab) {
 }
 
 fn a_full_disk_is_refused(lab: &Lab) {
-    await_save(lab, "job_state");
+    await_save(lab);
     let small = format!(
         "cp -a {STATE} /run/state; mount -t tmpfs -o size=2m full {STATE}; cp -a /run/state/. {STATE}; \
          ! cat /dev/zero >{STATE}/filler"
@@ -150,5 +150,5 @@ fn a_full_disk_is_refused(lab: &Lab) {
     assert_has(&refusal(lab, "  MinJobAge: 400"), "has room for 0 KiB");
     assert_has(&lab.forge(&["status"]).exits(1), "has room for 0 KiB");
     lab.sh("ctl1", &format!("umount --lazy {STATE}"));
-    await_save(lab, "job_state");
+    await_save(lab);
 }

@@ -1,8 +1,9 @@
-use super::with_lines;
+use super::{await_save, with_lines};
 use crate::cluster::lab::{Lab, assert_has};
 
 /// The standby would take over only after five minutes.
 pub fn a_dead_primary_is_started(lab: &Lab) {
+    await_save(lab);
     lab.sh("ctl1", "systemctl kill --signal=KILL slurmctld");
     lab.apply();
     let status = lab.forge(&["status"]).success();
