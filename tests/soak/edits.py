@@ -224,8 +224,7 @@ def missing_program(inventory: Inventory, random: Random) -> None:
 @edit()
 def broken_lua(inventory: Inventory, _random: Random) -> None:
     inventory.config["JobSubmitPlugins"] = "lua"
-    file = {"dest": "/etc/slurm/job_submit.lua", "content": "function (", "mode": "0644"}
-    inventory.site_tasks.append({"copy": file})
+    inventory.site_files["/etc/slurm/job_submit.lua"] = "function ("
 
 
 @edit()

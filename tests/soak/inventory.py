@@ -63,8 +63,8 @@ def initial_variables() -> dict[str, Any]:
 class Inventory:
     nodes: list[str] = field(default_factory=lambda: list(NODES))
     variables: dict[str, Any] = field(default_factory=initial_variables)
-    # The tasks of a site role that every host runs.
-    site_tasks: list[dict[str, object]] = field(default_factory=list)
+    # What a site role writes on every host, by path.
+    site_files: dict[str, str] = field(default_factory=dict)
 
     @property
     def config(self) -> dict[str, object]:
@@ -77,13 +77,17 @@ class Inventory:
             "slurm_dbd": [DATABASE_HOST],
             "gpu_nodes": self.nodes,
         }
-        roles = {"site_roles": ["site"]} if self.site_tasks else {}
+        roles = {"site_roles": ["site"]} if self.site_files else {}
+        tasks = [
+            {"copy": {"dest": path, "content": text, "mode": "0644"}}
+            for path, text in self.site_files.items()
+        ]
         files = {
             "hosts": "".join(
                 "\n".join([f"[{group}]", *hosts, ""]) for group, hosts in groups.items()
             ),
             "group_vars/all.yml": json.dumps(self.variables | roles, indent=2),
-            "../roles/site/tasks/main.yml": json.dumps(self.site_tasks, indent=2),
+            "../roles/site/tasks/main.yml": json.dumps(tasks, indent=2),
         }
         for name, text in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import pairwise
 
@@ -97,8 +97,14 @@ class Judge:
         lines = {f"{host}: {line}" for host, text in hosts.items() for line in text.splitlines()}
         return lines.union(self.slurm.settings()) if with_daemons else lines
 
-    def check_unchanged(self, before: set[str], with_daemons: bool) -> None:
-        after = self.fingerprint(with_daemons)
+    def check_unchanged(
+        self, before: set[str], with_daemons: bool, admins_files: Sequence[str] = ()
+    ) -> None:
+        """What the admin's own role writes can be checked only once it has run."""
+        before, after = (
+            {line for line in lines if not any(f" {path} " in line for path in admins_files)}
+            for lines in (before, self.fingerprint(with_daemons))
+        )
         differences = [f"was {line}" for line in sorted(before - after)]
         differences += [f"now {line}" for line in sorted(after - before)]
         if differences:

@@ -115,7 +115,8 @@ class Scenario:
         self.history.announce(f"  `{command}` exits with {outcome.code}")
 
         if command.is_read_only or (outcome.is_refusal and not was_interrupted):
-            judge.check_unchanged(before, with_daemons)
+            written = [] if command.is_read_only else list(inventory.site_files)
+            judge.check_unchanged(before, with_daemons, written)
         # A plan promises nothing, and --limit nothing about a fault outside it.
         vouches = outcome.code == 0 and command is not PLAN
         vouches &= not (command is LIMIT and fault.hinders)

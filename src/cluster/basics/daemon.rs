@@ -61,6 +61,9 @@ impl fmt::Display for Daemon {
 pub enum Action {
     Enable,
     Start,
+    /// As `Start`, for a controller with no state yet. Slurm would write some of it only after five
+    /// minutes, and until then could neither take over without slurmdbd nor, in 26.05, start again.
+    StartFirst,
     /// As `Start`, for a controller that is not to take control.
     StartStandby,
     Restart,

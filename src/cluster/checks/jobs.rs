@@ -44,7 +44,7 @@ pub(super) fn risks(proposal: &Proposal) -> Vec<&'static str> {
 }
 
 /// Whether pending jobs or reservations could suffer, also from a later `upgrade` or prune.
-pub(super) fn may_strand(proposal: &Proposal) -> bool {
+pub(super) fn may_harm_what_waits(proposal: &Proposal) -> bool {
     let waits = proposal.seen.queue.iter().flat_map(|it| &it.jobs).any(|job| job.nodes.is_empty());
     let may = |it: Transition| vec![it.may_cost_reservation() || (waits && it.may_strand())];
     weigh(proposal, &proposal.goal.wanted, may).contains(&true)

@@ -69,7 +69,7 @@ impl<'a> Checked<'a> {
             && self.seen.queue.is_some()
             && (!accounts::pruned(self).is_empty()
                 || !jobs::risks(self).is_empty()
-                || jobs::may_strand(self))
+                || jobs::may_harm_what_waits(self))
     }
 
     pub fn warnings(&self) -> &Diagnostics {

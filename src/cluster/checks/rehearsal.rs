@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Proposal, Target};
-use crate::cluster::basics::HostName;
+use crate::cluster::basics::{Daemon, HostName};
 use crate::cluster::goal::lint;
 use crate::cluster::state::{Rehearsal, Room};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
@@ -33,6 +33,10 @@ pub fn judge(proposal: &Proposal, host: &HostName, rehearsal: &Rehearsal) -> Vec
             Diagnostic::warning(format!("{host} cannot rehearse the change: {reason}"))
                 .with_hint("whether Slurm accepts it and keeps every job is not known"),
         ),
+        // A standby must not keep the cluster from getting a controller.
+        Verdict::Fails(words) if !is_owner && proposal.seen.queue.is_none() => {
+            found.push(failure(proposal, host, words).with_kind(Kind::Warning))
+        }
         Verdict::Fails(words) => {
             found.extend(proposal.unless_roles_mend(host, failure(proposal, host, words)))
         }
@@ -82,11 +86,15 @@ fn quoted(words: &[String]) -> String {
 }
 
 fn failure(proposal: &Proposal, host: &HostName, words: &[String]) -> Diagnostic {
-    let Proposal { cluster, goal, .. } = proposal;
+    let Proposal { cluster, seen, goal, .. } = proposal;
+    let unread = seen.hosts.get(host).map_or(&[][..], |it| it.newer_files(Daemon::Slurmctld));
+    let danger = unread.iter().find(|path| words.iter().any(|line| line.contains(*path)));
+    let danger =
+        danger.map(|path| format!("{path} is on the host already, so do not restart slurmctld. "));
     let message = format!("{host}: in a rehearsal, Slurm fails on these files:{}", quoted(words));
     Diagnostic::error(message)
         .at(lint::place_of_complaint(cluster, &goal.differences, words))
-        .with_hint(format!("mend what it names. No daemon has been given the files. {IN_DOUBT}"))
+        .with_hint(format!("mend what it names. {}{IN_DOUBT}", danger.unwrap_or_default()))
 }
 
 fn lost(proposal: &Proposal, losses: &Losses) -> Vec<Diagnostic> {

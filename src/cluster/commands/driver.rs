@@ -145,7 +145,9 @@ impl Driver {
             }
             false => self.drive(backend).await,
         };
-        if self.has_touched_daemons && !matches!(ended, Ok(Some(Ended::Done))) {
+        let has_failed =
+            !matches!(ended, Ok(Some(Ended::Done))) || self.results.count(|it| it.failed) > 0;
+        if has_failed && self.has_touched_daemons {
             self.tell_what_works(backend).await;
         }
         Ok(ended?.unwrap_or_else(|| {
@@ -274,8 +276,8 @@ impl Driver {
             }
         };
         self.results.warn(rehearse_for(backend, &checked, &steps).await?);
-        self.has_touched_daemons |=
-            !self.results.is_dry() && steps.iter().any(|step| matches!(step, Step::Service { .. }));
+        let touches_daemons = |step: &Step| matches!(step, Step::Service { .. } | Step::Verify(_));
+        self.has_touched_daemons |= !self.results.is_dry() && steps.iter().any(touches_daemons);
         let results_before = self.results.count(|it| it.changed + it.failed + it.unreachable);
         let mut executor = Executor::new(&checked, &self.author, &mut self.results);
         let ended = executor.run(backend, &steps).await;

@@ -28,7 +28,10 @@ impl Observation {
             }
             Step::Service { daemon, action, hosts } => {
                 self.on(hosts, |host| host.expect(*daemon, *action));
-                let reads = matches!(action, Action::Start | Action::Restart | Action::Reconfigure);
+                let reads = matches!(
+                    action,
+                    Action::Start | Action::StartFirst | Action::Restart | Action::Reconfigure
+                );
                 let text = hosts.first().and_then(|it| self.hosts[it].text(paths::of(File::Slurm)));
                 if let (Daemon::Slurmctld, true, Some(text), Some(queue)) =
                     (daemon, reads, text, &mut self.queue)

@@ -97,7 +97,7 @@ impl Action {
     fn title(self, daemon: Daemon) -> String {
         match self {
             Self::Enable => format!("enable {daemon}"),
-            Self::Start | Self::StartStandby => format!("start {daemon}"),
+            Self::Start | Self::StartFirst | Self::StartStandby => format!("start {daemon}"),
             Self::Restart | Self::RestartStandby => format!("restart {daemon}"),
             Self::Reconfigure => "scontrol reconfigure".into(),
             Self::Reload => format!("reload {daemon}"),

@@ -201,11 +201,11 @@ impl Step {
 
     /// The controllers that it has read their files, and the state.
     pub fn readers(&self) -> &[HostName] {
-        use Action::{Reconfigure, Restart, RestartStandby, Start, StartStandby};
+        use Action::{Reconfigure, Restart, RestartStandby, Start, StartFirst, StartStandby};
         match self {
             Self::Service {
                 daemon: Daemon::Slurmctld,
-                action: Start | StartStandby | Restart | RestartStandby | Reconfigure,
+                action: Start | StartFirst | StartStandby | Restart | RestartStandby | Reconfigure,
                 hosts,
             } => hosts,
             Self::StartIfShared { host, .. } => std::slice::from_ref(host),

@@ -18,7 +18,8 @@ const SAVED_WITHIN_SECONDS: i64 = 30;
 const SHOWN_LINES: usize = 5;
 
 /// What a healthy slurmctld also says, in a sandbox with no nodes.
-const NOISE: [&str; 12] = [
+const NOISE: [&str; 13] = [
+    "can only be used with SlurmDBD",
     "MailProg",
     "Could not open",
     "Trying backup state save file",

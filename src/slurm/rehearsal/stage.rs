@@ -39,7 +39,10 @@ pub fn files(config: &Parsed) -> Vec<(&str, Arc<str>)> {
         let text = match File::named(name) {
             Some(File::Slurmdbd) => return None,
             Some(File::Slurm) => lay_over(&without_database(text), File::Slurm, &settings(conf)),
-            None if is_included(name) => without_database(text),
+            None if is_included(name) => {
+                let aside = settings(conf).into_iter().map(|it| Setting { value: None, ..it });
+                lay_over(&without_database(text), File::Slurm, &aside.collect_vec())
+            }
             _ => Arc::clone(text),
         };
         Some((name, text))
@@ -74,7 +77,11 @@ fn settings(conf: &Conf) -> Vec<Setting> {
     let unset = ["SlurmctldAddr", "AuthInfo", "SlurmSchedLogFile", "SlurmSchedLogLevel"];
     let unset = unset.iter().chain(&OF_ACCOUNTING).chain(keys::CONTROLLERS.iter());
     let unset = unset.map(|&key| (key, None));
-    let all = unset.chain(set.map(|(key, value)| (key, Some(value))));
+    // The sandbox has only an IPv4 address.
+    let network = conf.get("CommunicationParameters").unwrap_or_default().split(',');
+    let network = network.filter(|it| !it.eq_ignore_ascii_case("DisableIPv4")).join(",");
+    let network = ("CommunicationParameters", Some(network).filter(|it| !it.is_empty()));
+    let all = unset.chain([network]).chain(set.map(|(key, value)| (key, Some(value))));
     all.map(|(key, value)| Setting { file: File::Slurm.name().into(), key: key.into(), value })
         .collect()
 }

@@ -59,7 +59,7 @@ impl<'a> Written<'a> {
     }
 
     pub fn warning(self, what: &str, hint: impl Into<String>) -> Option<Diagnostic> {
-        self.error(what, hint).map(as_warning)
+        self.error(what, hint).map(|found| found.with_kind(diagnostic::Kind::Warning))
     }
 
     fn as_number(self, min: u64, max: u64, is_enforced: bool) -> Option<Diagnostic> {
@@ -113,20 +113,16 @@ impl<'a> Written<'a> {
             let found = Diagnostic::error(format!("Slurm does not know `{word}` in `{key}`"));
             Some(match word.trim() == word {
                 false => found.with_hint("remove the blanks from the list"),
-                true if release > Release::NEWEST => {
-                    as_warning(found).with_hint(format!("check that Slurm {release} has it"))
-                }
+                true if release > Release::NEWEST => found
+                    .with_kind(diagnostic::Kind::Warning)
+                    .with_hint(format!("check that Slurm {release} has it")),
                 true => found.with_hint(known.advice(word)),
             })
         })
     }
 
     fn unknown_option(self, word: &str) -> Option<Diagnostic> {
-        self.unknown_word(self.key, word.trim()).map(as_warning)
+        self.unknown_word(self.key, word.trim())
+            .map(|found| found.with_kind(diagnostic::Kind::Warning))
     }
-}
-
-fn as_warning(mut found: Diagnostic) -> Diagnostic {
-    found.kind = diagnostic::Kind::Warning;
-    found
 }

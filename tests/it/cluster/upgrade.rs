@@ -63,12 +63,12 @@ fn version(lab: &Lab, host: &str) -> String {
 }
 
 fn refuses_and_rolls_back(lab: &Lab, newer: &str) {
-    lab.edit(VARS, "MessageTimeout: 5", "MessageTimeout: 5, TopologyPlugin: topology/3d_torus");
+    lab.edit(VARS, "MessageTimeout: 5", "MessageTimeout: 5, NodeFeaturesPlugins: knl_generic");
     lab.edit(VARS, "24.11", "30.05");
     assert_has(&lab.forge(&["upgrade"]).exits(1), "upgrade to 26.05, then to");
     lab.edit(VARS, "30.05", newer);
-    assert_has(&lab.forge(&["upgrade"]).exits(1), "3d_torus");
-    lab.edit(VARS, ", TopologyPlugin: topology/3d_torus", "");
+    assert_has(&lab.forge(&["upgrade"]).exits(1), "knl_generic");
+    lab.edit(VARS, ", NodeFeaturesPlugins: knl_generic", "");
     assert_has(&lab.forge(&["upgrade", "--limit", "g1"]).exits(1), "is outside --limit");
     assert_has(&lab.forge(&["upgrade", "--check"]).success(), "Control plane: Slurm 24.11");
     lab.slurm("test ! -e /var/lib/slurmforge/journal.json");

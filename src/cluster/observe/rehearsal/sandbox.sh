@@ -116,7 +116,7 @@ if [ -s "$log" ]; then finish fails; fi
 as_slurm slurmctld -D >>"$log" 2>&1 </dev/null &
 daemon=$!
 # Ahead of the sandbox's own limit, so that the log comes out.
-(sleep 60 && echo "fatal: slurmctld has not answered within a minute" >>"$log" && kill -KILL -1) >/dev/null 2>&1 &
+(sleep 60 && echo "fatal: slurmctld has not answered within a minute" >>"$log" && kill -KILL $daemon) >/dev/null 2>&1 &
 until grep -q 'Running as primary controller' "$log"; do
     kill -0 $daemon 2>/dev/null || finish fails
     sleep 0.02
@@ -126,7 +126,7 @@ listing=$(sh -c "$list" 2>"$folder/client") && is_listed=yes
 # It has sbatch load cli_filter.lua, and ends before it loads the nodes' SPANK plugins.
 if grep -qi '^ *CliFilterPlugins' /etc/slurm/slurm.conf; then
     echo PlugStackConfig=/dev/null >>/etc/slurm/slurm.conf
-    as_slurm sbatch --usage >/dev/null 2>"$folder/filter" || { cat "$folder/filter" >>"$log" && finish fails; }
+    as_slurm timeout --verbose 10 sbatch --usage >/dev/null 2>"$folder/filter" || { cat "$folder/filter" >>"$log" && finish fails; }
 fi
 if ! kill -0 $daemon 2>/dev/null; then finish fails; fi
 if [ -z "$is_listed" ]; then

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::{Need, Part, Planner, files};
-use crate::cluster::basics::Action;
 use crate::cluster::basics::Daemon::Slurmctld;
+use crate::cluster::basics::{Action, HostName};
 use crate::cluster::model::{Duty, Member};
 use crate::cluster::plan::{Step, Task};
 use crate::cluster::state::HostState;
@@ -43,7 +43,7 @@ pub fn unshared_state(host: &str, owner: &str, folder: &str) -> Diagnostic {
 
 impl Planner<'_> {
     /// A blank controller counts only if this run sets it up.
-    pub(super) fn state_owner(&self) -> Option<(&Member, &HostState)> {
+    fn state_owner(&self) -> Option<(&Member, &HostState)> {
         self.seen.state_owner(self.cluster, |member, host| {
             host.is_set_up() || (self.limit.admits(member) && self.is_ready(member, host))
         })
@@ -98,14 +98,7 @@ impl Planner<'_> {
 
         let rewritten = files::rewritten(writes, Slurmctld);
         let stamp = self.stamp();
-        // It restarts the backup on its way, and the cluster keeps a controller.
-        let primary_returns = ours.iter().any(|&(member, host, part)| {
-            member.host == self.cluster.primary().host
-                && member.host != owner.host
-                && part == Part::Whole
-                && !host.runs(Slurmctld)
-                && host.state_dir.stamp == state.state_dir.stamp
-        });
+        let hand_over = self.hand_over(need, owner);
         for &(member, host, part) in &ours {
             let is_owner = member.host == owner.host;
             if !is_owner && host.state_dir.stamp != state.state_dir.stamp {
@@ -126,8 +119,9 @@ impl Planner<'_> {
                 steps.stamp = (host.state_dir.stamp.as_ref() != Some(&stamp))
                     .then(|| Step::Stamp { owner: owner.host.clone(), stamp: stamp.clone() });
                 let action = match runs {
+                    _ if hand_over.is_some() => None,
+                    false if host.state_dir.saved_at.is_none() => Some(Action::StartFirst),
                     false => Some(Action::Start),
-                    true if need.restarts.controllers && primary_returns => None,
                     true if need.restarts.controllers => Some(Action::Restart),
                     true => (need.reconfigure || is_outdated).then_some(Action::Reconfigure),
                 };
@@ -135,6 +129,8 @@ impl Planner<'_> {
                 // Only a reconfigure reaches the nodes, and a restart does not do one.
                 steps.reconfigures = action == Some(Action::Reconfigure);
                 steps.starts = !runs;
+            } else if hand_over.is_some_and(|both| both.contains(&&member.host)) {
+                steps.others.extend(enable.filter(|_| runs));
             } else if runs {
                 let action = match self.is_in_step(host, Slurmctld)
                     && self.changes_only_partitions()
@@ -149,14 +145,25 @@ impl Planner<'_> {
                     .extend(enable.into_iter().chain(is_due.then(|| service(action, member))));
             } else if part == Part::Whole || host.runs(Slurmctld) || self.is_unfinished() {
                 let (host, owner) = (member.host.clone(), owner.host.clone());
-                let is_first = primary_returns && need.restarts.controllers && !need.stop;
-                let list = match is_first && host == self.cluster.primary().host {
-                    true => &mut steps.run,
-                    false => &mut steps.others,
-                };
-                list.push(Step::StartIfShared { host, owner });
+                steps.others.push(Step::StartIfShared { host, owner });
             }
         }
+        steps.run.extend(hand_over.map(|[primary, backup]| Step::StartIfShared {
+            host: primary.clone(),
+            owner: backup.clone(),
+        }));
         steps
+    }
+
+    /// The stopped primary and the backup that runs, if starting the one is what puts a controller on
+    /// the new files. That restarts the backup too, which by itself would come back as a standby, or
+    /// which has not taken control.
+    fn hand_over(&self, need: Need, owner: &Member) -> Option<[&HostName; 2]> {
+        let primary = self.cluster.primary();
+        let (_, host, _) = self.hosts(Part::Whole).find(|(it, ..)| it.host == primary.host)?;
+        let (backup, theirs) = self.seen.active_controller(self.cluster)?;
+        let is_due = need.restarts.controllers || owner.host == primary.host;
+        let can_start = !host.runs(Slurmctld) && host.state_dir.stamp == theirs.state_dir.stamp;
+        (is_due && can_start && !need.stop).then_some([&primary.host, &backup.host])
     }
 }

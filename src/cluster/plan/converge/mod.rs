@@ -216,10 +216,6 @@ impl<'a> Planner<'a> {
             need.stop |= effect >= Effect::StopControllersAndRestartNodes;
             need.empty_queue |= effect == Effect::EmptyCluster;
         }
-        // A standby that has not taken control must not do so while the primary starts.
-        let owner = self.state_owner().map(|(member, _)| &member.host);
-        let active = self.seen.active_controller(self.cluster).map(|(member, _)| &member.host);
-        need.stop |= active.is_some() && active != owner;
         // Restarted one by one, the old and the new primary would both be in control.
         need.stop |= self.goal.differences.iter().any(|it| {
             matches!(&it.what, What::ControllersChanged { old, new } if old.first() != new.first())

@@ -95,6 +95,8 @@ case $action in
     stop) systemctl stop "$unit" ;;
     retire) systemctl disable --quiet --now "$unit" ;;
     start | restart) launch "$action" && await && save_partitions && arm_takeover ;;
+    # It saves all of its state when it stops.
+    start-first) launch start && await && launch restart && await && arm_takeover ;;
     start-standby | restart-standby) launch "${action%-standby}" ;;
     reconfigure) reconfigure && await && save_partitions && arm_takeover && note_reload ;;
     defer) note_reload ;;

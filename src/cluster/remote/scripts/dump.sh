@@ -50,6 +50,7 @@ keeps_every_job() {
 swap() {
     aside=slurmforge_replaced_$(date -u +%Y%m%dT%H%M%SZ)
     old=$(moves "$database" "$aside")
+    sql -e "CREATE DATABASE IF NOT EXISTS \`$database\`"
     if [ -n "$old" ]; then sql -e "CREATE DATABASE $aside"; fi
     echo "RENAME TABLE $({ echo "$old" && moves $trial "$database"; } | grep . | paste -s -d ,)" | sql
 }

@@ -125,7 +125,11 @@ impl Run<'_> {
                 machine.database.release = machine.release();
                 self.service(checked, host, daemon, Action::Start);
             }
-            Action::Start | Action::StartStandby | Action::Restart | Action::RestartStandby => {
+            Action::Start
+            | Action::StartFirst
+            | Action::StartStandby
+            | Action::Restart
+            | Action::RestartStandby => {
                 self.assert_in_order(checked, host, daemon);
                 assert!(self.fleet.start(host, daemon), "{daemon} does not start on {host}");
             }

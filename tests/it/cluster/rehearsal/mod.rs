@@ -27,22 +27,24 @@ fn no_change_loses_a_job_or_the_scheduler() {
     sandbox.write("inventory/hosts", HOSTS).write("inventory/group_vars/all.yml", VARS);
     let lab = Lab::up(&sandbox, "g1", &[]);
     lab.apply();
+    // Slurm by itself writes these only after five minutes, and a takeover or a start needs them.
+    lab.sh("ctl1", &format!("cd {STATE}; ls assoc_usage assoc_mgr_state last_tres"));
     let job = lab.start_job("-w g1");
-    let only = std::env::var("SLURMFORGE_TEST_ONLY").unwrap_or_default();
-    let scenarios: [(&str, fn(&Lab)); 11] = [
-        ("accounting", accounting::is_added_later),
-        ("partitions", a_prune_waits_for_a_job_that_hides_its_partitions),
-        ("reservation", a_reservation_that_a_reconfigure_would_delete_is_named),
-        ("sandbox", the_rehearsal_touches_nothing_real),
-        ("files", files::come_and_go),
-        ("files", files::a_broken_script_of_a_site_role_is_never_loaded),
-        ("files", files::what_a_setting_names_must_be_there),
-        ("recovery", recovery::a_dead_primary_is_started),
-        ("recovery", recovery::the_last_lines_say_what_works),
-        ("disk", a_full_disk_is_refused),
-        ("accounting", accounting::a_dump_is_restored),
+    let scenarios = [
+        accounting::is_added_later,
+        a_prune_waits_for_a_job_that_hides_its_partitions,
+        a_reservation_that_a_reconfigure_would_delete_is_named,
+        the_rehearsal_touches_nothing_real,
+        files::come_and_go,
+        files::a_broken_script_of_a_site_role_is_never_loaded,
+        files::what_a_setting_names_must_be_there,
+        recovery::a_dead_primary_is_started,
+        recovery::a_controller_that_hangs_is_named,
+        recovery::the_last_lines_say_what_works,
+        a_full_disk_is_refused,
+        accounting::a_dump_is_restored,
     ];
-    for (_, scenario) in scenarios.iter().filter(|(name, _)| name.contains(&only)) {
+    for scenario in scenarios {
         scenario(&lab);
         lab.assert_runs(&job);
         lab.assert_settled();

@@ -11,6 +11,21 @@ pub fn a_dead_primary_is_started(lab: &Lab) {
     assert_has(&status, "ctl2 standby");
 }
 
+/// It loops while it holds the lock on all jobs.
+pub fn a_controller_that_hangs_is_named(lab: &Lab) {
+    let lua = "function slurm_job_submit() while true do end end function slurm_job_modify() end";
+    let lines = format!(
+        "  JobSubmitPlugins: lua\nslurm_files: {{ job_submit.lua: {{ content: '{lua}' }} }}"
+    );
+    await_save(lab);
+    with_lines(lab, &lines, || lab.apply());
+    lab.slurm("! timeout 1 sbatch --wrap true");
+    let refused = with_lines(lab, "  MinJobAge: 400", || lab.forge(&["apply"]).exits(1));
+    assert_has(&refused, "ctl1: slurmctld runs, and does not answer");
+    lab.sh("ctl1", "systemctl kill --signal=KILL slurmctld");
+    lab.apply();
+}
+
 /// Without a rehearsal, slurmctld itself turns the files down.
 pub fn the_last_lines_say_what_works(lab: &Lab) {
     lab.sh("ctl1", "rm -f /etc/slurm/job_submit.lua");
