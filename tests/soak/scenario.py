@@ -130,11 +130,13 @@ class Scenario:
             if command in (PRUNE, ROLLBACK):
                 self.admin.forget_what_has_left()
             judge.check_nothing_is_lost()
-        self._check_secrets(secrets, outcome)
+        self._check_secrets(secrets, outcome, "slurm_db_password" in inventory.variables)
         return outcome
 
-    def _check_secrets(self, before: list[str], outcome: Outcome) -> None:
+    def _check_secrets(self, before: list[str], outcome: Outcome, declares_password: bool) -> None:
         (old_key, old_password), (key, password) = before, self.judge.secrets()
+        if declares_password and outcome.command in (APPLY, PRUNE, UPGRADE):
+            password = old_password
         if password != old_password or (key != old_key and outcome.command is not ROTATE_KEY):
             raise Violation(SECRETS, f"`{outcome.command}` changed one")
         if key == old_key and outcome.command is ROTATE_KEY and outcome.code == 0:

@@ -25,12 +25,9 @@ pub struct Search<'a> {
 pub fn searches<'a>(proposal: &'a Proposal, everywhere: bool) -> Vec<Search<'a>> {
     let config = &proposal.goal.config;
     let all = named_paths(config);
-    let is_declared = |it: &NamedPath| {
-        config.text.site_files().any(|(name, _)| it.matches(&site_files::path(name)))
-    };
     // The roles see to these, and `software` checks the epilog.
     let is_own = |it: &NamedPath| [paths::EPILOGS, paths::LOGS].contains(&&*it.path);
-    let all = all.iter().filter(|it| !is_declared(it) && !is_own(it)).collect_vec();
+    let all = all.iter().filter(|it| !is_own(it)).collect_vec();
     let hosts = proposal.hosts().filter(|(member, _)| member.runs_slurm());
     let searches = hosts.map(|(member, host)| {
         let own = all.iter().filter(|it| uses(proposal, member, it.users));
@@ -90,12 +87,18 @@ pub fn check(proposal: &Proposal) -> Diagnostics {
 fn describe(Proposal { cluster, .. }: &Proposal, path: &NamedPath) -> Diagnostic {
     let NamedPath { named_by, path, need, .. } = path;
     let (what, hint) = match need {
+        Need::UsersProgram => {
+            ("a program", "it runs as the job's user, who must be able to run it")
+        }
+        Need::Program if path.contains('*') => {
+            ("programs", "each file that matches must be executable")
+        }
         Need::Program => ("a program", "put it in `slurm_files`, or have a site role install it"),
         Need::Folder => ("a folder", "have a site role create it"),
         Need::Plugin => ("a plugin", "without it, slurmd and srun do not start"),
     };
     let place = lint::place_of(cluster, File::Slurm, named_by).or(place_of(cluster, named_by));
-    Diagnostic::error(format!("{named_by} needs {what} at {path}, and there is none"))
+    Diagnostic::error(format!("{named_by} needs {what} at {path}, which is missing or unfit"))
         .at(place)
         .with_hint(hint)
 }

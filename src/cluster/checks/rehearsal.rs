@@ -2,15 +2,16 @@
 
 use itertools::Itertools;
 
-use super::{Proposal, Target};
+use super::{Proposal, Stage, Target};
 use crate::cluster::basics::{Daemon, HostName};
 use crate::cluster::goal::lint;
 use crate::cluster::state::{Rehearsal, Room};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
+use crate::slurm::accounting::{Book, Subject};
 use crate::slurm::hostlist;
 use crate::slurm::rehearsal::{ListedJob, Losses, Verdict, describe_jobs};
 
-const IN_DOUBT: &str = "If it fails only for lack of the network, which a rehearsal does not have, \
+const IN_DOUBT: &str = "If it fails only because a rehearsal has no network and cannot write, \
                         set `slurm_rehearsal: false`.";
 
 pub fn check(proposal: &Proposal) -> Diagnostics {
@@ -24,7 +25,7 @@ pub fn judge(proposal: &Proposal, host: &HostName, rehearsal: &Rehearsal) -> Vec
         let kind = if proposal.seen.queue.is_some() { Kind::Error } else { Kind::Warning };
         let problem = lack_of_room(&proposal.cluster.state_dir.value, room)?;
         Some(Diagnostic::new(kind, format!("{host}: {problem}")).with_hint(
-            "make room there. Until slurmctld has saved again, a reconfigure or a restart loses \
+            "mend that first. Until slurmctld has saved again, a reconfigure or a restart loses \
              the newest jobs.",
         ))
     }));
@@ -59,9 +60,32 @@ pub fn jobs_in_the_way<'a>(proposal: &'a Proposal) -> Vec<&'a ListedJob> {
 }
 
 pub fn lack_of_room(folder: &str, Room { free, needed }: Room) -> Option<String> {
+    let Some(free) = free else { return Some(format!("Slurm's user cannot write in {folder}")) };
     let [has, needs] = [free, needed].map(|bytes| bytes / 1024);
     (free < needed)
         .then(|| format!("{folder} has room for {has} KiB, and slurmctld needs {needs} to save"))
+}
+
+/// Those that the rehearsal lost, and those with an account that the database is not to have.
+pub fn lost_reservations<'a>(
+    proposal: &Proposal,
+    losses: &'a Losses,
+) -> impl Iterator<Item = &'a String> + use<'a> {
+    let Proposal { cluster, seen, goal, stage, .. } = proposal;
+    let is_first = goal.running.as_ref().is_some_and(|it| !it.files.slurm.uses_slurmdbd());
+    let known = seen.accounting.clone().or_else(|| is_first.then(Book::default));
+    let known = known.filter(|_| goal.config.files.slurm.demands_associations());
+    let book = known
+        .map(|it| if *stage == Stage::AsFound { it } else { cluster.accounting.laid_over(&it) });
+    let is_unknown = move |account: &String| {
+        let subject = Subject::Account(account.clone());
+        book.as_ref().is_some_and(|it| !subject.is_built_in() && !it.entries.contains_key(&subject))
+    };
+    let named = losses
+        .reserved_accounts
+        .iter()
+        .filter(move |(_, accounts)| accounts.iter().any(&is_unknown));
+    losses.reservations.iter().chain(named.map(|(name, _)| name)).unique()
 }
 
 fn losses<'a>(proposal: &'a Proposal) -> Option<&'a Losses> {
@@ -120,14 +144,14 @@ fn lost(proposal: &Proposal, losses: &Losses) -> Vec<Diagnostic> {
             ),
         );
     }
-    if !losses.reservations.is_empty() {
+    let names = lost_reservations(proposal, losses).join(", ");
+    if !names.is_empty() {
         // Only a controller that runs can be told to change one.
         let kind = if seen.queue.is_some() { Kind::Error } else { Kind::Warning };
-        let names = losses.reservations.iter().join(", ");
-        let message = format!("in a rehearsal, Slurm deletes the reservation {names}");
+        let message = format!("at a reconfigure, Slurm deletes the reservation {names}");
         found.push(Diagnostic::new(kind, message).at(place).with_hint(
-            "it names a node, partition, user or license that is gone. Change it with `scontrol \
-             update`, or delete it.",
+            "it names a node, partition, user, account or license that is gone. Change it with \
+             `scontrol update`, or delete it.",
         ));
     }
     let is_listed =

@@ -289,7 +289,7 @@ impl Backend for Connected<'_> {
         if !controllers.is_empty() {
             self.site.progress("Rehearsing the change on a copy of Slurm's state".into());
         }
-        trials::make(&self.connections.sessions, checked, controllers, searches).await
+        trials::make(&self.connections.sessions, checked, controllers, searches, true).await
     }
 
     async fn pause(&mut self) -> Result<()> {

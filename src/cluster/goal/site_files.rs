@@ -9,7 +9,7 @@ use itertools::Itertools;
 use crate::cluster::basics::Parsed;
 use crate::cluster::model::{Cluster, Origin, SiteFile};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source};
-use crate::slurm::site_files::{self, Need, is_script, named_paths};
+use crate::slurm::site_files::{self, is_script, named_paths};
 use crate::template::{FileOptions, Scope, Templar};
 use crate::{files, secret};
 
@@ -77,10 +77,10 @@ pub fn place_of<'a>(cluster: &'a Cluster, name: &str) -> Option<&'a Place> {
 
 /// The site's files that Slurm is told to run, and could not.
 pub fn unfit_programs(cluster: &Cluster, config: &Parsed) -> Diagnostics {
-    let programs = named_paths(config).into_iter().filter(|it| it.need == Need::Program);
-    let unfit = programs.cartesian_product(config.text.site_files().collect_vec()).filter(
-        |(program, (name, text))| program.matches(&site_files::path(name)) && !is_script(text),
-    );
+    let programs = named_paths(config).into_iter();
+    let unfit = programs
+        .cartesian_product(config.text.site_files().collect_vec())
+        .filter(|(program, (name, text))| program.runs(name) && !is_script(text));
     let found = unfit.map(|(program, (name, _))| {
         Diagnostic::error(format!("{} runs `{name}`, which is no script", program.named_by))
             .at(place_of(cluster, name))

@@ -108,6 +108,7 @@ impl Observation {
         let asker = asker.and_then(|(member, _)| sessions.get(&member.host));
         let dbd = self
             .set_up(cluster.dbd())
+            .filter(|(_, host)| !host.is_frozen(Daemon::Database))
             .find(|(_, host)| host.runs(Daemon::Slurmdbd) && !host.is_frozen(Daemon::Slurmdbd));
         let has_id =
             self.state_holder(cluster).is_some_and(|it| it.1.state_dir.cluster_id.is_some());

@@ -1,18 +1,25 @@
 # shellcheck shell=sh
 # Prints "yes" or "no" for each path. Changes nothing.
-# Arguments: Slurm's PluginDir, the files that do not count, and then any number of times "program",
-# "folder" or "plugin" and a path. The first two are lists with colons.
-folders=$1 leaving=$2
-shift 2
+# Arguments: Slurm's PluginDir, the files that are to go, those that are to come, and then any number
+# of times a kind and a path. The first three are lists with colons.
+folders=$1 leaving=$2 coming=$3
+shift 3
 
 is_there() {
     case $1:$2 in
-        program:*)
-            # It may be a pattern.
+        program:* | users-program:*)
+            # It may be a pattern, and Slurm then runs all that match.
             found=
+            for path in $coming; do
+                # shellcheck disable=SC2254
+                case $path in $2) found=yes ;; esac
+            done
             for path in $2; do
-                case :$leaving: in *":$path:"*) continue ;; esac
-                if [ -f "$path" ] && [ -x "$path" ]; then found=yes; else return 1; fi
+                case :$leaving:$coming: in *":$path:"*) continue ;; esac
+                [ -e "$path" ] || continue
+                [ -f "$path" ] && [ -x "$path" ] || return 1
+                [ "$1" = program ] || [ -n "$(find -L "$path" -perm /011)" ] || return 1
+                found=yes
             done
             [ -n "$found" ]
             ;;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use futures::future::{join_all, try_join_all};
 use itertools::Itertools;
 
-use super::rehearsal::rehearse;
+use super::rehearsal::{Stage, rehearse};
 use crate::cluster::basics::HostName;
 use crate::cluster::checks::Proposal;
 use crate::cluster::checks::named_paths::Search;
@@ -20,22 +20,26 @@ pub async fn make(
     proposal: &Proposal<'_>,
     controllers: &[HostName],
     searches: Vec<Search<'_>>,
+    awaits_saves: bool,
 ) -> Result<Trials> {
     let Proposal { cluster, seen, goal, .. } = proposal;
     let active = seen.active_controller(cluster).filter(|_| seen.queue.is_some());
     let rehearsals = controllers.iter().map(async |host| {
-        let stage = sessions.get(host).zip(seen.hosts.get(host)).context("cannot be reached")?;
-        let live = active.filter(|(member, _)| member.host == *host).map(|_| stage.0);
+        let (session, state) =
+            sessions.get(host).zip(seen.hosts.get(host)).context("cannot be reached")?;
+        let is_live = active.is_some_and(|(member, _)| member.host == *host);
+        let stage = Stage { session, host: state, is_live };
         let started = Instant::now();
-        let rehearsal = rehearse(proposal, stage, live).await;
+        let rehearsal = rehearse(proposal, stage, awaits_saves).await;
         tracing::debug!(seconds = started.elapsed().as_secs_f64(), "rehearsed");
         anyhow::Ok((host.clone(), rehearsal.with_context(|| format!("cannot rehearse on {host}"))?))
     });
     let folders = goal.config.files.slurm.get("PluginDir").unwrap_or_default();
+    let coming = &goal.config.text.site_files().map(|(name, _)| site_files::path(name)).join(":");
     // A host that does not answer fails at its next step.
     let searches = searches.into_iter().map(async |search| {
         let host = search.member.host.clone();
-        Some((host.clone(), missing(sessions.get(&host)?, search, folders).await.ok()?))
+        Some((host.clone(), missing(sessions.get(&host)?, search, [folders, coming]).await.ok()?))
     });
     let (rehearsals, missing) = futures::join!(try_join_all(rehearsals), join_all(searches));
     Ok(Trials {
@@ -45,7 +49,11 @@ pub async fn make(
     })
 }
 
-async fn missing(session: &Session, search: Search<'_>, folders: &str) -> Result<Vec<NamedPath>> {
+async fn missing(
+    session: &Session,
+    search: Search<'_>,
+    [folders, coming]: [&str; 2],
+) -> Result<Vec<NamedPath>> {
     let Search { mut paths, plugstacks, leaving, .. } = search;
     for path in plugstacks {
         let text = session.reading(|seen| seen.content(path)).await?.unwrap_or_default();
@@ -53,8 +61,9 @@ async fn missing(session: &Session, search: Search<'_>, folders: &str) -> Result
         paths.extend(plugins_required_by(name, &String::from_utf8_lossy(&text)));
     }
     let arguments = paths.iter().flat_map(|it| [it.need.into(), &*it.path]).collect_vec();
-    let command = Command::script(include_str!("named_paths.sh"), [folders, &leaving.join(":")])
-        .args(arguments);
+    let command =
+        Command::script(include_str!("named_paths.sh"), [folders, &leaving.join(":"), coming])
+            .args(arguments);
     let output = session.get(command).await?;
     let answers = output.check()?.text();
     let missing = paths.into_iter().zip(answers.lines()).filter(|(_, answer)| *answer == "no");

@@ -3,12 +3,14 @@
 use anyhow::Result;
 
 use super::{Mark, Next, Operation, Step, converge, prune, summary};
+use crate::cluster::basics::Config;
 use crate::cluster::checks::{Checked, Intent, Target, Timeouts};
 use crate::cluster::goal::Departed;
-use crate::cluster::model::{Cluster, Limit};
-use crate::cluster::state::Observation;
+use crate::cluster::model::{Cluster, Limit, Member};
 use crate::cluster::state::journal::Work;
+use crate::cluster::state::{HostState, Observation, Record};
 use crate::diagnostic::Diagnostic;
+use crate::slurm::site_files;
 
 #[derive(Default)]
 pub struct Rollback {
@@ -23,6 +25,11 @@ impl Operation for Rollback {
             return Ok(Some(Intent::of(Target::Running(Timeouts::AsTheyAre))));
         }
         let known = seen.record.as_ref().zip(seen.running_config(cluster));
+        if let Some((_, running)) =
+            known.as_ref().filter(|it| is_on_trial(cluster, seen, it.0, &it.1))
+        {
+            return Ok(Some(Intent::of(Target::Earlier(running.clone()))));
+        }
         let earlier = known.and_then(|(record, running)| record.way_back(&running));
         let none = || match seen.journal.interruption() {
             Some((_, refusal)) => refusal,
@@ -51,6 +58,24 @@ impl Operation for Rollback {
         ));
         Ok(Next::Finish(steps))
     }
+}
+
+/// Whether the last change gave only some hosts other files of the site's, which no configuration
+/// in the record has.
+fn is_on_trial(cluster: &Cluster, seen: &Observation, record: &Record, running: &Config) -> bool {
+    let has_other_files = |(member, host): (&Member, &HostState)| {
+        let due =
+            running.site_files().filter(|(name, _)| member.runs_slurm() && member.gets_file(name));
+        let own = host
+            .site_file_names()
+            .into_iter()
+            .map(|name| (host.text(&site_files::path(&name)), name));
+        !own.eq(due.map(|(name, text)| (Some((&**text).into()), name.into())))
+    };
+    record.history.last().is_some_and(|it| it.config.is_none() && it.is_of("apply"))
+        && record.rolling_back_to.is_none()
+        && !record.is_unfinished()
+        && seen.set_up(&cluster.members).any(has_other_files)
 }
 
 /// Restores the last configuration that worked, as far as the run that failed had reached.

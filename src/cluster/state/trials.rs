@@ -27,7 +27,8 @@ pub struct Rehearsal {
 /// In the state folder, in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Room {
-    pub free: u64,
+    /// `None` if Slurm's user cannot write there.
+    pub free: Option<u64>,
     pub needed: u64,
 }
 
@@ -38,10 +39,11 @@ impl Room {
         let after = |word| lines.lines().filter_map(move |line| line.strip_prefix(word));
         let numbers = after("free ").next()?.split(' ').filter_map(|it| it.parse::<u64>().ok());
         let [blocks, block_size, free_inodes, inodes] = numbers.collect_array()?;
-        let is_closed = after("read-only").next().is_some() || (inodes > 0 && free_inodes < 8);
+        let free =
+            if inodes > 0 && free_inodes < 8 { 0 } else { blocks.saturating_mul(block_size) };
         let sizes = after("size ").filter_map(|it| it.parse::<u64>().ok());
         Some(Self {
-            free: if is_closed { 0 } else { blocks.saturating_mul(block_size) },
+            free: after("read-only").next().is_none().then_some(free),
             needed: 2 * sizes.map(|size| size.max(4096)).sum::<u64>(),
         })
     }
@@ -54,9 +56,9 @@ mod tests {
     #[test]
     fn a_folder_without_inodes_or_writes_has_no_room() {
         let free = |lines| Room::parse(lines).unwrap().free;
-        assert_eq!(free("free 10 4096 0 0"), 40_960);
-        assert_eq!(free("free 10 4096 2 1000"), 0);
-        assert_eq!(free("read-only\nfree 10 4096 500 1000"), 0);
+        assert_eq!(free("free 10 4096 0 0"), Some(40_960));
+        assert_eq!(free("free 10 4096 2 1000"), Some(0));
+        assert_eq!(free("read-only\nfree 10 4096 500 1000"), None);
         assert_eq!(Room::parse("free 1 1 0 0\nsize 50000\nsize 7").unwrap().needed, 108_192);
     }
 }

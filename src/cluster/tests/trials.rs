@@ -103,6 +103,18 @@ fn a_rollback_returns_a_file_that_the_inventory_took_over() {
 }
 
 #[test]
+fn a_rollback_ends_the_trial_of_a_file_on_one_node_and_no_more() {
+    let mut story = busy(Release::V24_11);
+    story.spec.vars = FILES.into();
+    story.run(&APPLY).unwrap();
+    story.spec.vars = FILES.replace("/bin/sh", "/bin/bash");
+    story.apply(&Apply { limit: vec!["gpu2"], ..Apply::default() }).unwrap();
+    assert_eq!(story.changes, ["gpu2: write /etc/slurm/prolog.d/a"]);
+    story.run(&Command::Rollback).unwrap();
+    assert_eq!(story.changes, ["gpu2: write /etc/slurm/prolog.d/a"]);
+}
+
+#[test]
 fn a_backup_in_control_is_never_restarted_by_itself() {
     let mut story = busy(Release::V23_02);
     story.spec.change(&Change::Toggle("SchedulerType"));

@@ -13,7 +13,7 @@ jobs=$(squeue --all --local --noheader --states=all --Format="$(
 printf '%s\n' "$jobs" | sed -n 's/^[0-9]/job &/p'
 # Without the database, a reservation that names one of its licenses or QOS would seem to be lost.
 printf '%s\n' "$reservations" |
-    sed -n -e '/ Licenses=[^ ]*@/d' -e '/ QOS=[^(]/d' -e 's/^ReservationName=\(.*\) StartTime=.*/reservation \1/p'
+    sed -n -e '/ Licenses=[^ ]*@/d' -e '/ QOS=[^(]/d' -e 's/^ReservationName=\(.*\) StartTime=.* Accounts=\([^ ]*\) .*/reservation \2 \1/p'
 printf '%s\n' "$nodes" |
     sed -n -e 's/^NodeName=\([^ ]*\) .* Reason=.* \[[^ ]*@\([0-9]*\)\].*/node \1 \2/p' -e t \
         -e 's/^NodeName=\([^ ]*\) .*/node \1 0/p'

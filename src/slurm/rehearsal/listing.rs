@@ -1,6 +1,6 @@
 //! What a controller has, as `list.sh` prints it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -11,7 +11,8 @@ pub const LIST_SCRIPT: &str = include_str!("list.sh");
 pub struct Listing {
     /// By the number that each job and each started task of an array has.
     pub(super) jobs: BTreeMap<u32, ListedJob>,
-    pub(super) reservations: BTreeSet<String>,
+    /// Each with the accounts that it names.
+    pub(super) reservations: BTreeMap<String, Vec<String>>,
     /// When each node got its reason for being out of service, or 0.
     pub(super) nodes: BTreeMap<String, i64>,
 }
@@ -22,7 +23,7 @@ pub struct ListedJob {
     pub id: String,
     pub user: String,
     /// Its array's number, or its own.
-    pub(super) array: u32,
+    pub array: u32,
     pub(super) state: String,
     pub(super) restarts: u32,
     pub(super) submitted_at: i64,
@@ -35,6 +36,10 @@ impl ListedJob {
         let states = "PENDING RUNNING SUSPENDED CONFIGURING STOPPED RESIZING SIGNALING \
                       REQUEUE_HOLD SPECIAL_EXIT RESV_DEL_HOLD";
         states.split(' ').contains(&&*self.state)
+    }
+
+    pub(super) fn has_started(&self) -> bool {
+        !matches!(&*self.state, "PENDING" | "REQUEUE_HOLD" | "SPECIAL_EXIT" | "RESV_DEL_HOLD")
     }
 
     fn parse(line: &str) -> Option<(u32, Self)> {
@@ -67,7 +72,12 @@ impl Listing {
     fn add(&mut self, line: &str) -> Option<()> {
         match line.split_once(' ')? {
             ("job", fields) => self.jobs.extend([ListedJob::parse(fields)?]),
-            ("reservation", name) => self.reservations.extend([name.into()]),
+            ("reservation", fields) => {
+                let (accounts, name) = fields.split_once(' ')?;
+                let accounts = accounts.split(',').filter(|it| !matches!(*it, "" | "(null)"));
+                let accounts = accounts.map(|it| it.trim_start_matches('-').to_lowercase());
+                self.reservations.insert(name.into(), accounts.collect());
+            }
             ("node", fields) => {
                 let (name, since) = fields.split_once(' ')?;
                 self.nodes.insert(name.into(), since.parse().unwrap_or(0));

@@ -6,7 +6,8 @@ pub mod stage;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 
@@ -52,7 +53,11 @@ pub struct Losses {
     pub words: Vec<String>,
     /// The jobs that the state on disk lacks.
     pub unsaved: Vec<ListedJob>,
+    /// Those that it lacks and may soon have, so that nothing is known of them yet.
+    pub young: Vec<ListedJob>,
     pub reservations: Vec<String>,
+    /// The accounts that each live reservation names, which only the database can judge.
+    pub reserved_accounts: BTreeMap<String, Vec<String>>,
     /// The nodes that Slurm forgot, and those that it took out of service.
     pub forgotten_nodes: Vec<String>,
     pub stopped_nodes: Vec<String>,
@@ -64,22 +69,25 @@ impl Losses {
     pub fn between(live: Option<&Listing>, rehearsed: &Listing, began: i64, log: &str) -> Self {
         let ended = rehearsed.jobs.iter().filter(|(number, job)| {
             let is_over = !job.is_alive() && job.state != "TIMEOUT";
-            match live {
-                Some(live) => live.jobs.get(number).is_some_and(|it| {
-                    let is_requeued = job.restarts > it.restarts;
-                    it.is_alive() && (is_requeued || (is_over && job.restarts == it.restarts))
-                }),
-                None => is_over && job.ends_at.is_some_and(|at| at >= began),
-            }
+            let has_just_ended = is_over && job.ends_at.is_some_and(|at| at >= began);
+            let Some(live) = live else { return has_just_ended };
+            live.jobs.get(number).filter(|it| it.is_alive()).is_some_and(|it| {
+                match job.restarts.cmp(&it.restarts) {
+                    Ordering::Greater => true,
+                    Ordering::Less => false,
+                    Ordering::Equal if it.has_started() => is_over,
+                    // The copy may be from while it was being requeued.
+                    Ordering::Equal => has_just_ended && job.state != "COMPLETING",
+                }
+            })
         });
         let (numbers, ended): (HashSet<u32>, Vec<_>) =
             ended.map(|(number, job)| (*number, job.clone())).unzip();
         let arrays: HashSet<_> = rehearsed.jobs.values().map(|job| job.array).collect();
-        let unsaved = live.iter().flat_map(|it| it.jobs.values()).filter(|job| {
-            job.is_alive()
-                && job.submitted_at < began - SAVED_WITHIN_SECONDS
-                && !arrays.contains(&job.array)
-        });
+        let absent = live.iter().flat_map(|it| it.jobs.values());
+        let absent = absent.filter(|job| job.is_alive() && !arrays.contains(&job.array)).cloned();
+        let (unsaved, young) =
+            absent.partition(|it| it.submitted_at < began - SAVED_WITHIN_SECONDS);
         let purged =
             log.lines().filter_map(|it| it.split_once("Purging invalid reservation record "));
         let purged = purged.map(|(_, name)| name.trim_end());
@@ -90,11 +98,13 @@ impl Losses {
         Self {
             words: about_jobs(log, &numbers),
             ended,
-            unsaved: unsaved.cloned().collect(),
+            unsaved,
+            young,
             reservations: purged
-                .filter(|name| live.is_none_or(|it| it.reservations.contains(*name)))
+                .filter(|name| live.is_none_or(|it| it.reservations.contains_key(*name)))
                 .map(Into::into)
                 .collect(),
+            reserved_accounts: live.map(|it| it.reservations.clone()).unwrap_or_default(),
             stopped_nodes: stopped.map(|(name, _)| name.clone()).collect(),
             forgotten_nodes: nodes
                 .filter(|(name, _)| !rehearsed.nodes.contains_key(*name))

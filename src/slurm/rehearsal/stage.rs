@@ -17,12 +17,11 @@ const NOWHERE: &str = "192.0.2.2";
 
 /// slurmdbd is out of reach, and the state's copy of its data is minutes old or missing. So the
 /// rehearsal runs without accounting, and `lint` and `harm` answer for the keys that need it.
-const OF_ACCOUNTING: [&str; 5] = [
+const OF_ACCOUNTING: [&str; 4] = [
     "AccountingStorageType",
     "AccountingStorageEnforce",
     "AccountingStorageTRES",
     "AccountingStorageExternalHost",
-    "JobCompType",
 ];
 
 static NAMES_IN_DATABASE: LazyLock<Regex> = LazyLock::new(|| {
@@ -81,7 +80,12 @@ fn settings(conf: &Conf) -> Vec<Setting> {
     let network = conf.get("CommunicationParameters").unwrap_or_default().split(',');
     let network = network.filter(|it| !it.eq_ignore_ascii_case("DisableIPv4")).join(",");
     let network = ("CommunicationParameters", Some(network).filter(|it| !it.is_empty()));
-    let all = unset.chain([network]).chain(set.map(|(key, value)| (key, Some(value))));
+    // The other kinds write to a server or a file.
+    let completion =
+        conf.get("JobCompType").filter(|it| it.ends_with("lua") || it.ends_with("script"));
+    let all = unset
+        .chain([network, ("JobCompType", completion.map(Into::into))])
+        .chain(set.map(|(key, value)| (key, Some(value))));
     all.map(|(key, value)| Setting { file: File::Slurm.name().into(), key: key.into(), value })
         .collect()
 }

@@ -24,6 +24,7 @@ fn only_what_the_copys_age_cannot_explain_is_a_loss() {
         (("RUNNING", 0), ("PENDING", 1), true),
         (("RUNNING", 0), ("PENDING", 0), false),
         (("PENDING", 1), ("COMPLETING", 0), false),
+        (("PENDING", 1), ("COMPLETING", 1), false),
         (("COMPLETING", 0), ("COMPLETING", 0), false),
         (("COMPLETED", 0), ("RUNNING", 0), false),
         (("RUNNING", 0), ("TIMEOUT", 0), false),
@@ -53,12 +54,13 @@ fn with_no_live_controller_a_job_that_has_just_ended_is_a_loss() {
 
 #[test]
 fn reservations_and_nodes_are_compared() {
-    let live = Listing::parse("reservation the course\nnode a 0\nnode b 0\nnode c 5").unwrap();
+    let live = Listing::parse("reservation -a,B the course\nnode a 0\nnode b 0\nnode c 5").unwrap();
     let rehearsed = Listing::parse("node a 1001\nnode c 1001").unwrap();
     let log = "error: Purging invalid reservation record the course\n\
                error: Purging invalid reservation record deleted";
     let losses = Losses::between(Some(&live), &rehearsed, BEGAN, log);
     assert_eq!(losses.reservations, ["the course"]);
+    assert_eq!(losses.reserved_accounts["the course"], ["a", "b"]);
     assert_eq!([losses.stopped_nodes, losses.forgotten_nodes], [["a"], ["b"]]);
 }
 

@@ -71,15 +71,21 @@ pub fn is_script(text: &str) -> bool {
     text.starts_with("#!")
 }
 
-/// The program that can check a script's syntax with `-n`.
-pub fn shell(text: &str) -> Option<&str> {
-    let words = text.strip_prefix("#!")?.lines().next()?.split_whitespace().collect_vec();
-    match words[..] {
-        ["/usr/bin/env", "bash", ..] => Some("/bin/bash"),
-        ["/usr/bin/env", "sh", ..] => Some("/bin/sh"),
-        [program, ..] => ["/sh", "/bash"].iter().any(|it| program.ends_with(it)).then_some(program),
-        [] => None,
+/// The program that runs a script. Slurm gives a prolog no PATH, so `env` looks in /usr/bin.
+pub fn interpreter(text: &str) -> Option<String> {
+    let mut words = text.strip_prefix("#!")?.lines().next()?.split_whitespace();
+    match words.next()? {
+        "/usr/bin/env" => {
+            let name = words.find(|word| !word.starts_with('-') && !word.contains('='))?;
+            Some(if name.starts_with('/') { name.into() } else { format!("/usr/bin/{name}") })
+        }
+        program => Some(program.into()),
     }
+}
+
+/// The interpreter, if it can check a script's syntax with `-n`.
+pub fn shell(text: &str) -> Option<String> {
+    interpreter(text).filter(|program| program.ends_with("/sh") || program.ends_with("/bash"))
 }
 
 /// The passwords in a file, for which it is closed to all but Slurm's user.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::is_plugstack;
+use super::{interpreter, is_plugstack};
 use crate::slurm::{Conf, Parsed};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,6 +19,8 @@ pub struct NamedPath {
 #[strum(serialize_all = "kebab-case")]
 pub enum Need {
     Program,
+    /// One that runs as a job's user.
+    UsersProgram,
     Folder,
     /// A SPANK plugin, which without a folder is among Slurm's own.
     Plugin,
@@ -48,7 +50,13 @@ const PROGRAMS: [(Users, &str); 3] = [
 pub fn named_paths(config: &Parsed) -> Vec<NamedPath> {
     let stacks = config.text.site_files().filter(|(name, _)| is_plugstack(name));
     let plugins = stacks.flat_map(|(name, text)| plugins_required_by(name, text));
-    paths_named_by(&config.files.slurm).chain(plugins).collect()
+    let named = paths_named_by(&config.files.slurm).collect_vec();
+    let interpreters = config.text.site_files().filter_map(|(name, text)| {
+        let users = named.iter().find(|it| it.runs(name))?.users;
+        let path = interpreter(text)?;
+        Some(NamedPath { named_by: name.into(), path, need: Need::Program, users })
+    });
+    named.iter().cloned().chain(interpreters).chain(plugins).collect()
 }
 
 pub fn paths_named_by(conf: &Conf) -> impl Iterator<Item = NamedPath> {
@@ -56,7 +64,7 @@ pub fn paths_named_by(conf: &Conf) -> impl Iterator<Item = NamedPath> {
         let (need, users) = use_of(conf, &setting.key)?;
         let path = match need {
             // RebootProgram may have arguments.
-            Need::Program => setting.value.split(' ').next()?,
+            Need::Program | Need::UsersProgram => setting.value.split(' ').next()?,
             _ if setting.key == "TmpFS" => &setting.value,
             _ => setting.value.rsplit_once('/')?.0,
         };
@@ -71,13 +79,15 @@ pub fn paths_named_by(conf: &Conf) -> impl Iterator<Item = NamedPath> {
 }
 
 pub fn plugins_required_by<'a>(name: &'a str, text: &'a str) -> impl Iterator<Item = NamedPath> {
-    text.lines().filter(move |_| name.ends_with(".conf")).filter_map(move |line| {
+    text.lines().filter_map(move |line| {
         let (kind, path) = line.split('#').next()?.split_whitespace().next_tuple()?;
-        (kind == "required").then(|| NamedPath {
-            named_by: name.into(),
-            path: path.into(),
-            need: Need::Plugin,
-            users: Users::Submitters,
+        (kind == "required" && (name.ends_with(".conf") || path.ends_with(".so"))).then(|| {
+            NamedPath {
+                named_by: name.into(),
+                path: path.into(),
+                need: Need::Plugin,
+                users: Users::Submitters,
+            }
         })
     })
 }
@@ -95,12 +105,22 @@ fn use_of(conf: &Conf, key: &str) -> Option<(Need, Users)> {
         ("SlurmdLogFile" | "TmpFS", _) => (Need::Folder, Users::Nodes),
         _ => {
             let (users, _) = PROGRAMS.iter().find(|(_, keys)| keys.split(' ').contains(&key))?;
-            (Need::Program, *users)
+            let is_users = key.starts_with("Task") || key.starts_with("Srun");
+            (if is_users { Need::UsersProgram } else { Need::Program }, *users)
         }
     })
 }
 
 impl NamedPath {
+    pub fn is_program(&self) -> bool {
+        matches!(self.need, Need::Program | Need::UsersProgram)
+    }
+
+    /// Whether Slurm runs the site's file of this name for it.
+    pub fn runs(&self, name: &str) -> bool {
+        self.is_program() && self.matches(&super::path(name))
+    }
+
     pub fn matches(&self, path: &str) -> bool {
         let options = glob::MatchOptions { require_literal_separator: true, ..Default::default() };
         glob::Pattern::new(&self.path).is_ok_and(|pattern| pattern.matches_with(path, options))

@@ -48,9 +48,12 @@ fn what_would_stop_slurmd_is_found_with_its_line() {
 
 #[test]
 fn paths_are_looked_for_where_they_are_used() {
-    let mut files = config(&[("plugstack.conf", "required a.so\noptional /b.so")]);
+    let mut files = config(&[
+        ("plugstack.conf", "required a.so\noptional /b.so"),
+        ("e", "#!/usr/bin/env python3"),
+    ]);
     let text = "Prolog=/p/*\nRebootProgram=\"/sbin/shutdown -r now\"\nSlurmdLogFile=/l/%n/log\n\
-                JobCompType=jobcomp/filetxt\nJobCompLoc=/c/jobs\nSrunProlog=/s";
+                JobCompType=jobcomp/filetxt\nJobCompLoc=/c/jobs\nEpilog=/etc/slurm/e\nSrunProlog=/s";
     files.set(File::Slurm, Some(text.into()));
     let paths = named_paths(&Parsed::of(files));
     assert_eq!(
@@ -59,7 +62,9 @@ fn paths_are_looked_for_where_they_are_used() {
             "/p/* Program Nodes",
             "/sbin/shutdown Program Nodes",
             "/c Folder Controllers",
-            "/s Program Submitters",
+            "/etc/slurm/e Program Nodes",
+            "/s UsersProgram Submitters",
+            "/usr/bin/python3 Program Nodes",
             "a.so Plugin Submitters"
         ]
     );

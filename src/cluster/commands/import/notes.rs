@@ -7,7 +7,7 @@ use crate::cluster::checks::takeover::dynamic_nodes;
 use crate::diagnostic::{Diagnostic, Diagnostics, Place};
 use crate::slurm::found::Found;
 use crate::slurm::keys::holds_secret;
-use crate::slurm::site_files::{NamedPath, Need};
+use crate::slurm::site_files::NamedPath;
 use crate::slurm::{Conf, Difference, Effect, File, What, hostlist, setting_changes, site_files};
 
 const FOR_NEW_HOSTS: &str = "a new host needs it too: install it with a role in `site_roles`";
@@ -57,9 +57,7 @@ fn left_on_hosts(conf: &Conf, taken: &[&str]) -> impl Iterator<Item = Diagnostic
         let is_of_system = ["/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/"]
             .iter()
             .any(|it| named.path.starts_with(it));
-        named.need == Need::Program
-            && !is_of_system
-            && !taken.iter().any(|it| named.matches(&site_files::path(it)))
+        named.is_program() && !is_of_system && !taken.iter().any(|it| named.runs(it))
     };
     let left = site_files::paths_named_by(conf).filter(is_left).map(|it| it.named_by).collect_vec();
     conf.settings().iter().filter_map(move |setting| {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::survey::Survey;
 use crate::cluster::parts::Texts;
 use crate::diagnostic::Source;
-use crate::slurm::site_files::{self, NamedPath, Need, Users, is_script, paths_named_by};
+use crate::slurm::site_files::{self, NamedPath, Users, is_script, paths_named_by};
 use crate::slurm::{Conf, Daemons, File};
 use crate::template::writer::Yaml;
 
@@ -41,7 +41,7 @@ pub fn agreed(survey: &Survey) -> BTreeMap<&str, &str> {
 }
 
 fn programs(conf: &Conf) -> Vec<NamedPath> {
-    paths_named_by(conf).filter(|it| it.need == Need::Program).collect()
+    paths_named_by(conf).filter(NamedPath::is_program).collect()
 }
 
 pub fn add(files: &mut Texts, taken: &BTreeMap<&str, &str>) {

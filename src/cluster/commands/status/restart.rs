@@ -30,7 +30,10 @@ impl Site {
         let controllers = controllers.filter(|(_, host)| host.state_dir.saved_at.is_some());
         let controllers = controllers.map(|(member, _)| member.host.clone()).collect_vec();
         let searches = named_paths::searches(&proposal, true);
-        Ok(problems(&proposal, &trials::make(sessions, &proposal, &controllers, searches).await?))
+        Ok(problems(
+            &proposal,
+            &trials::make(sessions, &proposal, &controllers, searches, false).await?,
+        ))
     }
 }
 
@@ -51,7 +54,8 @@ fn problems(proposal: &Proposal, trials: &Trials) -> Vec<String> {
             Verdict::Starts(losses) if is_holder => {
                 let jobs = losses.ended.iter().chain(&losses.unsaved).collect_vec();
                 let jobs = (!jobs.is_empty()).then(|| describe_jobs(&jobs));
-                let reservations = losses.reservations.iter().map(|it| format!("reservation {it}"));
+                let reservations = rehearsal::lost_reservations(proposal, losses)
+                    .map(|it| format!("reservation {it}"));
                 let lost = jobs.into_iter().chain(reservations).join(", ");
                 if !lost.is_empty() {
                     add(format!("a restart of slurmctld would lose {lost}"));

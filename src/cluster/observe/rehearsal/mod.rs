@@ -1,5 +1,6 @@
 //! Runs a throwaway slurmctld on a controller, in a sandbox from which it can touch nothing real.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -18,40 +19,70 @@ const SANDBOX: &str = include_str!("sandbox.sh");
 /// slurmctld has a minute of these.
 const SECONDS: u64 = 90;
 
-/// `live` is where a controller answers, if the rehearsal is to be compared with it.
+/// How often the next save is awaited, for up to six seconds each.
+const SAVES: usize = 3;
+
+/// A controller that is to rehearse.
+#[derive(Clone, Copy)]
+pub struct Stage<'a> {
+    pub session: &'a Session,
+    pub host: &'a HostState,
+    /// Whether it is in control and answers, so that the rehearsal is compared with it.
+    pub is_live: bool,
+}
+
+/// If it `awaits_saves`, the outcome covers every job that there is now.
 pub async fn rehearse(
     proposal: &Proposal<'_>,
-    (session, host): (&Session, &HostState),
-    live: Option<&Session>,
+    stage: Stage<'_>,
+    awaits_saves: bool,
 ) -> Result<Rehearsal> {
+    let (mut rehearsal, mut saved_at) = attempt(proposal, stage, "").await?;
+    let mut awaited = None;
+    for saves in 0..=SAVES {
+        let Verdict::Starts(Losses { young, unsaved, .. }) = &mut rehearsal.verdict else { break };
+        let awaited: &HashSet<_> =
+            awaited.get_or_insert_with(|| young.iter().map(|it| it.array).collect());
+        young.retain(|job| awaits_saves && awaited.contains(&job.array));
+        if young.is_empty() || saves == SAVES {
+            unsaved.append(young);
+            break;
+        }
+        (rehearsal, saved_at) = attempt(proposal, stage, &saved_at).await?;
+    }
+    Ok(rehearsal)
+}
+
+/// First waits for a newer state than that of the date `outdated`. Also returns the date of its own.
+async fn attempt(
+    proposal: &Proposal<'_>,
+    Stage { session, host, is_live }: Stage<'_>,
+    outdated: &str,
+) -> Result<(Rehearsal, String)> {
     let cluster = proposal.cluster;
     let limit = Duration::from_secs(SECONDS + 10);
     let sandbox = [&*cluster.state_dir.value, &cluster.slurm_user, stage::FOLDER, stage::ADDRESS];
     let seconds = if cluster.rehearses { SECONDS.to_string() } else { String::new() };
-    let command = Command::script(REHEARSE, [SANDBOX, &seconds]).args(sandbox);
+    let command = Command::script(REHEARSE, [SANDBOX, &seconds, outdated]).args(sandbox);
     let command = command.arg(LIST_SCRIPT).args(proposal.files_leaving(host));
     let command = command.stdin(archive(proposal)?).timeout(limit).patience(limit * 2);
     let output = session.query(&command).await?;
     let text = output.text();
     let (head, rest) = text.split_once("== ").unwrap_or((&text, ""));
-    let room = Room::parse(head);
+    let after = |word| head.lines().find_map(|line| line.strip_prefix(word)).unwrap_or_default();
     let verdict = if let Some(log) = rest.strip_prefix("fails\n") {
         Verdict::Fails(complaints(log))
     } else if let Some((listing, log)) = rest.split_once("\n== starts\n") {
-        let began = head.lines().find_map(|line| line.strip_prefix("began ")?.parse().ok());
+        let began = after("began ").parse().context("cannot read the host's clock")?;
         let rehearsed = Listing::parse(listing.trim_start_matches("listing").trim())?;
-        let live = match live {
-            Some(session) => Some(list(session).await?),
-            None => None,
-        };
-        let began = began.context("cannot read the host's clock")?;
+        let live = if is_live { Some(list(session).await?) } else { None };
         Verdict::Starts(Losses::between(live.as_ref(), &rehearsed, began, log))
     } else {
         let said = output.error_text();
         let reason = said.lines().rfind(|line| !line.starts_with(' '));
         Verdict::Impossible(reason.unwrap_or("it took too long").into())
     };
-    Ok(Rehearsal { verdict, room })
+    Ok((Rehearsal { verdict, room: Room::parse(head) }, after("saved ").into()))
 }
 
 async fn list(session: &Session) -> Result<Listing> {

@@ -1,8 +1,9 @@
 # shellcheck shell=sh disable=SC2154 # programs.sh goes before it
 # Measures the state's room, and starts sandbox.sh in namespaces of its own. Changes nothing.
-# Arguments: the sandbox's script, its seconds or nothing, then its arguments: the state folder and Slurm's user first.
-sandbox=$1 seconds=$2
-shift 2
+# Arguments: the sandbox's script, its seconds or nothing, the date of a state that is to be replaced
+# first or nothing, and then the sandbox's arguments: the state folder and Slurm's user first.
+sandbox=$1 seconds=$2 outdated=$3
+shift 3
 state=$1 user=$2
 PATH=${PATH%%/bin:*}/sbin:$PATH:/usr/local/sbin:/usr/sbin:/sbin
 cd / || exit
@@ -19,12 +20,11 @@ for program in unshare setpriv mount ip tar timeout slurmctld; do
     command -v $program >/dev/null || { echo "it has no $program" >&2 && exit 1; }
 done
 
-# slurmctld saves a job within five seconds, and the copy should have all that have been submitted.
-# Each batch job gets a folder in one of the hash folders.
 # shellcheck disable=SC2016
-runuser -u "$user" -- timeout 6 sh -c 'cd "$1" && saved=$(stat -c %.9Y job_state) || exit
-    find hash.* -maxdepth 0 -newer job_state -mmin -0.1 | grep -q . || exit
-    while [ "$(stat -c %.9Y job_state || echo "$saved")" = "$saved" ]; do sleep 0.1; done' sh "$state" </dev/null 2>/dev/null
+runuser -u "$user" -- timeout 6 sh -c 'while [ -n "$2" ] && [ "$(stat -c %.9Y "$1" || echo "$2")" = "$2" ]; do
+        sleep 0.1
+    done
+    stat -c "saved %.9Y" "$1"' sh "$state/job_state" "$outdated" </dev/null 2>/dev/null || echo "saved $outdated"
 echo "began $(date +%s)"
 
 # The path of every socket that something listens on. The sandbox's own list will be empty.

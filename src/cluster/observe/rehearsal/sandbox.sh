@@ -86,10 +86,11 @@ as_slurm sh -ec 'for name in job_state node_state part_state resv_state; do
     ln -s "$1"/hash.* "$1"/jwt* "$2"' sh "$state" "$folder/state"
 
 # A site's script may expect to write there.
+find /var/log -xdev -maxdepth 4 -type d -print0 >"$folder/log-folders" 2>/dev/null || true
 for path in /tmp /var/tmp /var/log; do
     case $state in "$path"/*) ;; *) cover $path 1777 ;; esac
 done
-mkdir -m 1777 /var/log/slurm 2>/dev/null || true
+xargs -0 mkdir -p -m 1777 <"$folder/log-folders" 2>/dev/null || true
 
 # A key of its own, so that no credential of the rehearsal counts on the cluster.
 if command -v munged >/dev/null; then
@@ -109,7 +110,9 @@ finish() {
 
 : >"$log"
 while read -r interpreter script; do
-    if [ -x "$interpreter" ]; then as_slurm "$interpreter" -n "/etc/slurm/$script" 2>&1; fi
+    # A script may switch that syntax on, which -n does not follow.
+    case $interpreter in */bash) set -- -O extglob ;; *) set -- ;; esac
+    if [ -x "$interpreter" ]; then as_slurm "$interpreter" "$@" -n "/etc/slurm/$script" 2>&1; fi
 done <"$folder/scripts" | sed 's/^/error: /' >"$log"
 if [ -s "$log" ]; then finish fails; fi
 

@@ -43,7 +43,14 @@ impl<'a> Deref for Planner<'a> {
 /// The steps that come before the roles.
 pub fn preparation(checked: &Checked) -> Vec<Step> {
     let planner = Planner::new(checked);
-    planner.drain_blank_nodes().into_iter().chain(planner.first_files()).collect()
+    // Its role talks to it.
+    let frozen = planner.hosts(Part::Whole).filter(|(member, host, _)| {
+        member.is(Duty::Dbd) && host.is_frozen(Daemon::Database) && !checked.cluster.is_imported
+    });
+    let thaw = Step::service(Daemon::Database, Action::Restart, frozen.map(|(member, ..)| member));
+    let first =
+        planner.drain_blank_nodes().into_iter().chain(Some(thaw).filter(|it| !it.is_empty()));
+    first.chain(planner.first_files()).collect()
 }
 
 /// The steps for the files and daemons alone.

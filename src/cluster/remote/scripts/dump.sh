@@ -29,8 +29,9 @@ moves() {
 }
 
 load() {
-    { gzip --test "$dump" && gzip -dc "$dump" | tail -n 1 | grep -q '^-- Dump completed'; } || fail "the dump is cut short"
     trap 'sql -e "DROP DATABASE IF EXISTS $trial"; rm -f "$dump"' EXIT
+    { gzip --test "$dump" && gzip -dc "$dump" | tail -n 1 | grep -q '^-- Dump completed'; } ||
+        fail "the dump is cut short. Remove it from that host, and the next newest is taken."
     sql -e "DROP DATABASE IF EXISTS $trial; CREATE DATABASE $trial"
     # The dump names its own database.
     gzip -dc "$dump" | sed -e '/^CREATE DATABASE /d' -e '/^USE /d' | sql $trial
@@ -44,7 +45,15 @@ keeps_every_job() {
         tables $trial | grep -qxF "$table" || known='SELECT 1 FROM DUAL WHERE 0'
         lost=$((lost + $(sql "$database" -e "SELECT COUNT(*) FROM \`$table\` new WHERE NOT EXISTS ($known)")))
     done
-    [ $lost = 0 ] || fail "the database has records of $lost jobs that the dump lacks. With --force, they are set aside."
+    [ $lost = 0 ] || fail "the database has records of $lost jobs that the dump lacks. With --force, they are set aside.$(stranded)"
+}
+
+# The waiting jobs whose association the dump lacks.
+stranded() {
+    associations=\`${cluster}_assoc_table\`
+    sql "$database" -e "SELECT CONCAT(' Job ', id_job, ' could then start only if ', own.user, ' is given the account ', own.acct, ' again.')
+        FROM \`${cluster}_job_table\` JOIN $associations own USING (id_assoc) WHERE time_start = 0 AND time_end = 0 AND NOT EXISTS
+        (SELECT 1 FROM $trial.$associations old WHERE old.user = own.user AND old.acct = own.acct AND NOT old.deleted) LIMIT 10" | tr -d '\n'
 }
 
 swap() {

@@ -89,6 +89,14 @@ pub fn a_broken_script_of_a_site_role_is_never_loaded(lab: &Lab) {
 pub fn what_a_setting_names_must_be_there(lab: &Lab) {
     lab.sh("g1", "install -m 755 /bin/true /opt/prolog");
     assert_has(&refusal(lab, "  Prolog: /opt/prolog"), "g2: Prolog needs a program at /opt/prolog");
+    lab.sh("g2", "install -m 700 /bin/true /opt/prolog");
+    assert_has(&refusal(lab, "  TaskProlog: /opt/prolog"), "g2: TaskProlog needs a program");
+    let python =
+        "  Epilog: /etc/slurm/e\nslurm_files: { e: { content: '#!/usr/bin/env python3' } }";
+    assert_has(&refusal(lab, python), "e needs a program at /usr/bin/python3");
+    let completion =
+        "  JobCompType: jobcomp/lua\nslurm_files: { jobcomp.lua: { content: function ( } }";
+    assert_has(&refusal(lab, completion), "jobcomp.lua:");
     let plugin = "slurm_files: { plugstack.conf: { content: required absent.so } }";
     assert_has(&refusal(lab, plugin), "plugstack.conf needs a plugin at absent.so");
 }

@@ -105,6 +105,11 @@ fn a_reservation_that_a_reconfigure_would_delete_is_named(lab: &Lab) {
     lab.wait_for("ctl1", &format!("grep -q course {STATE}/resv_state"));
     assert_has(&refusal(lab, "  MinJobAge: 400"), "Slurm deletes the reservation course");
     lab.slurm("scontrol delete Reservation=course");
+
+    lab.slurm(&reserve.replace("Users=guest", "Accounts=root,gone"));
+    let enforced = "  AccountingStorageEnforce: associations";
+    assert_has(&refusal(lab, enforced), "Slurm deletes the reservation course");
+    lab.slurm("scontrol delete Reservation=course");
 }
 
 fn the_rehearsal_touches_nothing_real(lab: &Lab) {
@@ -151,6 +156,11 @@ fn a_full_disk_is_refused(lab: &Lab) {
     lab.sh("ctl1", &small);
     assert_has(&refusal(lab, "  MinJobAge: 400"), "has room for 0 KiB");
     assert_has(&lab.forge(&["status"]).exits(1), "has room for 0 KiB");
-    lab.sh("ctl1", &format!("umount --lazy {STATE}"));
+    lab.sh("ctl1", &format!("umount --lazy {STATE}; mkdir {STATE}/job_state.new"));
+
+    let unsaved = lab.submit("--hold", "true");
+    let apply = with_lines(lab, "  MinJobAge: 400", || lab.forge(&["apply"]).exits(1));
+    assert_has(&apply, &format!("lacks job {unsaved} of root"));
+    lab.sh("ctl1", &format!("rmdir {STATE}/job_state.new; scancel {unsaved}"));
     await_save(lab);
 }
