@@ -1,6 +1,6 @@
 //! Checks that protect the controllers' state, the database and the key.
 
-use super::{Proposal, Stage, Target, departures, fold};
+use super::{Proposal, Stage, departures, fold};
 use crate::cluster::basics::{Config, Daemon, paths, short_name};
 use crate::cluster::goal::Departed;
 use crate::cluster::model::{Duty, Member};
@@ -9,6 +9,9 @@ use crate::cluster::state::journal::Work;
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::slurm::output::describe_jobs;
 use crate::slurm::{What, hostlist};
+
+const END_IT: &str =
+    "end it with `systemctl kill --signal=KILL slurmctld`, and apply starts it again";
 
 pub fn check(proposal: &Proposal) -> Diagnostics {
     let mut found = ownership(proposal);
@@ -183,10 +186,10 @@ fn stray_controller(proposal: &Proposal) -> Option<Diagnostic> {
 fn frozen_controllers(Proposal { cluster, seen, .. }: &Proposal) -> Diagnostics {
     let frozen =
         seen.reached(cluster.controllers()).filter(|(_, it)| it.is_frozen(Daemon::Slurmctld));
-    let hint = "end it with `systemctl kill --signal=KILL slurmctld`, and apply starts it again";
     fold(
-        frozen
-            .map(|(member, _)| (member, Diagnostic::error("slurmctld is frozen").with_hint(hint))),
+        frozen.map(|(member, _)| {
+            (member, Diagnostic::error("slurmctld is frozen").with_hint(END_IT))
+        }),
     )
 }
 
@@ -202,12 +205,10 @@ fn silent_controller(proposal: &Proposal) -> Option<Diagnostic> {
         && (seen.accounting.is_some() || cluster.dbd().is_none())
         && seen.record.as_ref().is_some_and(|record| !record.is_unfinished())
         && active.host == cluster.primary().host;
-    let is_asked_for = matches!(target, Target::Inventory { .. } | Target::Earlier(_));
-    (seen.queue.is_none() && has_no_excuse && is_asked_for && proposal.outdates_controller()).then(|| {
-        Diagnostic::error(format!("{}: slurmctld runs, and does not answer", active.host)).with_hint(
-            "its log may say why. If it hangs, end it with `systemctl kill --signal=KILL slurmctld`, \
-             and apply starts it again.",
-        )
+    let is_needed = target.is_asked_for() && proposal.outdates_controller();
+    (seen.queue.is_none() && has_no_excuse && is_needed).then(|| {
+        let message = format!("{}: slurmctld runs, and does not answer", active.host);
+        Diagnostic::error(message).with_hint(format!("its log may say why. If it hangs, {END_IT}"))
     })
 }
 
@@ -217,8 +218,7 @@ fn backup_in_control(proposal: &Proposal) -> Option<Diagnostic> {
     let (primary, (active, _)) = (&cluster.primary().host, seen.active_controller(cluster)?);
     let needs_restart = goal.differences.iter().find(|it| it.effect.restarts().controllers)?;
     let is_resumed = seen.record.as_ref().is_some_and(|record| record.is_unfinished());
-    let is_asked_for = matches!(target, Target::Inventory { .. } | Target::Earlier(_));
-    (!seen.hosts.contains_key(primary) && is_asked_for && !is_resumed).then(|| {
+    (!seen.hosts.contains_key(primary) && target.is_asked_for() && !is_resumed).then(|| {
         let message = format!(
             "refused: {} is the only controller, and would have to restart for {}",
             active.host, needs_restart.what

@@ -55,6 +55,13 @@ pub enum Stage {
     AsFound,
 }
 
+impl Target {
+    /// Whether it is a change that the admin wants, and no step on the way to or back from one.
+    pub fn is_asked_for(&self) -> bool {
+        matches!(self, Self::Inventory { .. } | Self::Earlier(_))
+    }
+}
+
 impl Intent {
     /// For every host, with no roles and nothing excused.
     pub fn of(target: Target) -> Self {

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Proposal, Stage, Target};
+use super::{Proposal, Stage};
 use crate::cluster::basics::Parsed;
 use crate::diagnostic::Diagnostic;
 use crate::slurm::accounting::{Book, Pass};
@@ -12,8 +12,7 @@ use crate::slurm::harm::{self, Policy, Transition};
 /// its database change one after the other. A restore after a rejected change is never held up.
 fn weigh<T>(proposal: &Proposal, new: &Parsed, weigh: impl Fn(Transition) -> Vec<T>) -> Vec<T> {
     let Proposal { cluster, seen, goal, target, stage, limit, .. } = proposal;
-    let (Some(running), Target::Inventory { .. } | Target::Earlier(_)) = (&goal.running, target)
-    else {
+    let Some(running) = goal.running.as_ref().filter(|_| target.is_asked_for()) else {
         return Vec::new();
     };
     let (declared, unknown) = (&cluster.accounting, Book::default());

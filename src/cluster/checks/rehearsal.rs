@@ -72,8 +72,7 @@ pub fn lost_reservations<'a>(
     losses: &'a Losses,
 ) -> impl Iterator<Item = &'a String> + use<'a> {
     let Proposal { cluster, seen, goal, stage, .. } = proposal;
-    let is_first = goal.running.as_ref().is_some_and(|it| !it.files.slurm.uses_slurmdbd());
-    let known = seen.accounting.clone().or_else(|| is_first.then(Book::default));
+    let known = seen.accounting.clone().or_else(|| goal.adds_accounting().then(Book::default));
     let known = known.filter(|_| goal.config.files.slurm.demands_associations());
     let book = known
         .map(|it| if *stage == Stage::AsFound { it } else { cluster.accounting.laid_over(&it) });

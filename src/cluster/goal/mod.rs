@@ -119,6 +119,11 @@ impl Goal {
         self.running.is_some() && seen.queue.is_none()
     }
 
+    pub fn adds_accounting(&self) -> bool {
+        let had_none = self.running.as_ref().is_some_and(|it| !it.files.slurm.uses_slurmdbd());
+        had_none && self.config.files.slurm.uses_slurmdbd()
+    }
+
     pub fn changes_members(&self) -> bool {
         self.running.as_ref().is_none_or(|it| !it.text.has_members_of(&self.config.text))
     }

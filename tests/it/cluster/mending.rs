@@ -19,6 +19,9 @@ pub fn frozen_daemons(lab: &Lab) {
     assert_has(&apply, "restart slurmd ");
     lab.sh("gpu2", "scontrol show slurmd && sacctmgr -n show cluster");
 
+    signal(lab, "ctl1", "mariadb", "STOP");
+    assert_has(&lab.apply(), "restart mariadb");
+
     signal(lab, "ctl2", "slurmctld", "STOP");
     assert_has(&lab.forge(&["apply"]).exits(1), "ctl2: slurmctld is frozen");
     signal(lab, "ctl2", "slurmctld", "CONT");

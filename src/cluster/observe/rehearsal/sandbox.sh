@@ -79,7 +79,8 @@ mount -n --bind "$folder/hosts" /etc/hosts
 
 # The state, without its triggers. Of the jobs' scripts, slurmctld only looks whether they are there.
 # shellcheck disable=SC2016
-as_slurm sh -ec 'for name in job_state node_state part_state resv_state; do
+as_slurm sh -ec 'cd "$1"
+    for name in job_state node_state part_state resv_state; do
         [ -e "$1/$name" ] || [ -e "$1/$name.old" ] || continue
         cp "$1/$name" "$2" 2>/dev/null || cp "$1/$name.old" "$2/$name"
     done

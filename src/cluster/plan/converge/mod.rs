@@ -240,9 +240,8 @@ impl<'a> Planner<'a> {
         };
         let is_empty = self.seen.accounting.as_ref().is_some_and(|it| !it.has_cluster());
         let has_state = self.seen.hosts.values().any(|it| it.state_dir.saved_at.is_some());
-        let is_first = self.goal.running.as_ref().is_some_and(|it| !it.files.slurm.uses_slurmdbd());
         let is_other = self.has_new_database || self.seen.disagreeing_ids(self.cluster).is_some();
-        has_state && (is_rebuilt || is_empty || is_first || is_other)
+        has_state && (is_rebuilt || is_empty || self.goal.adds_accounting() || is_other)
     }
 
     /// Whether a node that Slurm knows gets another address. Its daemons look names up only once.

@@ -106,7 +106,9 @@ fn a_reservation_that_a_reconfigure_would_delete_is_named(lab: &Lab) {
     assert_has(&refusal(lab, "  MinJobAge: 400"), "Slurm deletes the reservation course");
     lab.slurm("scontrol delete Reservation=course");
 
-    lab.slurm(&reserve.replace("Users=guest", "Accounts=root,gone"));
+    lab.slurm("sacctmgr -i add account gone; sacctmgr -i add user root account=gone");
+    lab.wait_for("g1", &reserve.replace("Users=guest", "Accounts=root,gone"));
+    lab.slurm("sacctmgr -i delete account gone");
     let enforced = "  AccountingStorageEnforce: associations";
     assert_has(&refusal(lab, enforced), "Slurm deletes the reservation course");
     lab.slurm("scontrol delete Reservation=course");
