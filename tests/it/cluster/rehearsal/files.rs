@@ -44,7 +44,7 @@ pub fn come_and_go(lab: &Lab) {
         write("note.sh.j2", "#!/bin/sh\nif true; then\n");
         assert_has(&lab.forge(&["apply"]).exits(1), "/etc/slurm/prolog.d/note");
         lab.edit(ALL, "  prolog.d/note: note.sh.j2\n", "");
-        assert_has(&lab.forge(&["apply"]).exits(1), "Prolog needs a program");
+        assert_has(&lab.forge(&["apply"]).exits(1), "Prolog needs programs");
     });
     lab.apply();
     lab.sh(
