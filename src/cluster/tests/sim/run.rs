@@ -84,7 +84,11 @@ impl<'a> Run<'a> {
     }
 
     pub fn drive(&mut self, request: Request, limit: Limit) -> Result<(), Stopped> {
-        let command = if matches!(request, Request::Upgrade(_)) { "upgrade" } else { "other" };
+        let command = match request {
+            Request::Apply(..) => "apply",
+            Request::Upgrade(_) => "upgrade",
+            _ => "other",
+        };
         let author = Author { name: "admin".into(), checkout: None, command };
         let mut driver =
             Driver::new(HostResults::new(self.shown.clone(), self.is_dry), author, limit);
