@@ -36,6 +36,12 @@ fn weigh<T>(proposal: &Proposal, new: &Parsed, weigh: impl Fn(Transition) -> Vec
     after.flat_map(|after| weigh(Transition { before, after })).collect()
 }
 
+/// What the steps are about to replace while no controller shows the jobs.
+pub fn replaces_unseen(Proposal { seen, goal, .. }: &Proposal) -> Option<Replaced> {
+    let config = goal.running.clone().filter(|_| seen.queue.is_none())?;
+    Some(Replaced { config, book: seen.accounting.clone() })
+}
+
 /// The change that this run had to make before it could see the jobs.
 fn made_unseen<'a>(proposal: &'a Proposal, unknown: &'a Book) -> Option<Transition<'a>> {
     let Replaced { config, book } = proposal.replaced_unseen.as_ref()?;

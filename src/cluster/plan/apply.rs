@@ -138,9 +138,7 @@ impl Apply {
         if self.selection.has_slurm && !is_stuck {
             if is_first && (goal.needs_second_look(seen) || jobs::defers_limits(checked)) {
                 self.phase = Phase::SecondLook;
-                let unseen = goal.running.clone().filter(|_| seen.queue.is_none());
-                self.replaced_unseen =
-                    unseen.map(|config| Replaced { config, book: seen.accounting.clone() });
+                self.replaced_unseen = jobs::replaces_unseen(checked);
                 return Next::Steps(steps);
             }
             if self.options.prune && !goal.departed.is_empty() {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Mark, Next, Operation, Step, converge, prune, summary};
 use crate::cluster::basics::Config;
-use crate::cluster::checks::{Checked, Intent, Target, Timeouts};
+use crate::cluster::checks::{Checked, Intent, Replaced, Target, Timeouts, jobs};
 use crate::cluster::goal::Departed;
 use crate::cluster::model::{Cluster, Limit, Member};
 use crate::cluster::state::journal::Work;
@@ -15,10 +15,16 @@ use crate::slurm::site_files;
 #[derive(Default)]
 pub struct Rollback {
     has_revived: bool,
+    /// Once it is set, a last round only names the jobs that the rollback has stranded.
+    replaced_unseen: Option<Replaced>,
 }
 
 impl Operation for Rollback {
     fn intent(&self, cluster: &Cluster, seen: &Observation) -> Result<Option<Intent>> {
+        if self.replaced_unseen.is_some() {
+            let running = Intent::of(Target::Running(Timeouts::AsTheyAre));
+            return Ok(Some(Intent { replaced_unseen: self.replaced_unseen.clone(), ..running }));
+        }
         // A killed rollback may have stopped the controllers, and only they know which jobs are left.
         let is_resumed = seen.record.as_ref().is_some_and(|it| it.rolling_back_to.is_some());
         if is_resumed && seen.active_controller(cluster).is_none() && !self.has_revived {
@@ -39,10 +45,13 @@ impl Operation for Rollback {
     }
 
     fn is_tried_first(&self) -> bool {
-        true
+        self.replaced_unseen.is_none()
     }
 
     fn next(&mut self, checked: &Checked) -> Result<Next> {
+        if self.replaced_unseen.is_some() {
+            return Ok(Next::Finish(Vec::new()));
+        }
         if matches!(checked.target, Target::Running(_)) {
             self.has_revived = true;
             return Ok(Next::Steps(converge::steps(checked)));
@@ -56,7 +65,8 @@ impl Operation for Rollback {
         steps.push(Step::note(
             "The inventory is unchanged, so the next apply makes the change again.",
         ));
-        Ok(Next::Finish(steps))
+        self.replaced_unseen = jobs::replaces_unseen(checked).filter(|_| !checked.seen.is_forecast);
+        Ok(if self.replaced_unseen.is_some() { Next::Steps(steps) } else { Next::Finish(steps) })
     }
 }
 

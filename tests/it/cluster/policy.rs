@@ -171,6 +171,10 @@ fn name_the_jobs_that_could_never_start(lab: &Lab) {
         lab.edit(ALL, "cad:1", "cad:2");
         lab.apply();
     }
+    let job = lab.submit("-A lab -q short --hold -L cad:2", "true");
+    lab.sh("ctl1", "systemctl stop slurmctld");
+    assert_has(&lab.forge(&["rollback"]).success(), &format!("job {job} of root"));
+    lab.apply();
     lab.slurm(&format!("scancel {typed},{doomed}; scancel --qos=short --state=PENDING"));
     edits.iter().for_each(|(old, new)| lab.edit(ALL, new, old));
     lab.edit(ALL, rich, plain);

@@ -158,11 +158,11 @@ impl<'a> Performer<'a> {
     }
 
     /// Works on all the hosts at once, except those that have dropped out.
-    async fn on<'h>(
+    async fn on<'h, T>(
         &self,
         hosts: impl IntoIterator<Item = &'h HostName>,
-        work: impl AsyncFn(&Session) -> Result<bool>,
-    ) -> Outcomes {
+        work: impl AsyncFn(&Session) -> Result<T>,
+    ) -> Vec<(HostName, Result<T>)> {
         let hosts = hosts.into_iter().filter(|host| !self.results.has_dropped(host));
         let sessions = hosts.filter_map(|host| self.connections.sessions.get_key_value(host));
         join_all(sessions.map(async |(host, session)| (host.clone(), work(session).await))).await

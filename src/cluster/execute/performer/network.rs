@@ -3,7 +3,6 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use futures::future::join_all;
 use ipnet::IpNet;
 use itertools::Itertools;
 
@@ -61,14 +60,12 @@ impl Performer<'_> {
     }
 
     async fn lines_of<'h>(&self, commands: impl Iterator<Item = (&'h HostName, Command)>) -> Lines {
-        let commands = commands.filter(|(host, _)| !self.results.has_dropped(host));
-        join_all(commands.map(async |(host, command)| {
-            let lines = async {
-                let output = self.session(host)?.query(&command).await?;
-                Ok(output.check()?.text().lines().map(String::from).collect())
-            };
-            (host.clone(), lines.await)
-        }))
+        let commands: HashMap<_, _> =
+            commands.map(|(host, command)| (&**host, (host, command))).collect();
+        self.on(commands.values().map(|(host, _)| *host), async |session| {
+            let output = session.query(&commands[&**session.host()].1).await?;
+            Ok(output.check()?.text().lines().map(String::from).collect())
+        })
         .await
     }
 }

@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
-# Follows daemon_log.sh. Acts on one of the cluster's daemons, and returns once it really answers. On failure, prints what
-# the daemon itself has said since.
+# Follows daemon_log.sh. Acts on one of the cluster's daemons, and returns once it really answers.
+# On failure, prints what the daemon itself has said since.
 # Arguments: the action, and how many seconds to wait, or "none". With a third, a reload is noted, for
 # daemons that reread their files in the same process.
 action=$1 patience=$2 rereads_in_place=${3-}
@@ -36,9 +36,13 @@ await() {
     done
 }
 
+control() {
+    if [ "$unit" = slurmctld ]; then insisting systemctl "$@" "$unit"; else systemctl "$@" "$unit"; fi
+}
+
 launch() {
     systemctl reset-failed "$unit" 2>/dev/null
-    systemctl "$1" "$unit" 2>/dev/null && return
+    control "$1" 2>/dev/null && return
     echo "$unit did not start" >&2
     fail
 }
@@ -83,37 +87,18 @@ override() {
         systemctl daemon-reload
 }
 
-# A standby forgets a signal that comes while it takes over, and systemd would kill it in the end.
-# One that is on its way out accepts no question, so only one that has forgotten is told again.
-remind_until_stopped() {
-    while sleep 3; do
-        if scontrol ping 2>/dev/null | grep -q " at $(uname -n | cut -d . -f 1) is UP"; then
-            systemctl kill --kill-who=main "$unit"
-        fi
-    done
-}
-
-stop_unit() {
-    [ "$unit" = slurmctld ] || { systemctl stop "$unit"; return; }
-    remind_until_stopped >/dev/null 2>&1 &
-    systemctl stop "$unit"
-    stopped=$?
-    kill $!
-    return $stopped
-}
-
 step_aside() {
     systemctl stop slurmforge-resume.service 2>/dev/null
     systemd-run --quiet --collect --unit=slurmforge-resume --on-active="$patience" \
-        systemctl start "$unit" && stop_unit
+        systemctl start "$unit" && control stop
 }
 
 if [ "$unit" = slurmctld ]; then systemctl stop slurmforge-resume.timer 2>/dev/null; fi
 case $action in
     step-aside) step_aside ;;
     enable) systemctl enable --quiet "$unit" ;;
-    stop) stop_unit ;;
-    retire) systemctl disable --quiet --now "$unit" ;;
+    stop) control stop ;;
+    retire) control disable --quiet --now ;;
     start | restart) launch "$action" && await && save_partitions && arm_takeover ;;
     # It saves all of its state when it stops.
     start-first) launch start && await && launch restart && await && arm_takeover ;;
@@ -121,7 +106,7 @@ case $action in
     reconfigure) reconfigure && await && save_partitions && arm_takeover && note_reload ;;
     defer) note_reload ;;
     await) await ;;
-    hold) override Unit "ConditionPathExists=!$override" && stop_unit ;;
+    hold) override Unit "ConditionPathExists=!$override" && control stop ;;
     release) rm -f "$override" && systemctl daemon-reload ;;
     convert) override Service TimeoutStartSec=infinity && launch start && await ;;
     reload)

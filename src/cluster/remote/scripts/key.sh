@@ -15,7 +15,7 @@ work=/run/slurmforge-rotation signal=slurmforge-key-switch closed=/var/lib/slurm
 set -e
 
 stop_controller() {
-    if systemctl is-active --quiet slurmctld; then systemctl stop slurmctld; fi
+    if systemctl is-active --quiet slurmctld; then insisting systemctl stop slurmctld; fi
 }
 
 has_signal() {

@@ -32,15 +32,16 @@ actions! {
     KeyAction { Switch, Follow, Lead, Settle }
 }
 
-const DAEMON: &str = concat!(include_str!("daemon_log.sh"), include_str!("daemon.sh"));
+const DAEMON: &str =
+    concat!(include_str!("insisting.sh"), include_str!("daemon_log.sh"), include_str!("daemon.sh"));
 const DATABASE: &str = include_str!("database.sh");
 const DUMP: &str = include_str!("dump.sh");
-const STATE: &str = include_str!("state.sh");
+const STATE: &str = concat!(include_str!("insisting.sh"), include_str!("state.sh"));
 const STATE_FILE: &str = include_str!("state_file.sh");
 const PACKAGES: &str = include_str!("packages.sh");
 const RESERVE: &str = include_str!("reserve.sh");
 const CONNECTIONS: &str = include_str!("connections.sh");
-const KEY: &str = include_str!("key.sh");
+const KEY: &str = concat!(include_str!("insisting.sh"), include_str!("key.sh"));
 
 /// slurmdbd may have a database to convert.
 const DBD_PATIENCE_SECONDS: u64 = 1800;

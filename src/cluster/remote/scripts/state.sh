@@ -54,7 +54,7 @@ stop_if() {
         for partition in $open; do scontrol update PartitionName="${partition%=*}" State="${partition##*=}"; done
         exit 1
     fi
-    systemctl stop slurmctld
+    insisting systemctl stop slurmctld
 }
 
 check() {

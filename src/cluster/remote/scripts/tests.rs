@@ -77,13 +77,16 @@ fn no_database_is_dropped_for_a_dump_that_is_not_proven() {
 
 #[test]
 fn a_controller_that_has_missed_its_signal_is_told_again() {
-    let folder = tempfile::tempdir().unwrap();
     let systemctl = r#"case $* in
-        "stop slurmctld") timeout 20 sh -c 'until [ -e "$0" ]; do sleep 0.1; done' "$0.told" ;;
+        "show -p ActiveState slurmctld") echo ActiveState=deactivating ;;
+        "stop slurmctld" | "restart slurmctld" | disable*) timeout 20 sh -c 'until [ -e "$0" ]; do sleep 0.1; done' "$0.told" ;;
         kill*) touch "$0.told" ;;
     esac"#;
     let scontrol = r#"echo "Slurmctld(backup) at $(uname -n | cut -d . -f 1) is UP""#;
-    stand_in(folder.path(), "systemctl", systemctl);
-    stand_in(folder.path(), "scontrol", scontrol);
-    assert_eq!(run(folder.path(), DAEMON, &["slurmctld", "", "stop", "60"]).0, Some(0));
+    for action in ["stop", "restart-standby", "retire"] {
+        let folder = tempfile::tempdir().unwrap();
+        stand_in(folder.path(), "systemctl", systemctl);
+        stand_in(folder.path(), "scontrol", scontrol);
+        assert_eq!(run(folder.path(), DAEMON, &["slurmctld", "", action, "60"]).0, Some(0));
+    }
 }
