@@ -46,6 +46,7 @@ pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
         sample: Sample::Remembered,
         with_python: false,
         newer_slurm: false,
+        slurm_source: false,
         packages: Vec::new(),
     };
     testbed.up(&layout, &up, &(reporter.clone() as Events)).await?;

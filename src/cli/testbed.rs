@@ -98,6 +98,10 @@ struct Up {
     #[arg(long)]
     newer_slurm: bool,
 
+    /// Offer Slurm's source, and what builds it
+    #[arg(long)]
+    slurm_source: bool,
+
     /// Offer this Debian package too; may be repeated
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     package: Vec<String>,
@@ -146,8 +150,8 @@ impl Up {
             None if self.all_hosts => Sample::All,
             None => Sample::Remembered,
         };
-        let Self { with_python, newer_slurm, .. } = *self;
-        UpOptions { sample, with_python, newer_slurm, packages: self.package.clone() }
+        let Self { with_python, newer_slurm, slurm_source, .. } = *self;
+        UpOptions { sample, with_python, newer_slurm, slurm_source, packages: self.package.clone() }
     }
 }
 

@@ -34,7 +34,7 @@ pub use lint::{
 };
 pub use munge_key::MungeKey;
 pub use output::NodeState;
-pub use packaging::Packaging;
+pub use packaging::{BUILD_NEEDS, Packaging};
 pub use plugins::{Plugin, plugin_files};
 pub use release::Release;
 pub use time::TimeLimit;

@@ -1,5 +1,7 @@
 //! NVIDIA's rules: the names of the driver's packages, and how a GPU can be split.
 
+use itertools::Itertools;
+
 use std::cmp::Reverse;
 
 use super::Dotted;
@@ -85,12 +87,27 @@ fn slices(profile: &str) -> Option<u32> {
 
 /// `a100` for `NVIDIA A100-SXM4-80GB`. Slurm wants a part of the name that it detects itself.
 pub fn gpu_type(model: &str) -> Option<String> {
+    Some(split_model(model)?.0)
+}
+
+/// `a100_80gb`. It tells apart the GPUs of one type that a job could not use in each other's place.
+pub fn exact_gpu_type(model: &str) -> Option<String> {
+    let (kind, rest) = split_model(model)?;
+    let is_memory =
+        |word: &&String| word.strip_suffix("gb").is_some_and(|it| it.parse::<u16>().is_ok());
+    let variant = rest.iter().find(is_memory).or(rest.first());
+    Some([&kind].into_iter().chain(variant).join("_"))
+}
+
+/// The type, and the words after it.
+fn split_model(model: &str) -> Option<(String, Vec<String>)> {
     let model = model.to_lowercase();
     let words = model.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty());
-    let words: Vec<_> =
-        words.skip_while(|it| ["nvidia", "tesla", "geforce", "quadro"].contains(it)).collect();
+    let words = words.skip_while(|it| ["nvidia", "tesla", "geforce", "quadro"].contains(it));
+    let mut words: Vec<_> = words.map(String::from).collect();
     let number = words.iter().position(|word| word.contains(|c: char| c.is_ascii_digit()))?;
-    Some(words[..=number].join("_"))
+    let rest = words.split_off(number + 1);
+    Some((words.join("_"), rest))
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ use super::record::Record;
 use super::{OWNER_LABEL, digest};
 use crate::diagnostic::Diagnostic;
 use crate::event::{Event, Events};
-use crate::slurm::Release;
+use crate::slurm::{BUILD_NEEDS, Release};
 
 const BOOTSTRAP: &str = include_str!("scripts/bootstrap.sh");
 const BUILD: &str = include_str!("scripts/build.sh");
@@ -67,6 +67,10 @@ impl Builder<'_> {
         if record.newer_slurm {
             let (what, args) = ("the newer Slurm's repository", format!("{NEXT_SUITE} {SLURM}"));
             shelves.push(self.layer(what, &blank, "newer_slurm_shelf", &args).await?);
+        }
+        if record.slurm_source {
+            let what = "the repository of Slurm's source";
+            shelves.push(self.layer(what, &blank, "slurm_source_shelf", BUILD_NEEDS[0]).await?);
         }
         let chosen = itertools::join(&record.packages, " ");
         for packages in record.extras.shelves.iter().chain([&chosen]).filter(|it| !it.is_empty()) {
@@ -208,7 +212,8 @@ impl Builder<'_> {
 
     async fn image_id(&self, name: &str) -> Option<String> {
         let id = self.engine.run(&["image", "inspect", "--format={{.Id}}", "--", name]).await;
-        Some(id.ok()?.trim().into())
+        // Only Docker names the kind of hash.
+        Some(id.ok()?.trim().trim_start_matches("sha256:").into())
     }
 
     fn label(&self) -> String {

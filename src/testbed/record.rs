@@ -23,6 +23,8 @@ pub struct Record {
     pub per_group: Option<NonZeroUsize>,
     pub with_python: bool,
     pub newer_slurm: bool,
+    #[serde(default)]
+    pub slurm_source: bool,
     pub packages: BTreeSet<String>,
     pub extras: Extras,
     /// Each host's place in the subnet. It outlives the host's container.

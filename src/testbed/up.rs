@@ -33,6 +33,7 @@ pub struct UpOptions {
     pub with_python: bool,
     /// Offers the newer Slurm even if the inventory does not ask for it.
     pub newer_slurm: bool,
+    pub slurm_source: bool,
     /// More Debian packages for the repository.
     pub packages: Vec<String>,
 }
@@ -212,6 +213,7 @@ fn update(
     }
     record.with_python |= options.with_python;
     record.newer_slurm |= options.newer_slurm || layout.newer_slurm;
+    record.slurm_source |= options.slurm_source;
     record.extras.extend(&layout.extras);
     for package in &options.packages {
         let is_valid = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "+-.".contains(c);

@@ -130,6 +130,18 @@ pub fn first_of(words: [&'static str; 2]) -> Form<bool> {
     })
 }
 
+/// One of these names, in any case.
+pub fn choice<T: Copy + 'static, const N: usize>(named: [(&'static str, T); N]) -> Form<T> {
+    Form::new(Shape::OneOf(named.map(|(name, _)| name).into()), move |variable| {
+        let text = variable.text()?;
+        let found = named.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&text));
+        found.map(|(_, value)| value).ok_or_else(|| {
+            let names = named.map(|(name, _)| format!("`{name}`"));
+            variable.error(&format!("must be {} or {}", names[..N - 1].join(", "), names[N - 1]))
+        })
+    })
+}
+
 /// Hexadecimal digits, which may stand in groups.
 pub fn hex(digits: usize) -> Form<String> {
     text().then(move |text, variable| {

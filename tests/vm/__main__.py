@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from .machine import GATEWAY, REPOSITORY_PORT, Failed, make_network
-from .scenarios import SCENARIOS
+from .scenarios import ON_CLUSTER, SCENARIOS
 from .site import Site
 
 
@@ -35,7 +35,7 @@ def main() -> int:
     image, folder = options.folder / "image", options.folder / "site"
     if "build" in names:
         shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
+    folder.mkdir(exist_ok=True)
     make_network()
     # It ends with this process, as the machines do, since they share its namespace.
     server = ["http.server", "-b", GATEWAY, "-d", image / "repository", str(REPOSITORY_PORT)]
@@ -45,7 +45,7 @@ def main() -> int:
     try:
         for machine in site.machines:
             machine.plug_in()
-        if names[0] != "power-cut":
+        if names[0] != "power-cut" and SCENARIOS[names[0]] in ON_CLUSTER:
             site.boot()
         for name in names:
             began = time.monotonic()

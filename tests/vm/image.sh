@@ -8,8 +8,10 @@ export DEBIAN_FRONTEND=noninteractive
 
 system='linux-image-amd64 initramfs-tools zstd systemd-sysv systemd-timesyncd dbus libpam-systemd
     openssh-server sudo ifupdown e2fsprogs ca-certificates apt-utils needrestart ufw
-    cloud-init selinux-basics selinux-policy-default openmpi-bin'
+    cloud-init selinux-basics selinux-policy-default openmpi-bin curl'
 cluster='slurmctld slurmd slurm-client libpam-slurm-adopt munge logrotate nfs-common nfs-kernel-server'
+driver='dkms linux-headers-amd64'
+engines='docker.io docker-cli podman catatonit aardvark-dns nftables'
 
 inside() {
     chroot root "$@"
@@ -43,8 +45,12 @@ fill() {
     # Emulated, apt is fifty times slower, so the libraries are there beforehand.
     install_packages $(inside apt-get -s --no-install-recommends install $cluster |
         awk '$1 == "Inst" && $2 ~ /^lib/ && $2 !~ /slurm/ { print $2 }')
+    install_packages $engines $(inside apt-get -s --no-install-recommends install $driver |
+        awk '$1 == "Inst" && $2 !~ /^(dkms|linux-headers.*-amd64)$/ { print $2 }')
+    inside systemctl disable docker.service docker.socket containerd.service \
+        podman.service podman.socket podman-restart.service podman-auto-update.timer
     inside apt-get clean
-    install_packages --download-only $cluster
+    install_packages --download-only $cluster $driver
     mkdir repository
     mv root/var/cache/apt/archives/*.deb root/srv
     inside sh -c 'cd /srv && apt-ftparchive packages . >Packages'
@@ -69,9 +75,18 @@ build_mpi_program() {
         gcc -I dev/usr/lib/*/openmpi/include ranks.c -l:libmpi.so.40 -o /usr/local/bin/ranks; rm -r ./*'
 }
 
+build_driver() {
+    install_packages gpg gpg-agent
+    cp -r "$here/driver" root/tmp
+    cp -r "$here/../../src/testbed/stand_ins" root/tmp/driver
+    inside sh -ec 'cd /tmp/driver; sh build.sh 570.172.08 580.95.05'
+    mv root/shelf/nvidia repository
+    rm -r root/shelf root/tmp/*
+}
+
 add_admin() {
     ssh-keygen -q -t ed25519 -N '' -f key
-    inside useradd --create-home --shell /bin/bash --groups sudo --password '*' admin
+    inside useradd --create-home --shell /bin/bash --groups sudo,docker --password '*' admin
     install -d -m 700 -o 1000 -g 1000 root/home/admin/.ssh
     install -m 600 -o 1000 -g 1000 key.pub root/home/admin/.ssh/authorized_keys
     echo 'admin ALL=(ALL) NOPASSWD: ALL' >root/etc/sudoers.d/admin
@@ -93,7 +108,7 @@ seal() {
     inside setfiles -F /etc/selinux/default/contexts/files/file_contexts /
     cp root/boot/vmlinuz-* kernel
     cp root/boot/initrd.img-* initrd
-    mke2fs -q -t ext4 -E lazy_itable_init=0,lazy_journal_init=0 -d root disk.raw 6G
+    mke2fs -q -t ext4 -E lazy_itable_init=0,lazy_journal_init=0 -d root disk.raw 10G
     rm -rf --one-file-system root
 }
 
@@ -101,5 +116,6 @@ bootstrap
 fill
 unpack_firewalld
 build_mpi_program
+build_driver
 add_admin
 seal

@@ -3,6 +3,8 @@
 # The kernel passes on `name`, `address` and `system` from its command line.
 # shellcheck disable=SC2154
 set -eu
+# A reboot keeps the command line.
+[ ! -e /etc/hostname ] || exec /sbin/init
 mount -o remount,rw /
 
 echo "$name" >/etc/hostname

@@ -21,6 +21,11 @@ class Failed(Exception):
     """Something is not as it should be."""
 
 
+def expect(wanted: str, text: str) -> None:
+    if wanted not in text:
+        raise Failed(f"expected `{wanted}` in:\n{text}")
+
+
 def ip(arguments: str) -> None:
     subprocess.run(["ip", *arguments.split()], check=True)
 
@@ -45,18 +50,31 @@ class Machine:
     options: str
     image: Path
     folder: Path
+    # Further arguments for qemu.
+    hardware: str = ""
     process: subprocess.Popen[bytes] | None = field(default=None, init=False)
 
     @property
     def address(self) -> str:
         return f"{NETWORK}.{self.number}"
 
+    @property
+    def disk(self) -> Path:
+        return self.folder / f"{self.name}.qcow2"
+
     def plug_in(self) -> None:
         ip(f"tuntap add {self.name} mode tap")
         ip(f"link set {self.name} master switch up")
 
+    def unplug(self) -> None:
+        self.cut_power()
+        ip(f"link delete {self.name}")
+
+    def await_boot(self) -> None:
+        self.wait_for("systemctl is-system-running --wait | grep -E 'running|degraded'")
+
     def switch_on(self) -> None:
-        disk = self.folder / f"{self.name}.qcow2"
+        disk = self.disk
         words = f"{KERNEL_WORDS} {self.options}"
         if not disk.exists():
             blank = ["-F", "raw", "-b", str(self.image / "disk.raw")]
@@ -78,6 +96,7 @@ class Machine:
             "-serial": f"file:{self.folder / self.name}.console",
         }
         arguments = [str(word) for pair in options.items() for word in pair]
+        arguments += self.hardware.split()
         self.process = subprocess.Popen(["qemu-system-x86_64", "-nodefaults", *arguments])
 
     def cut_power(self) -> None:
@@ -94,7 +113,7 @@ class Machine:
             input=script,
             capture_output=True,
             text=True,
-            timeout=PATIENCE_SECONDS,
+            timeout=3 * PATIENCE_SECONDS,
             check=False,
         )
 

@@ -4,13 +4,10 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from .machine import GATEWAY, Failed
+from .driver import driver
+from .laptop import testbed_docker, testbed_podman
+from .machine import GATEWAY, Failed, expect
 from .site import USER, Site
-
-
-def expect(wanted: str, text: str) -> None:
-    if wanted not in text:
-        raise Failed(f"expected `{wanted}` in:\n{text}")
 
 
 def run_mpi_job(site: Site) -> None:
@@ -86,7 +83,21 @@ def selinux(site: Site) -> None:
     site.n2.sh("sudo setenforce 0")
 
 
+def needrestart(site: Site) -> None:
+    """After an update of a library, it restarts other services and leaves the cluster's alone."""
+    starts = "systemctl show -P InvocationID"
+    before = [site.n1.sh(f"{starts} {units}") for units in ("slurmctld slurmd munge", "cron")]
+    site.n1.sh(
+        """cd /usr/lib/x86_64-linux-gnu
+        sudo cp -p libc.so.6 libc.new; sudo mv libc.new libc.so.6; sudo needrestart -l -r a"""
+    )
+    after = [site.n1.sh(f"{starts} {units}") for units in ("slurmctld slurmd munge", "cron")]
+    if before[0] != after[0] or before[1] == after[1]:
+        raise Failed(f"the daemons' and cron's starts were {before}, and are {after}")
+
+
+ON_CLUSTER = (build, selinux, needrestart, dead_nfs_server, node_crash, power_cut, driver)
 SCENARIOS: dict[str, Callable[[Site], None]] = {
     scenario.__name__.replace("_", "-"): scenario
-    for scenario in (build, selinux, dead_nfs_server, node_crash, power_cut)
+    for scenario in (*ON_CLUSTER, testbed_docker, testbed_podman)
 }

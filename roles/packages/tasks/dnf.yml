@@ -1,3 +1,7 @@
+- name: Read the list of Slurm's packages
+  command: dnf -q --refresh --repo=slurmforge-slurm-*.* makecache
+  when: slurmforge.packages.has_new_build
+
 - name: Install the packages
   dnf:
     name: "{{ packages_of_slurm | map('regex_replace', '$', '-' ~ slurmforge.packages.dnf_pattern) | list + packages_of_system }}"

@@ -16,6 +16,12 @@ pub struct Hardware {
     pub gpus: Vec<u32>,
     /// As the driver names it.
     pub gpu_model: Option<String>,
+    /// In place of the model's usual type, which other nodes' different GPUs have too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distinct_gpu_type: Option<String>,
+    /// For each GPU, the socket that it hangs on. Empty unless there are several, and all are known.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub gpu_sockets: Vec<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,7 +47,7 @@ impl Processors {
 
 impl Hardware {
     pub fn gpu_type(&self) -> Option<String> {
-        nvidia::gpu_type(self.gpu_model.as_ref()?)
+        self.distinct_gpu_type.clone().or_else(|| nvidia::gpu_type(self.gpu_model.as_ref()?))
     }
 
     /// What jobs may use. The rest is for the system, and for a kernel that reserves a little more.

@@ -29,6 +29,9 @@ pub const SITE_FILES: &str = "/var/lib/slurmforge/slurm-files";
 pub const RECORD: &str = "/var/lib/slurmforge/record.json";
 pub const JOURNAL: &str = "/var/lib/slurmforge/journal.json";
 
+/// The builds of Slurm that a host keeps. apt reads them as an ordinary user.
+pub const BUILDS: &str = "/var/lib/slurmforge-packages";
+
 /// The regular dumps of the database, on its host and on the one that keeps copies.
 pub const DUMPS: &str = "/var/backups/slurm-accounting";
 /// A dump that is about to be restored.

@@ -12,7 +12,7 @@ use crate::cluster::model::Member;
 use crate::cluster::state::{Account, HostState, Offers};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::slurm::{File, Plugin, Release, hostlist, plugin_files};
-use crate::software::distributions::{enabling_epel, where_to_get_slurm};
+use crate::software::distributions::{self, where_to_get_slurm};
 
 /// MUNGE's credentials last 300 seconds, and two hosts may be off in opposite directions.
 const MAX_SKEW_SECONDS: f64 = 120.0;
@@ -123,11 +123,7 @@ fn version(proposal: &Proposal, host: &HostState) -> Option<Diagnostic> {
     }
     let Offers { all: offers, unmet_needs, .. } = host.offers.as_ref()?;
     if !unmet_needs.is_empty() {
-        let message = format!("no repository has what Slurm needs: {}", unmet_needs.join(", "));
-        let cure = enabling_epel(&host.installed).map(|it| format!("on the hosts, run `{it}`"));
-        return Some(
-            Diagnostic::error(message).with_hint(cure.unwrap_or("add one that has".into())),
-        );
+        return Some(distributions::unmet_needs(unmet_needs, &host.installed));
     }
     (!offers.is_empty() && !offers.iter().any(|offer| wanted.admits(*offer))).then(|| {
         let message =

@@ -66,7 +66,7 @@ fn unreadable(host: &HostState) -> Option<Diagnostic> {
 
 /// Root is about to install or compile these files, and their makers sign none of them.
 fn unverified(containers: &Containers, host: &HostState) -> Option<Diagnostic> {
-    let (settings, checksums) = (&containers.settings, &containers.settings.download_checksums);
+    let (settings, checksums) = (&containers.settings, &containers.checksums);
     let digests = checksums.list.is_none().then_some(&checksums.by_file)?;
     let (enroot, installed) = (&containers.enroot, &host.installed);
     let version = enroot.value.to_string();

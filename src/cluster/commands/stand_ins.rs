@@ -1,10 +1,12 @@
 //! Points a testbed's hosts at its stand-in packages, and keeps them from every other source.
 
 use crate::cluster::model::{Cluster, Declared, Member};
-use crate::cluster::parts::containers::{Checksums, Containers};
+use crate::cluster::parts::containers::Containers;
 use crate::cluster::parts::docker::Docker;
+use crate::cluster::parts::downloads::Checksums;
 use crate::cluster::parts::monitoring::{Monitoring, has_grafana};
 use crate::cluster::parts::nvidia::{self, Nvidia};
+use crate::cluster::parts::slurm_source::{self, SlurmSource};
 use crate::cluster::parts::{gpu_health, packages};
 use crate::slurm::{Packaging, hostlist};
 use crate::software::{Dotted, Repository, Source};
@@ -20,8 +22,11 @@ const GRAFANA: [&str; 2] = ["12.2.0", "12.3.0"];
 pub fn redirect(cluster: &mut Cluster) -> Vec<String> {
     let (mut own_slurm, mut own_driver, mut drivers) = (Vec::new(), Vec::new(), Vec::new());
     let mut names = Vec::new();
+    let source = cluster.parts.get::<SlurmSource>();
+    let has_source = source.is_some_and(|it| it.settings.slurm_source_url.starts_with("file:"));
     for member in &mut cluster.members {
-        own_slurm.extend(redirect_slurm(member).then(|| member.host.clone()));
+        let builds = has_source && slurm_source::is_for(member);
+        own_slurm.extend((!builds && redirect_slurm(member)).then(|| member.host.clone()));
         member.parts.change(|it: &mut Nvidia| redirect_source(&mut it.nvidia_repository, "nvidia"));
         member.parts.change(|it: &mut Docker| redirect_source(&mut it.docker_repository, "docker"));
         let (has_dcgm, is_watched) = (gpu_health::has_dcgm(member), gpu_health::is_watched(member));
@@ -43,14 +48,14 @@ pub fn redirect(cluster: &mut Cluster) -> Vec<String> {
         redirect_source(&mut monitoring.grafana_repository, "");
         monitoring.grafana_version.take_if(|it| !GRAFANA.contains(&&**it));
     });
-    cluster.parts.change(|Containers { pyxis, settings, .. }: &mut Containers| {
+    cluster.parts.change(|Containers { pyxis, settings, checksums, .. }: &mut Containers| {
         names.extend(["the Container Toolkit", "enroot"]);
         names.extend(pyxis.is_some().then_some("pyxis"));
         if [&settings.enroot_url, &settings.pyxis_url].iter().any(|it| !it.starts_with("file:")) {
             settings.enroot_url = format!("{STAND_INS}/enroot");
             settings.pyxis_url = format!("{STAND_INS}/pyxis");
             let list = Some(format!("{STAND_INS}/SHA256SUMS"));
-            settings.download_checksums = Checksums { list, ..Checksums::default() };
+            *checksums = Checksums { list, ..Checksums::default() };
         }
     });
     let names = itertools::join(indexmap::IndexSet::<_>::from_iter(names), ", ");
@@ -68,7 +73,8 @@ pub fn redirect(cluster: &mut Cluster) -> Vec<String> {
 fn redirect_slurm(member: &mut Member) -> bool {
     let own = packages::repositories(member);
     let is_named = member.software.packaging() != Packaging::default();
-    let is_out_of_reach = !own.iter().all(is_local) || (is_named && own.is_empty());
+    let is_out_of_reach =
+        !own.iter().all(is_local) || (is_named && own.is_empty()) || slurm_source::is_for(member);
     if is_out_of_reach {
         member.software.slurm_packaging = None;
         member.parts.change(|it: &mut packages::SlurmRepositories| it.0.clear());

@@ -12,7 +12,7 @@ use sha2::Sha256;
 use crate::cluster::basics::{Hardware, MungeKey, Version};
 use crate::cluster::goal::layout::TOPOLOGY_KEYS;
 use crate::cluster::model::{Capabilities, Cluster, Declared, DeclaredHardware, Duty};
-use crate::cluster::parts::{self, storage};
+use crate::cluster::parts::{self, slurm_source, storage};
 use crate::diagnostic::Diagnostics;
 use crate::secret::Secret;
 use crate::slurm::hostlist;
@@ -116,7 +116,8 @@ impl Testbed {
     }
 
     fn fit_version(&self, cluster: &mut Cluster) -> Option<String> {
-        let declared = &mut cluster.version.as_mut()?.value;
+        let is_built = cluster.members.iter().any(slurm_source::is_for);
+        let declared = &mut cluster.version.as_mut().filter(|_| !is_built)?.value;
         let offers: Vec<_> =
             self.slurm_versions.iter().filter_map(|it| Version::of_package(it)).collect();
         if offers.iter().any(|offer| declared.admits(*offer)) {

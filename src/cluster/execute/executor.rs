@@ -224,7 +224,7 @@ impl<'a> Executor<'a> {
             };
             if self.is_on_trial && blames_files && !host::is_lost(&error) && self.can_go_back() {
                 ended = Ended::Rejected;
-            } else if ended == Ended::Done && (is_central || matches!(step, Step::Task { .. })) {
+            } else if ended == Ended::Done && (is_central || step.needs_every_host()) {
                 ended = Ended::HostFailed;
             }
             self.results.fail(&host, failure(&error));

@@ -27,7 +27,7 @@ pub fn settings(goal: &Goal) -> Vec<Setting> {
 
 pub fn need(member: &Member, host: &HostState, seen: &Observation, goal: &Goal) -> Need {
     let mut need = Need::default();
-    let version = goal.deferred_version.map_or(goal.version, |(_, wanted)| wanted);
+    let version = goal.wanted_version();
     if let Some(own) = host.slurm_version.filter(|own| member.runs_slurm() && !version.admits(*own))
     {
         need.slurm = true;

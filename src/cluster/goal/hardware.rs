@@ -1,20 +1,48 @@
 //! The record of each node's hardware, which a fault does not shrink.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+
+use itertools::Itertools;
 
 use crate::cluster::basics::{Hardware, NodeName};
 use crate::cluster::model::{Cluster, DeclaredHardware};
 use crate::cluster::state::Observation;
+use crate::software::nvidia::{exact_gpu_type, gpu_type};
 
 /// The record of each node's hardware, brought up to date.
 pub fn of_nodes(cluster: &Cluster, seen: &Observation) -> BTreeMap<NodeName, Hardware> {
     let mut all = seen.record.as_ref().map(|it| it.hardware.clone()).unwrap_or_default();
+    let before = all.clone();
     for (member, host) in seen.reached(cluster.nodes()) {
         (all.entry(member.name.clone()))
             .and_modify(|record| *record = record.updated(&host.hardware, &member.hardware))
             .or_insert_with(|| host.hardware.clone());
     }
+    tell_types_apart(&mut all, &before);
     all
+}
+
+/// Gives newly seen GPUs a longer type if the usual one also stands for others. No known GPU's type
+/// changes, since jobs and limits name it.
+fn tell_types_apart(all: &mut BTreeMap<NodeName, Hardware>, before: &BTreeMap<NodeName, Hardware>) {
+    let types = |it: &Hardware| {
+        let model = it.gpu_model.as_ref()?;
+        gpu_type(model).zip(exact_gpu_type(model))
+    };
+    let known: HashMap<_, _> =
+        before.values().filter_map(|it| Some((types(it)?.1, &it.distinct_gpu_type))).collect();
+    let variants = all.values().filter_map(types).unique().counts_by(|(usual, _)| usual);
+    for (name, hardware) in all {
+        let is_new = before.get(name).is_none_or(|it| it.gpu_model != hardware.gpu_model);
+        if let Some((usual, exact)) = types(hardware).filter(|_| is_new) {
+            // `rtx_6000` is taken if the Ada generation came first.
+            let longer = || if exact == usual { format!("{exact}_base") } else { exact.clone() };
+            hardware.distinct_gpu_type = match known.get(&exact) {
+                Some(&same) => same.clone(),
+                None => (variants[&usual] > 1).then(longer),
+            };
+        }
+    }
 }
 
 impl Hardware {
@@ -41,6 +69,10 @@ impl Hardware {
         let gpus = declared.gpus.as_ref().map(|it| it.value);
         if is_renumbered || accepts(count(measured), count(self), gpus) {
             record.gpus.clone_from(&measured.gpus);
+            // A node in service that has no sockets gets none, since its jobs were placed without.
+            if self.gpu_model.is_none() || !self.gpu_sockets.is_empty() {
+                record.gpu_sockets.clone_from(&measured.gpu_sockets);
+            }
         }
         if !measured.gpus.is_empty() && measured.gpu_model.is_some() {
             record.gpu_model.clone_from(&measured.gpu_model);
@@ -76,6 +108,35 @@ mod tests {
             let usable = record.updated(measured, &declared).usable_memory_mb();
             assert_eq!(usable, blank.usable_memory_mb());
         }
+    }
+
+    #[test]
+    fn gpus_that_differ_get_different_types_and_none_loses_its_own() {
+        let mut all = BTreeMap::new();
+        let mut add = |models: &[&str]| {
+            let before = all.clone();
+            for model in models {
+                let hardware =
+                    Hardware { gpu_model: Some(format!("NVIDIA {model}")), ..server(1, &[0]) };
+                all.insert(NodeName::from(&*format!("n{}", all.len())), hardware);
+            }
+            tell_types_apart(&mut all, &before);
+            all.values().filter_map(Hardware::gpu_type).join(" ")
+        };
+        assert_eq!(add(&["A100-SXM4-40GB", "A100-PCIE-40GB"]), "a100 a100");
+        assert_eq!(add(&["A100 80GB PCIe", "A100-SXM4-40GB"]), "a100 a100 a100_80gb a100");
+        let all = add(&["A100-SXM4-80GB", "Quadro RTX 6000", "RTX 6000 Ada Generation"]);
+        assert_eq!(all, "a100 a100 a100_80gb a100 a100_80gb rtx_6000_base rtx_6000_ada");
+    }
+
+    #[test]
+    fn only_a_new_node_learns_its_gpus_sockets() {
+        let (blank, declared) = (server(512_000, &[0, 1]), DeclaredHardware::default());
+        let in_service = Hardware { gpu_model: Some("NVIDIA L40S".into()), ..blank.clone() };
+        let measured = Hardware { gpu_sockets: vec![0, 1], ..in_service.clone() };
+        assert_eq!(blank.updated(&measured, &declared), measured);
+        assert_eq!(in_service.updated(&measured, &declared), in_service);
+        assert_eq!(measured.updated(&blank, &declared), measured);
     }
 
     #[test]

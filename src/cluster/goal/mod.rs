@@ -119,6 +119,11 @@ impl Goal {
         self.running.is_some() && seen.queue.is_none()
     }
 
+    /// The one that an upgrade ends on.
+    pub fn wanted_version(&self) -> Version {
+        self.deferred_version.map_or(self.version, |(_, wanted)| wanted)
+    }
+
     pub fn adds_accounting(&self) -> bool {
         let had_none = self.running.as_ref().is_some_and(|it| !it.files.slurm.uses_slurmdbd());
         had_none && self.config.files.slurm.uses_slurmdbd()

@@ -39,11 +39,14 @@ if command -v munge >/dev/null; then
 fi
 
 echo "== hardware"
-grep -sH -e '^[0-9]' -e '^MemTotal:' -e '^Node [0-9]* MemTotal:' -e '^Model:' /proc/meminfo \
+grep -sH -e '^[0-9]' -e '^MemTotal:' -e '^Node [0-9]* MemTotal:' -e '^Model:' -e '^Device Minor:' /proc/meminfo \
     /sys/devices/system/node/node[0-9]*/cpulist /sys/devices/system/node/node[0-9]*/meminfo \
     /sys/devices/system/cpu/cpu[0-9]*/topology/physical_package_id \
     /sys/devices/system/cpu/cpu[0-9]*/topology/thread_siblings_list \
     /proc/driver/nvidia/gpus/*/information
+for gpu in /proc/driver/nvidia/gpus/*; do
+    read -r cpus <"/sys/bus/pci/devices/${gpu##*/}/local_cpulist" && echo "$gpu/local_cpus:$cpus"
+done 2>/dev/null
 
 echo "== devices"
 for device in /dev/nvidia[0-9]*; do

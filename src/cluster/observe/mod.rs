@@ -2,6 +2,7 @@
 
 pub mod checkout;
 pub mod closer_look;
+mod hardware;
 mod inheritance;
 mod kernel;
 pub mod look;
@@ -19,6 +20,7 @@ use itertools::Itertools;
 
 use crate::cluster::basics::{Daemon, HostName, paths};
 use crate::cluster::model::{Cluster, Duty, Member};
+use crate::cluster::parts::slurm_source;
 use crate::cluster::remote::sacctmgr::Database;
 use crate::cluster::remote::{Sessions, sacctmgr, scontrol, scripts};
 use crate::cluster::state::{HostState, Inheritance, Observation, Queue};
@@ -181,7 +183,11 @@ async fn describe(
     host.installed.kernel_readiness = kernel::readiness(session, cluster, member, &host).await?;
     if member.software.is_unpackaged() {
         host.slurm_version = look::program_version(session).await?;
-    } else if member.runs_slurm() && host.has_packages && host.slurm_version.is_none() {
+    } else if member.runs_slurm()
+        && host.has_packages
+        && host.slurm_version.is_none()
+        && !slurm_source::is_for(member)
+    {
         let mut offers = probe::offers(session, member, false).await?;
         // A new host may have no lists yet. A new cluster takes its version from here, and the RHEL
         // family has no Slurm of its own.

@@ -7,7 +7,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
-use crate::cluster::basics::{Daemon, Hardware, Processors, Version, paths};
+use super::hardware;
+use crate::cluster::basics::{Daemon, Hardware, Version, paths};
 use crate::cluster::model::{Cluster, Duty, Member};
 use crate::cluster::parts::{packages, storage};
 use crate::cluster::state::{
@@ -17,7 +18,6 @@ use crate::host::{Command, Probe, Session};
 use crate::modules::common::GroupEntry;
 use crate::slurm::File;
 use crate::slurm::site_files::{self, BESIDE_SLURM_CONF};
-use crate::software::nvidia::has_coherent_memory;
 
 const SCRIPT: &str =
     concat!(include_str!("system.sh"), include_str!("software.sh"), include_str!("host.sh"));
@@ -278,44 +278,9 @@ impl<'a> Sections<'a> {
     }
 
     fn hardware(&self) -> Hardware {
-        let values = |after: &'static str| {
-            self.get("hardware")
-                .iter()
-                .filter_map(move |line| Some(line.split_once(after)?.1.trim()))
-        };
-        let count = |count: usize| u32::try_from(count).unwrap_or(u32::MAX).max(1);
-        let sockets = count(values("/physical_package_id:").unique().count());
-        let cores = count(values("/thread_siblings_list:").unique().count());
-        let cpus = count(values("/thread_siblings_list:").count());
-        let kib = values(":MemTotal:").find_map(|it| it.strip_suffix(" kB")?.parse::<u64>().ok());
         let devices = Some(self.devices()).filter(|devices| !devices.is_empty());
-        Hardware {
-            processors: Processors {
-                sockets,
-                cores_per_socket: (cores / sockets).max(1),
-                threads_per_core: cpus / cores,
-            },
-            memory_mb: u32::try_from(kib.unwrap_or(0) / 1024).unwrap_or(u32::MAX),
-            gpu_memory_mb: match values(":Model:").any(has_coherent_memory) {
-                true => self.memory_without_cpus_mb(),
-                false => 0,
-            },
-            gpus: devices.unwrap_or_else(|| (0..).take(self.get("pci").len()).collect()),
-            gpu_model: values(":Model:").all_equal_value().ok().map(Into::into),
-        }
-    }
-
-    /// That of the NUMA nodes whose list of CPUs is empty, and so has no line here.
-    fn memory_without_cpus_mb(&self) -> u32 {
-        let lines = self.get("hardware");
-        let with_cpus = lines.iter().filter_map(|it| Some(it.split_once("/cpulist:")?.0));
-        let with_cpus = with_cpus.collect_vec();
-        let sizes = lines.iter().filter_map(|line| {
-            let (node, size) = line.split_once("/meminfo:Node ")?;
-            let kib = size.split_whitespace().nth(2)?.parse::<u64>().ok()?;
-            (!with_cpus.contains(&node)).then_some(kib)
-        });
-        u32::try_from(sizes.sum::<u64>() / 1024).unwrap_or(u32::MAX)
+        let on_bus = || (0..).take(self.get("pci").len()).collect();
+        hardware::parse(self.get("hardware"), devices.unwrap_or_else(on_bus))
     }
 
     fn devices(&self) -> Vec<u32> {
@@ -369,6 +334,7 @@ impl<'a> Sections<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cluster::basics::Processors;
 
     const OUTPUT: &str = "\
 == now

@@ -35,6 +35,7 @@ pub async fn ask(
             Question::RoomForDump => scripts.database(DatabaseAction::Room, ""),
             Question::RoomForState => scripts.state(StateAction::Room, ""),
             Question::Packages(version) => scripts::packages(PackagesAction::Check, *version),
+            Question::Builds { may_build } => scripts::list_builds(*may_build),
             Question::Driver(version) => driver_query(engine, proposal, host, version)?,
             Question::DumpIsWhole(folder) => scripts.database(DatabaseAction::Check, folder),
             Question::StateCopyIsWhole(folder) => scripts.state(StateAction::Check, folder),

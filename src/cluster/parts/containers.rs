@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::downloads::{Checksums, Downloads};
 use super::{HostView, Packages, Part, Role, packages};
 use crate::cluster::model::{Cluster, Duty, Member, folder};
 use crate::diagnostic::Diagnostic;
 use crate::software::{Dotted, Installed, version};
 use crate::value::Value;
-use crate::variables::form::{flag, hex, url};
+use crate::variables::form::{flag, url};
 use crate::variables::{Declared, Form, Reading, Shape, Variable, Variables, is_word, variables};
 
 pub(super) const PART: Part = Part {
@@ -55,11 +56,6 @@ variables! {
         pub enroot_url: String = "https://github.com/NVIDIA/enroot/releases/download" => url(),
         /// The folder that has `vVERSION.tar.gz`
         pub pyxis_url: String = "https://github.com/NVIDIA/pyxis/archive/refs/tags" => url(),
-        /// File name → SHA-256 of those files, or the `https:` or `file:` URL of a list by
-        /// `sha256sum`. Without it: Required for a download
-        pub download_checksums: Checksums => {
-            Form::new(Shape::Text.or(Shape::Text.named()), checksums)
-        },
     }
 }
 
@@ -68,14 +64,7 @@ pub struct Containers {
     pub enroot: Declared<Dotted>,
     pub pyxis: Option<Declared<Dotted>>,
     pub settings: Settings,
-}
-
-/// The SHA-256 digests of the files that come without a signature.
-#[derive(Clone, Default, Serialize)]
-pub struct Checksums {
-    /// The URL of what `sha256sum` printed, in place of `by_file`.
-    pub list: Option<String>,
-    pub by_file: BTreeMap<String, String>,
+    pub checksums: Checksums,
 }
 
 fn read(cluster: &mut Cluster, reading: &mut Reading) {
@@ -86,19 +75,8 @@ fn read(cluster: &mut Cluster, reading: &mut Reading) {
         enroot,
         pyxis,
         settings: reading.shared(),
+        checksums: reading.shared::<Downloads>().download_checksums,
     }));
-}
-
-fn checksums(variable: &Variable) -> Result<Checksums, Diagnostic> {
-    let Ok(entries) = variable.entries() else {
-        let list = url().read(variable)?;
-        return match list.starts_with("http:") {
-            true => Err(variable.error("proves nothing over plain HTTP").with_hint("use https")),
-            false => Ok(Checksums { list: Some(list), by_file: BTreeMap::new() }),
-        };
-    };
-    let digests = entries.into_iter().map(|it| Ok((it.key, hex(64).read(&it.value)?)));
-    Ok(Checksums { list: None, by_file: digests.collect::<Result<_, Diagnostic>>()? })
 }
 
 fn enroot_config(variable: &Variable) -> Result<BTreeMap<String, String>, Diagnostic> {
@@ -127,6 +105,7 @@ pub(super) fn has_pyxis(cluster: &Cluster, member: &Member) -> bool {
 struct ForRoles<'a> {
     #[serde(flatten)]
     settings: &'a Settings,
+    download_checksums: &'a Checksums,
     has_gpus: bool,
     installs_enroot: bool,
     enroot: String,
@@ -144,7 +123,7 @@ struct Pyxis {
 }
 
 fn for_roles(view @ &HostView { cluster, member, host, .. }: &HostView) -> Value {
-    let Some(Containers { enroot, pyxis, settings }) = on(cluster, member) else {
+    let Some(Containers { enroot, pyxis, settings, checksums }) = on(cluster, member) else {
         return Value::Null;
     };
     let (enroot, release) = (enroot.value.to_string(), packages::slurm_version(view).release);
@@ -159,6 +138,7 @@ fn for_roles(view @ &HostView { cluster, member, host, .. }: &HostView) -> Value
     let hooks = SLURM_HOOKS.into_iter().filter(|_| settings.enroot_slurm_hooks);
     Value::of(ForRoles {
         settings,
+        download_checksums: checksums,
         has_gpus,
         installs_enroot,
         enroot,

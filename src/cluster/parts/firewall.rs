@@ -3,7 +3,8 @@
 
 use super::Part;
 use crate::cluster::model::Cluster;
-use crate::variables::{Form, Shape, Variables, variables};
+use crate::variables::form::choice;
+use crate::variables::{Variables, variables};
 
 pub(super) const PART: Part = Part {
     topic: "The cluster",
@@ -19,21 +20,13 @@ pub enum Policy {
     Ignore,
 }
 
-const POLICIES: [(&str, Policy); 3] =
-    [("open", Policy::Open), ("keep", Policy::Keep), ("ignore", Policy::Ignore)];
-
 variables! {
     struct Settings {
         /// `open` lets the cluster's members through an active ufw or firewalld, and `keep` leaves it
         /// as it is. `ignore` also skips the test of a new host's connections.
         /// Without it: `open`, and `keep` on an imported cluster
         cluster_firewall: Option<Policy> => {
-            Form::new(Shape::OneOf(POLICIES.map(|(name, _)| name).into()), |variable| {
-                let text = variable.text()?;
-                let named = POLICIES.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&text));
-                let wrong = || variable.error("must be `open`, `keep` or `ignore`");
-                named.map(|(_, policy)| policy).ok_or_else(wrong)
-            })
+            choice([("open", Policy::Open), ("keep", Policy::Keep), ("ignore", Policy::Ignore)])
         },
     }
 }

@@ -5,6 +5,7 @@ mod boot;
 pub mod clock;
 pub mod containers;
 pub mod docker;
+pub mod downloads;
 mod dumps;
 pub mod fabric;
 pub mod firewall;
@@ -20,6 +21,7 @@ mod phpmyadmin;
 pub mod roles;
 mod selinux;
 mod slurm;
+pub mod slurm_source;
 pub mod storage;
 #[cfg(test)]
 pub mod testing;
@@ -42,6 +44,7 @@ use crate::variables::{Reading, Sources};
 const PARTS: &[Part] = &[
     base::PART,
     packages::PART,
+    slurm_source::PART,
     clock::PART,
     firewall::PART,
     // Before the users, whose homes a mount would otherwise hide.

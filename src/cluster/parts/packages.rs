@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{
     HostView, PARTS, Packages, Part, Role, clock, containers, log_rotation, logins, slurm,
+    slurm_source,
 };
 use crate::cluster::basics::Version;
 use crate::cluster::model::{Cluster, Duty, Member};
@@ -13,8 +14,8 @@ use crate::engine::Engine;
 use crate::slurm::Packaging;
 use crate::software::{NamedRepository, Repository};
 use crate::value::Value;
-use crate::variables::form::{list, text, written};
-use crate::variables::{Declared, Definition, Form, Reader, Reading, Shape, Variables, variables};
+use crate::variables::form::{choice, list, text, written};
+use crate::variables::{Declared, Definition, Reader, Reading, Shape, Variables, variables};
 
 pub(super) const PART: Part = Part {
     topic: "Package sources, GPUs and containers",
@@ -46,9 +47,10 @@ const SCHEDMD_DEBS: [&str; 6] = [
 
 variables! {
     struct Sources {
-        /// Whose names Slurm's packages have: `distribution`, `schedmd` or `openhpc`. With `none`,
-        /// the site installs Slurm itself. Without it: `distribution`
-        slurm_packages: Option<Declared<Packaging>> => packaging(),
+        /// Whose names Slurm's packages have: `distribution`, `schedmd` or `openhpc`. With `source`,
+        /// slurmforge builds them, and with `none`, the site installs Slurm itself.
+        /// Without it: `distribution`
+        slurm_packages: Option<Declared<Packaging>> => choice(Packaging::ALL.map(|it| (it.name(), it))),
         /// A repository, or a list of them, that has those packages. Without it: The host's own
         slurm_repository: Vec<Repository> => list(Repository::form()),
     }
@@ -72,15 +74,6 @@ fn read(cluster: &mut Cluster, reading: &mut Reading) {
         member.software.slurm_packaging = slurm_packages;
         member.parts.set(Some(SlurmRepositories(slurm_repository)));
     }
-}
-
-fn packaging() -> Form<Packaging> {
-    Form::new(Shape::OneOf(Packaging::ALL.map(Packaging::name).into()), |variable| {
-        let text = variable.text()?;
-        let named = Packaging::ALL.into_iter().find(|it| it.name().eq_ignore_ascii_case(&text));
-        named
-            .ok_or_else(|| variable.error("must be `distribution`, `schedmd`, `openhpc` or `none`"))
-    })
 }
 
 /// The keys of `package_names`.
@@ -132,6 +125,8 @@ struct ForRoles<'a> {
     apt_pin: String,
     dnf_pattern: String,
     has_needrestart: bool,
+    /// Whether its packages have just been built or copied, which a plan leaves undone.
+    has_new_build: bool,
 }
 
 fn for_roles(view: &HostView) -> Value {
@@ -159,7 +154,9 @@ fn for_roles(view: &HostView) -> Value {
     let renamed = PART.packages.iter().zip(SCHEDMD_DEBS).filter_map(|(usual, deb)| {
         let Packages(key, _, [_, rpm]) = usual;
         match (packaging, host.installed.is_debian()) {
-            (Packaging::SchedMd, true) => Some((*key, deb.split(' ').map(Into::into).collect())),
+            (Packaging::SchedMd | Packaging::Source, true) => {
+                Some((*key, deb.split(' ').map(Into::into).collect()))
+            }
             (Packaging::OpenHpc, false) => Some((*key, vec![format!("{rpm}-ohpc")])),
             _ => None,
         }
@@ -174,6 +171,7 @@ fn for_roles(view: &HostView) -> Value {
         of_slurm: if member.software.is_unpackaged() { Vec::new() } else { needed(&of_slurm) },
         of_system: needed(&of_system),
         renamed: renamed.collect(),
+        has_new_build: slurm_source::is_for(member) && host.slurm_version.is_none(),
         has_needrestart: host.system.has_needrestart(),
         apt_pin: format!("/^([0-9]+:)?{}([^0-9].*)?$/", version.to_string().replace('.', "[.]")),
         dnf_pattern: format!("{joined}{}*", if joined.patch.is_some() { "-" } else { "" }),

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Result, bail};
 
+use super::builds::Demand;
 use super::{Message, Next, Operation, Step, converge, network, prune, restore_db, summary};
 use crate::cluster::checks::{Checked, Intent, Replaced, Stage, Target, jobs};
 use crate::cluster::goal::Departed;
@@ -38,6 +39,7 @@ pub struct Apply {
     phase: Phase,
     /// Whether it has the command's last word.
     concludes: bool,
+    has_asked_for_builds: bool,
     has_asked_for_dumps: bool,
     replaced_unseen: Option<Replaced>,
 }
@@ -63,6 +65,7 @@ impl Apply {
             selection,
             phase: Phase::Roles,
             concludes: true,
+            has_asked_for_builds: false,
             has_asked_for_dumps: false,
             replaced_unseen: None,
         }
@@ -89,6 +92,9 @@ impl Apply {
                 bail!(found.with_kind(Kind::Error));
             }
             steps.push(Step::warn(found));
+        }
+        if self.selection.has_all_roles {
+            steps.extend(Demand::of_new_hosts(checked).steps()?);
         }
         steps.push(Step::heading("Hosts"));
         steps.extend(converge::preparation(checked));
@@ -184,6 +190,11 @@ impl Operation for Apply {
     fn next(&mut self, checked: &Checked) -> Result<Next> {
         let steps = match &self.phase {
             Phase::Roles => {
+                let questions = Demand::of_new_hosts(checked).questions();
+                if !questions.is_empty() && !std::mem::replace(&mut self.has_asked_for_builds, true)
+                {
+                    return Ok(Next::Ask(questions));
+                }
                 self.phase = Phase::Slurm;
                 return self.roles(checked).map(Next::Steps);
             }

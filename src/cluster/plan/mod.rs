@@ -1,6 +1,7 @@
 //! Decides what happens next. It is pure, so a run, its `--check` and the simulator take the same steps.
 
 mod apply;
+pub mod builds;
 pub mod converge;
 mod forecast;
 pub mod network;

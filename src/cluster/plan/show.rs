@@ -133,6 +133,12 @@ impl Action {
 impl Task {
     fn title(&self) -> String {
         let title = match self {
+            Self::CompileSlurm(it) => {
+                return format!("build Slurm {} for {}", it.build.version, it.build.platform);
+            }
+            Self::CopySlurm { from, build } => {
+                return format!("copy the packages of Slurm {} from {from}", build.version);
+            }
             Self::DownloadSlurm(version) => return format!("download Slurm {version}"),
             Self::InstallSlurm(version) => return format!("install Slurm {version}"),
             Self::LoadDump(Dump { name, host, .. }, replacing) => {

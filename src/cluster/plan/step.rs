@@ -1,11 +1,12 @@
 //! The steps of a plan. They are data: the executor has no choices left.
 
 use super::Replacing;
+use super::builds::Compilation;
 use super::network::{Connection, Opening};
 use crate::cluster::basics::{Action, Daemon, HostName, MungeKey, NodeName, Version};
 use crate::cluster::model::Member;
 use crate::cluster::state::journal::{Entry, Journal};
-use crate::cluster::state::{Dump, HostFile};
+use crate::cluster::state::{Build, Dump, HostFile};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::accounting::{Edit, Pass};
 use crate::slurm::partitions::{States, Update};
@@ -117,6 +118,12 @@ pub enum Mark {
 /// Work on single hosts. Each is safe to repeat. A `String` is the folder of an upgrade's backups.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Task {
+    CompileSlurm(Compilation),
+    /// A host on which this fails drops out, and holds up no other.
+    CopySlurm {
+        from: HostName,
+        build: Build,
+    },
     DownloadSlurm(Version),
     InstallSlurm(Version),
     /// Runs the roles that pin Slurm's version, and rebuild what is built against it.
@@ -201,6 +208,11 @@ impl Step {
         members: impl IntoIterator<Item = &'a Member>,
     ) -> Self {
         Self::Service { daemon, action, hosts: hosts_of(members) }
+    }
+
+    /// Whether a failure on any one host stops the run.
+    pub fn needs_every_host(&self) -> bool {
+        matches!(self, Self::Task { task, .. } if !matches!(task, Task::CopySlurm { .. }))
     }
 
     /// The controllers that it has read their files, and the state.

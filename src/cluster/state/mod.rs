@@ -1,5 +1,6 @@
 //! What was observed, and what the cluster remembers. It is data only.
 
+mod builds;
 mod dump;
 mod host;
 mod inheritance;
@@ -15,6 +16,7 @@ mod surroundings;
 mod system;
 mod trials;
 
+pub use self::builds::{Build, Builds};
 pub use self::dump::Dump;
 pub use self::host::{
     Account, DaemonState, HostFile, HostState, Offers, Progress, StateDir, file_list, membership,

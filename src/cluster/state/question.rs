@@ -14,6 +14,10 @@ pub enum Question {
     RoomForState,
     /// Whether the version can be installed. The answer has `lost FILE` for each plugin that it lacks.
     Packages(Version),
+    /// Which builds of Slurm it keeps, and if it may have to make one, what it lacks for that.
+    Builds {
+        may_build: bool,
+    },
     /// Whether the driver can be installed. The answer is `unlisted` if the host lacks its repository.
     Driver(Dotted),
     /// These are about the backups in a folder.

@@ -1,5 +1,6 @@
 //! The commands, played against a simulated fleet.
 
+mod builds;
 mod checks;
 mod gpus;
 mod guards;

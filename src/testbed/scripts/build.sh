@@ -127,6 +127,31 @@ shelf() {
     index_shelf
 }
 
+mirror() {
+    # shellcheck disable=SC2016 # apt expands it.
+    apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1
+}
+
+# SchedMD's tarball as Debian has it, under SchedMD's name, with what builds it and NVML's header.
+# Arguments: PACKAGE...
+slurm_source_shelf() {
+    go_online
+    download "$@"
+    suite=$(sed -n 's/^VERSION_CODENAME=//p' /etc/os-release)
+    printf '%s\n' "deb-src $(mirror) $suite main" "deb $(mirror) $suite non-free" >"$scratch/sources/more.list"
+    apt-get -q update
+    (cd "$scratch/cache/archives" && apt-get -q download libnvidia-ml-dev)
+    index_shelf
+    add_packages bzip2
+    cd "$scratch"
+    apt-get -q source --download-only slurm-wlm
+    tarball=$(echo slurm-wlm_*.orig.tar.gz)
+    version=${tarball#*_}
+    gzip -dc "$tarball" | bzip2 >"/shelf/slurm-${version%.orig.*}.tar.bz2"
+    cd /shelf
+    sha256sum slurm-*.tar.bz2 >SHA256SUMS
+}
+
 # Slurm from a later suite, with only those of its libraries that this suite cannot supply.
 # Arguments: SUITE PACKAGE...
 newer_slurm_shelf() {
@@ -136,9 +161,7 @@ newer_slurm_shelf() {
     # What this suite's Slurm needs must stay installable beside the newer libraries.
     needed=$(apt-get --simulate install "$@" |
         awk '$1 == "Inst" && $2 !~ /slurm/ { print $2 }' | paste -sd ,)
-    # shellcheck disable=SC2016 # apt expands it.
-    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
-    echo "deb $mirror $suite main" >"$scratch/sources/newer.list"
+    echo "deb $(mirror) $suite main" >"$scratch/sources/newer.list"
     cat >"$scratch/preferences" <<END
 Package: src:slurm-wlm
 Pin: release n=$suite

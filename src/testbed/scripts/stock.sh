@@ -13,6 +13,9 @@ if [ ! -d "$shelf" ]; then
     cp -a /shelf "$shelf.partial"
     mv "$shelf.partial" "$shelf"
 fi
-# The roles know the stand-ins' own repositories by this name.
-case $1 in stand_ins-*) ln -sfn "$1" /repository/stand-ins ;; esac
+# Roles and inventories know these by a name without the hash.
+case $1 in
+stand_ins-*) ln -sfn "$1" /repository/stand-ins ;;
+slurm_source_shelf-*) ln -sfn "$1" /repository/slurm-source ;;
+esac
 sed -n '/^Package: slurmd$/,/^$/s/^Version: \([0-9.]*\).*/\1/p' /shelf/Packages

@@ -2,6 +2,7 @@
 
 mod agreement;
 mod example;
+mod from_source;
 mod gpus;
 mod hosts;
 mod interruption;

@@ -70,13 +70,16 @@ debian() {
 
 # Leaves a host that has dnf and rpm, no dpkg, and says that it is Rocky Linux.
 rhel() {
-    prepare dnf rpm createrepo-c curl munge slurmd slurm-client
+    prepare dnf make binutils rpm createrepo-c curl munge slurmd slurm-client
     version=$(dpkg-query -W -f '${Version}' slurmd)
     systemctl -q disable slurmd munge
     take slurm-client slurm-wlm-basic-plugins
     make_rpm /srv/slurm slurm-ohpc "${version%-*}"
     take slurmd
-    make_rpm /srv/slurm slurm-slurmd-ohpc "${version%-*}" "Requires: slurm-ohpc = ${version%-*}"
+    make_rpm /srv/slurm slurm-slurmd-ohpc "${version%-*}" "Requires: slurm-ohpc = ${version%-*}" \
+        'Requires: libjwt'
+    make_rpm /srv/epel libjwt 1
+    createrepo_c --quiet /srv/epel
     make_rpm /srv/slurm slurm-ohpc 25.05.0
     for empty in munge chrony logrotate gawk jq parallel squashfs-tools tar zstd; do
         make_rpm /srv/slurm "$empty" 1

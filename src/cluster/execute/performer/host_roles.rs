@@ -75,12 +75,26 @@ impl HostRoleRunner {
         self.run(host, |engine| engine.load(path)).await
     }
 
-    pub async fn reboot(&self, host: &HostName) -> Result<()> {
-        let path: PathBuf = files::built_in("roles/reboot");
-        let roles = vec![RoleUse { name_or_path: path.to_string_lossy().into(), place: None }];
-        let play =
-            RolePlay { hosts: vec![host.untyped()], roles, r#become: true, ..RolePlay::default() };
-        self.run(host, |engine| engine.load_roles(&[play])).await
+    /// One that no part registers. With variables, it also gets the host's facts.
+    pub async fn run_built_in(
+        &self,
+        host: &HostName,
+        role: &str,
+        variables: Option<Map>,
+    ) -> Result<()> {
+        let path: PathBuf = files::built_in(format!("roles/{role}"));
+        let play = RolePlay {
+            hosts: vec![host.untyped()],
+            roles: vec![RoleUse { name_or_path: path.to_string_lossy().into(), place: None }],
+            r#become: true,
+            gather_facts: variables.is_some(),
+            ..RolePlay::default()
+        };
+        self.run(host, |engine| {
+            engine.set_host_vars(host, variables.unwrap_or_default());
+            engine.load_roles(&[play])
+        })
+        .await
     }
 
     async fn run(

@@ -1,5 +1,6 @@
 //! What each step does on real hosts.
 
+mod builds;
 mod controllers;
 mod host_roles;
 mod network;
@@ -28,6 +29,7 @@ use crate::cluster::remote::{self, Console, Sessions};
 use crate::engine::{Engine, Playbook};
 use crate::host::{Body, Command, FileWrite, Precondition, Session};
 use crate::slurm::site_files;
+use crate::value::Map;
 
 /// What a run keeps open.
 #[derive(Default)]
@@ -138,6 +140,12 @@ impl<'a> Performer<'a> {
     fn variables(&self) -> roles::Variables<'a> {
         let checked = self.checked;
         roles::Variables::new(checked.cluster, checked.seen, &checked.goal, &checked.secrets)
+    }
+
+    fn variables_of(&self, host: &HostName) -> Result<Map> {
+        let described = self.checked.seen.reached(self.checked.cluster.member(host)).next();
+        let (member, state) = described.context("cannot be described")?;
+        Ok(self.variables().of(member, state))
     }
 
     fn scripts(&self) -> Scripts<'a> {

@@ -26,6 +26,8 @@ impl Performer<'_> {
     pub(super) async fn task(&self, task: &Task, hosts: &[HostName]) -> Result<Outcomes> {
         let scripts = self.scripts();
         let command = match task {
+            Task::CompileSlurm(compilation) => return self.compile(compilation, hosts).await,
+            Task::CopySlurm { from, build } => return self.copy_build(from, build, hosts).await,
             Task::DownloadSlurm(version) => scripts::packages(PackagesAction::Fetch, *version),
             Task::InstallSlurm(version) => scripts::packages(PackagesAction::Install, *version),
             Task::SaveDatabase(folder) => scripts.database(DatabaseAction::Save, folder),
@@ -84,17 +86,9 @@ impl Performer<'_> {
     }
 
     async fn rebuild(&self, hosts: &[HostName]) -> Result<Outcomes> {
-        let (cluster, variables) = (self.checked.cluster, self.variables());
-        let runner = HostRoleRunner::new(self.engine, cluster, &self.roles.folders)?;
-        let run = async |host: &HostName, _: &_| {
-            let (member, state) = self
-                .checked
-                .seen
-                .reached(cluster.member(host))
-                .next()
-                .context("cannot be described")?;
-            runner.run_roles(host, variables.of(member, state)).await
-        };
+        let runner = HostRoleRunner::new(self.engine, self.checked.cluster, &self.roles.folders)?;
+        let run =
+            async |host: &HostName, _: &_| runner.run_roles(host, self.variables_of(host)?).await;
         Ok(self.on_all(hosts, run).await)
     }
 
@@ -109,7 +103,7 @@ impl Performer<'_> {
         Ok([listed.address.unwrap_or(listed.name), port.unwrap_or("6817").into()])
     }
 
-    async fn on_all(
+    pub(super) async fn on_all(
         &self,
         hosts: &[HostName],
         work: impl AsyncFn(&HostName, &Session) -> Result<()>,

@@ -107,7 +107,7 @@ impl Update {
             runner.run_playbook(host, playbook).await?;
         }
         if *reboots {
-            runner.reboot(host).await?;
+            runner.run_built_in(host, "reboot", None).await?;
         }
         self.check_hardware().await?;
         let row = self.register().await?;

@@ -1,5 +1,7 @@
 //! One node's lines in slurm.conf and gres.conf.
 
+use itertools::Itertools;
+
 use super::{Node, Settings, mig, over, settings};
 use crate::cluster::basics::{Hardware, Processors};
 use crate::cluster::model::{Cluster, Duty, Member};
@@ -60,8 +62,10 @@ impl Node {
         }
         let mut node = Self { config: over(config, &declared.config), ..Self::default() };
         node.config.sort_by_key(|key, _| !is_hardware(key));
+        let cores = known.filter(|it| !cluster.is_imported && node.has_sockets_of(cluster, it));
+        let cores = cores.map(cores_of_gpus).unwrap_or_default();
         let (gpus, known) = (node.gpus(), known.map_or(&[][..], |it| &it.gpus));
-        node.devices = devices(&gpus, known);
+        node.devices = devices(&gpus, known, &cores);
         if let ([whole], false) = (&gpus[..], member.software.mig.is_empty()) {
             let numbers = gpu_numbers(count(whole), known);
             let (gres, lines) =
@@ -83,7 +87,15 @@ impl Node {
     /// Its lines of gres.conf in an imported cluster, if its GPUs are numbered from 0 and the
     /// inventory has no others.
     pub fn usual_devices(&self) -> Vec<Settings> {
-        devices(&self.gpus(), &[])
+        devices(&self.gpus(), &[], &[])
+    }
+
+    /// Slurm rejects a node whose GPUs' cores are not whole sockets, as it counts them.
+    fn has_sockets_of(&self, cluster: &Cluster, Hardware { processors, .. }: &Hardware) -> bool {
+        let parameters = cluster.slurm_config.value("SlurmdParameters").unwrap_or_default();
+        self.number("Sockets") == Some(processors.sockets.into())
+            && self.number("CoresPerSocket") == Some(processors.cores_per_socket.into())
+            && !parameters.to_lowercase().contains("_as_socket")
     }
 
     pub fn gpus(&self) -> Vec<Gres> {
@@ -136,15 +148,54 @@ pub fn gpu_numbers(count: usize, known: &[u32]) -> Vec<u32> {
     known.get(..count).map_or_else(|| (0..).take(count).collect(), <[u32]>::to_vec)
 }
 
+/// For each GPU, the cores of its socket.
+fn cores_of_gpus(Hardware { processors, gpu_sockets, .. }: &Hardware) -> Vec<String> {
+    let size = processors.cores_per_socket;
+    gpu_sockets.iter().map(|it| format!("{}-{}", it * size, (it + 1) * size - 1)).collect()
+}
+
 /// Explicit files work with any build of Slurm, which `AutoDetect` does not.
-fn devices(gpus: &[Gres], known: &[u32]) -> Vec<Settings> {
-    let numbers = gpu_numbers(gpus.iter().map(count).sum(), known);
-    let mut files = numbers.into_iter().map(|number| format!("/dev/nvidia{number}"));
-    let lines = gpus.iter().filter(|gres| gres.count > 0).map(|gres| {
+fn devices(gpus: &[Gres], known: &[u32], cores: &[String]) -> Vec<Settings> {
+    let kinds = gpus.iter().flat_map(|gres| std::iter::repeat_n(gres, count(gres))).collect_vec();
+    let numbers = gpu_numbers(kinds.len(), known);
+    let cores = cores.get(..kinds.len()).unwrap_or_default();
+    let alike = (0..kinds.len()).chunk_by(|&at| (&kinds[at].kind, cores.get(at)));
+    let lines = alike.into_iter().map(|((kind, cores), positions)| {
         let mut line = settings([("Name", "gpu")]);
-        line.extend(gres.kind.clone().map(|kind| ("Type".into(), kind)));
-        line.insert("File".into(), hostlist::fold(files.by_ref().take(count(gres))));
+        line.extend(kind.clone().map(|kind| ("Type".into(), kind)));
+        let files = positions.map(|at| format!("/dev/nvidia{}", numbers[at]));
+        line.insert("File".into(), hostlist::fold(files));
+        line.extend(cores.map(|cores| ("Cores".into(), cores.clone())));
         line
     });
     lines.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::parts::testing::cluster_with;
+
+    #[test]
+    fn gpus_get_the_cores_of_their_sockets_where_slurm_counts_those() {
+        let lines = |variables: &str| {
+            let cluster = cluster_with("[gpu_nodes]\ng1\n", variables).unwrap();
+            let hardware = Hardware {
+                processors: Processors { sockets: 2, cores_per_socket: 56, threads_per_core: 2 },
+                gpus: vec![0, 1, 2, 3],
+                gpu_sockets: vec![0, 0, 1, 1],
+                ..Hardware::default()
+            };
+            let node = Node::of(&cluster, cluster.member(&"g1".into()).unwrap(), Some(&hardware));
+            let line =
+                |it: &Settings| ["File", "Cores"].iter().filter_map(|key| it.get(*key)).join(" ");
+            node.unwrap().devices.iter().map(line).join(", ")
+        };
+        assert_eq!(lines(""), "/dev/nvidia[0-1] 0-55, /dev/nvidia[2-3] 56-111");
+        assert_eq!(
+            lines("slurm_config: { SlurmdParameters: l3cache_as_socket }"),
+            "/dev/nvidia[0-3]"
+        );
+        assert_eq!(lines("cpus_per_node: 100"), "/dev/nvidia[0-3]");
+    }
 }

@@ -1,6 +1,7 @@
 //! `upgrade`: the changes that need a new version or an empty node.
 
 mod abort;
+mod build;
 mod control_plane;
 mod login_hosts;
 mod moves;
@@ -14,6 +15,7 @@ mod scope;
 use std::rc::Rc;
 
 pub use self::abort::Abort;
+use self::build::BuildSlurm;
 use self::control_plane::UpgradeControlPlane;
 pub use self::control_plane::{check_reach, digest, restart};
 use self::login_hosts::UpgradeLoginHosts;
@@ -31,6 +33,8 @@ pub fn operations(order: Order) -> Vec<Box<dyn Operation>> {
     vec![
         Box::new(UpgradeControlPlane::unfinished(Rc::clone(&order))),
         Box::new(Preflight::of_slurm(Rc::clone(&order))),
+        Box::new(BuildSlurm::new(Rc::clone(&order))),
+        Box::new(Preflight::of_builds(Rc::clone(&order))),
         Box::new(Apply::within_upgrade(order.is_forced, order.limit.clone())),
         // The roles have added the driver's repository by now.
         Box::new(Preflight::of_driver(Rc::clone(&order))),

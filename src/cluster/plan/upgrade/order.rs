@@ -7,6 +7,8 @@ use jiff::Timestamp;
 
 use super::Budget;
 use crate::cluster::basics::{HostName, NodeName};
+use crate::cluster::checks::{self, Intent, Target};
+use crate::cluster::goal::Departed;
 use crate::cluster::model::Limit;
 use crate::cluster::state::journal::{OwnWork, Rollout};
 use crate::diagnostic::Diagnostic;
@@ -37,6 +39,16 @@ pub struct Order {
 }
 
 impl Order {
+    /// For what an upgrade does before its first change to a host's Slurm.
+    pub(super) fn before_roles(&self) -> Intent {
+        Intent {
+            limit: self.limit.clone(),
+            stage: checks::Stage::BeforeRoles,
+            is_forced: self.is_forced,
+            ..Intent::of(Target::Inventory { removable: Departed::default() })
+        }
+    }
+
     fn is_for(&self, host: &HostName) -> bool {
         self.targets.as_ref().is_none_or(|it| it.contains(host))
     }

@@ -9,11 +9,10 @@ use itertools::Itertools;
 use super::scope::Scope;
 use super::{Order, check_reach};
 use crate::cluster::basics::{Daemon, Version};
-use crate::cluster::checks::{
-    Checked, Intent, Proposal, Stage, Target, fold, no_cluster, takeover,
-};
-use crate::cluster::goal::{Departed, driver, due, lint};
+use crate::cluster::checks::{Checked, Intent, Proposal, fold, no_cluster, takeover};
+use crate::cluster::goal::{driver, due, lint};
 use crate::cluster::model::{Cluster, Member};
+use crate::cluster::plan::builds::installs_builds;
 use crate::cluster::plan::{Next, Operation, Step};
 use crate::cluster::state::{Answer, Observation, Question};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
@@ -33,6 +32,10 @@ impl Preflight {
         Self { order, questions: about_slurm, has_asked: false }
     }
 
+    pub fn of_builds(order: Rc<Order>) -> Self {
+        Self { order, questions: about_builds, has_asked: false }
+    }
+
     pub fn of_driver(order: Rc<Order>) -> Self {
         Self { order, questions: about_driver, has_asked: false }
     }
@@ -41,12 +44,7 @@ impl Preflight {
 impl Operation for Preflight {
     fn intent(&self, _: &Cluster, seen: &Observation) -> Result<Option<Intent>> {
         takeover::check_is_over(seen)?;
-        Ok(Some(Intent {
-            limit: self.order.limit.clone(),
-            stage: Stage::BeforeRoles,
-            is_forced: self.order.is_forced,
-            ..Intent::of(Target::Inventory { removable: Departed::default() })
-        }))
+        Ok(Some(self.order.before_roles()))
     }
 
     fn is_tried_first(&self) -> bool {
@@ -80,12 +78,13 @@ fn about_slurm<'a>(proposal: &Proposal<'a>, order: &Order) -> Result<Questions<'
     if let Some(rollout) = &seen.journal.rollout {
         order.check_continues(rollout)?;
     }
-    let wanted = goal.deferred_version.map_or(goal.version, |(_, to)| to);
+    let wanted = goal.wanted_version();
     let behind = due::behind(cluster, seen, goal).filter(|it| order.limit.admits(it));
     let behind: HashSet<_> = behind.map(|member| &member.host).collect();
     let behind = || cluster.members.iter().filter(|member| behind.contains(&member.host));
     let mut found = unpackaged(behind(), wanted);
-    let mut questions = behind().map(|member| (member, Question::Packages(wanted))).collect_vec();
+    let packaged = seen.reached(behind()).filter(|(member, host)| !installs_builds(member, host));
+    let mut questions = packaged.map(|(it, _)| (it, Question::Packages(wanted))).collect_vec();
     if let Some((from, to)) = goal.deferred_version {
         found.extend(check_control_plane(proposal, order, from, to));
         questions.extend(cluster.dbd().map(|dbd| (dbd, Question::RoomForDump)));
@@ -97,6 +96,17 @@ fn about_slurm<'a>(proposal: &Proposal<'a>, order: &Order) -> Result<Questions<'
     }
     found.into_result()?;
     Ok(questions)
+}
+
+/// A dry run has built nothing to ask about.
+fn about_builds<'a>(proposal: &Proposal<'a>, order: &Order) -> Result<Questions<'a>> {
+    let Proposal { cluster, seen, ref goal, .. } = *proposal;
+    let behind: HashSet<_> = due::behind(cluster, seen, goal).map(|it| &it.host).collect();
+    let built = seen.reached(&cluster.members).filter(|(member, host)| {
+        behind.contains(&member.host) && order.limit.admits(member) && installs_builds(member, host)
+    });
+    let question = |(member, _)| (member, Question::Packages(goal.wanted_version()));
+    Ok(built.filter(|_| !seen.is_forecast).map(question).collect())
 }
 
 fn about_driver<'a>(proposal: &Proposal<'a>, order: &Order) -> Result<Questions<'a>> {

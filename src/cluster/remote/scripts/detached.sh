@@ -8,7 +8,9 @@ script=$(cat)
 
 while systemctl is-active --quiet "$unit"; do sleep 1; done
 umask 077
-printf 'exec >%s.log 2>&1\n%s\n' "$file" "$script" >"$file.sh" || exit
-systemd-run --quiet --wait --collect --unit="$unit" --setenv=LC_ALL=C sh "$file.sh" "$@" && exit
+# The arguments go into the file, since systemd would expand a dollar sign in them.
+words=$(for word; do printf "'%s' " "$(printf %s "$word" | sed "s/'/'\\\\''/g")"; done)
+printf 'exec >%s.log 2>&1\nset -- %s\n%s\n' "$file" "$words" "$script" >"$file.sh" || exit
+systemd-run --quiet --wait --collect --unit="$unit" --setenv=LC_ALL=C sh "$file.sh" && exit
 tail -n 12 "$file.log" >&2
 exit 1

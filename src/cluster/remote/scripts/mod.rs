@@ -8,7 +8,7 @@ use strum::{IntoStaticStr, VariantArray};
 use crate::cluster::basics::{Action, Daemon, NodeName, Parsed, Version, overlay, paths};
 use crate::cluster::checks::Proposal;
 use crate::cluster::model::Cluster;
-use crate::cluster::state::FirewallKind;
+use crate::cluster::state::{Build, FirewallKind};
 use crate::host::Command;
 use crate::slurm::{ConfSet, Release};
 use crate::software::{Dotted, Source};
@@ -27,6 +27,7 @@ actions! {
     StateAction { Room, Note, Save, SaveFiles, Check, Compare, StopIfUnchanged, StopIfEmpty, Restore }
     StateFileAction { Write, Take }
     PackagesAction { Check, Fetch, Install }
+    BuildsAction { List, Needs, Compile, Prepare, Adopt }
     ReserveAction { Add, Remove }
     ConnectionsAction { Listen, Dial, HangUp }
     KeyAction { Switch, Follow, Lead, Settle }
@@ -39,6 +40,7 @@ const DUMP: &str = include_str!("dump.sh");
 const STATE: &str = concat!(include_str!("insisting.sh"), include_str!("state.sh"));
 const STATE_FILE: &str = include_str!("state_file.sh");
 const PACKAGES: &str = include_str!("packages.sh");
+const BUILDS: &str = concat!(include_str!("compile.sh"), include_str!("builds.sh"));
 const RESERVE: &str = include_str!("reserve.sh");
 const CONNECTIONS: &str = include_str!("connections.sh");
 const KEY: &str = concat!(include_str!("insisting.sh"), include_str!("key.sh"));
@@ -166,6 +168,27 @@ pub fn packages(action: PackagesAction, version: Version) -> Command {
 /// Returns once an earlier run's installation has ended.
 pub fn await_packages() -> Command {
     detached("packages", "true", [])
+}
+
+pub fn list_builds(with_needs: bool) -> Command {
+    let action = if with_needs { BuildsAction::Needs } else { BuildsAction::List };
+    Command::script(BUILDS, [<&str>::from(action)])
+}
+
+pub fn builds(action: BuildsAction, build: &Build) -> Command {
+    let build = build.to_string();
+    match action {
+        BuildsAction::Compile => detached("build", BUILDS, [action.into(), &*build]),
+        _ => Command::script(BUILDS, [action.into(), &*build]),
+    }
+}
+
+/// Returns once an earlier run's build has ended.
+pub fn await_compiler() -> Command {
+    Command::script(
+        "while systemctl is-active --quiet \"$1\"; do sleep 1; done",
+        ["slurmforge-build"],
+    )
 }
 
 /// `fabric` are Fabric Manager's packages, if the node needs it.

@@ -82,7 +82,9 @@ with_dnf() {
         fetch) dnf install --downloadonly "$@" ;;
         check)
             dnf install --downloadonly "--setopt=cachedir=$scratch" "$@" >&2
-            find "$scratch" -name '*.rpm' -exec rpm -qlp {} + | plugins >"$scratch/new"
+            # dnf does not copy what a local repository has.
+            find "$scratch" /var/lib/slurmforge-packages/*/"$version" -name '*.rpm' -exec rpm -qlp {} + 2>/dev/null |
+                plugins >"$scratch/new"
             # shellcheck disable=SC2086 # one word for each package
             rpm -ql $own | plugins >"$scratch/old"
             ;;

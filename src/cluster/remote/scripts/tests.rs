@@ -34,6 +34,7 @@ fn each_script_has_its_actions_and_fails_on_another() {
         (STATE, words::<StateAction>()),
         (STATE_FILE, words::<StateFileAction>()),
         (PACKAGES, words::<PackagesAction>()),
+        (BUILDS, words::<BuildsAction>()),
         (RESERVE, words::<ReserveAction>()),
         (CONNECTIONS, words::<ConnectionsAction>()),
         (KEY, words::<KeyAction>()),

@@ -44,6 +44,8 @@ pub struct Machine {
     pub database: Database,
     /// The one that MariaDB accepts.
     pub db_password: Option<String>,
+    /// Of Slurm, from source.
+    pub builds: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -103,9 +105,9 @@ impl Machine {
         let hardware = Hardware {
             processors: Processors { sockets: 2, cores_per_socket: 8, threads_per_core: 1 },
             memory_mb: 65_536,
-            gpu_memory_mb: 0,
             gpu_model: gpus.first().map(|_| "NVIDIA A100-SXM4-80GB".into()),
             gpus: gpus.clone(),
+            ..Hardware::default()
         };
         let state = HostState {
             addresses: vec![[192, 0, 2, u8::try_from(index).unwrap() + 1].into()],
@@ -114,8 +116,18 @@ impl Machine {
             has_packages: true,
             ..HostState::default()
         };
-        let (processes, held, follows_key_switch, database, db_password) = Default::default();
-        Self { power: Power::Up, state, processes, held, follows_key_switch, database, db_password }
+        let (processes, held, follows_key_switch, database, db_password, builds) =
+            Default::default();
+        Self {
+            power: Power::Up,
+            state,
+            processes,
+            held,
+            follows_key_switch,
+            database,
+            db_password,
+            builds,
+        }
     }
 
     pub fn release(&self) -> Option<Release> {

@@ -237,11 +237,7 @@ impl Backend for Run<'_> {
 
     async fn ask(&mut self, _: &Checked<'_>, questions: Vec<(HostName, Question)>) -> Vec<Answer> {
         let answer = |(host, question): (HostName, Question)| {
-            let result = self
-                .fleet
-                .answer(&host, &question)
-                .map(|()| String::new())
-                .map_err(Diagnostic::error);
+            let result = self.fleet.answer(&host, &question).map_err(Diagnostic::error);
             Answer { host, question, result }
         };
         questions.into_iter().map(answer).collect()

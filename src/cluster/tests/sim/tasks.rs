@@ -16,6 +16,16 @@ impl Run<'_> {
         let runs_anywhere =
             |fleet: &Fleet, daemon| fleet.machines.values().any(|it| it.state.runs(daemon));
         match task {
+            Task::CompileSlurm(order) => {
+                fleet.host(host).builds.insert(order.build.to_string());
+            }
+            Task::CopySlurm { from, build } => {
+                assert!(
+                    fleet.host(from).builds.contains(&build.to_string()),
+                    "{from} lacks {build}"
+                );
+                fleet.host(host).builds.insert(build.to_string());
+            }
             Task::DownloadSlurm(_) | Task::RebuildForSlurm | Task::SaveFiles(_) => {}
             Task::LoadDump(..) => {
                 assert!(fleet.machines[&**host].state.runs(Database), "{host} has no MariaDB");
@@ -134,7 +144,7 @@ impl Run<'_> {
 }
 
 impl Fleet {
-    pub fn answer(&self, host: &str, question: &Question) -> Result<(), &'static str> {
+    pub fn answer(&self, host: &str, question: &Question) -> Result<String, &'static str> {
         let Backup { dump, state, jobs, .. } = &self.backup;
         match question {
             Question::DumpIsWhole(_) if dump.is_none() => Err("the dump is missing"),
@@ -147,7 +157,12 @@ impl Fleet {
             Question::QueueIsUnchanged(_) if *jobs != self.job_ids() => {
                 Err("the queue has changed since the backup")
             }
-            _ => Ok(()),
+            Question::Builds { .. } => {
+                let platform = if host.starts_with("cpu") { "arm" } else { "x86" };
+                let kept = self.machines[host].builds.iter().map(|it| format!("has {it}\n"));
+                Ok(format!("platform {platform}\nroom 9000\n{}", kept.collect::<String>()))
+            }
+            _ => Ok(String::new()),
         }
     }
 
