@@ -20,4 +20,5 @@
       fingerprint: "{{ nvidia_key[1] }}"
       suite: /
       components: []
-    repositories: "{{ [nvidia_own] if slurmforge.nvidia.repositories is none else slurmforge.nvidia.repositories }}"
+    nvidia_chosen: "{{ repository_of_gpu_nodes | default(slurmforge.nvidia.repositories) }}"
+    repositories: "{{ [nvidia_own] if nvidia_chosen is none else nvidia_chosen }}"

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Puts NVML's header and its stub library into a folder, laid out as in CUDA. It installs nothing,
-# since Debian's package would bring a part of the driver. Exits with 3 if there is none.
+# Puts NVML's header into a folder that is laid out like CUDA's. A deb is only unpacked, since
+# Debian's would bring a part of the driver. Exits with 3 if there is none.
 # Argument: the folder.
 set -eu
 folder=$1
@@ -27,14 +27,11 @@ unpack() {
     fi
 }
 
-adopt() {
-    header=$(find -H "$@" -name nvml.h 2>/dev/null | head -n 1)
-    library=$(find -H "$@" -name libnvidia-ml.so -path '*/stubs/*' 2>/dev/null | head -n 1)
-    [ -n "$header" ] && [ -n "$library" ] || return 1
-    install -D -m 644 "$library" "$folder/lib/stubs/libnvidia-ml.so" &&
-        install -D -m 644 "$header" "$folder/include/nvml.h"
-}
-
-rm -rf "$folder"
 unpack
-adopt . || adopt /usr/local/cuda* || exit 3
+header=$(find -H . /usr/local/cuda* -name nvml.h 2>/dev/null | head -n 1)
+[ -n "$header" ] || exit 3
+mkdir -p "$folder/include" "$folder/lib/stubs"
+# configure only looks for this one function. Slurm opens the driver's library when it runs.
+echo 'void nvmlInit(void) {}' |
+    gcc -shared -Wl,-soname,libnvidia-ml.so.1 -x c - -o "$folder/lib/stubs/libnvidia-ml.so"
+cp "$header" "$folder/include"

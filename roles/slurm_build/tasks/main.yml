@@ -29,11 +29,17 @@
     title: what builds Slurm
     packages: "{{ (package_names | default({})).get('slurm_build', slurmforge.package_names.slurm_build) }}"
 
-- import_tasks: ../../repository/tasks/nvidia.yml
-  when: build.adds_nvidia_repository
+- name: Forget the header of an earlier build
+  file:
+    path: /var/cache/slurmforge/nvml
+    state: absent
 
-- when: build.has_gpus
+- when: build.wants_nvml
   block:
+    - import_tasks: ../../repository/tasks/nvidia.yml
+      vars:
+        repository_of_gpu_nodes: "{{ build.nvidia_repositories }}"
+
     - name: Fetch NVML's header
       script: fetch-nvml.sh /var/cache/slurmforge/nvml
       register: slurm_build_nvml

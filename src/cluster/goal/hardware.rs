@@ -70,7 +70,10 @@ impl Hardware {
         if is_renumbered || accepts(count(measured), count(self), gpus) {
             record.gpus.clone_from(&measured.gpus);
             // A node in service that has no sockets gets none, since its jobs were placed without.
-            if self.gpu_model.is_none() || !self.gpu_sockets.is_empty() {
+            let is_due = self.gpu_model.is_none() || !self.gpu_sockets.is_empty();
+            // A GPU that has left the bus keeps its device file.
+            let is_faulty = measured.gpu_sockets.is_empty() && measured.gpus == self.gpus;
+            if is_due && !is_faulty {
                 record.gpu_sockets.clone_from(&measured.gpu_sockets);
             }
         }
@@ -136,7 +139,9 @@ mod tests {
         let measured = Hardware { gpu_sockets: vec![0, 1], ..in_service.clone() };
         assert_eq!(blank.updated(&measured, &declared), measured);
         assert_eq!(in_service.updated(&measured, &declared), in_service);
-        assert_eq!(measured.updated(&blank, &declared), measured);
+        for faulty in [blank, in_service] {
+            assert_eq!(measured.updated(&faulty, &declared), measured);
+        }
     }
 
     #[test]

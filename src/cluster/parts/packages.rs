@@ -104,7 +104,7 @@ pub(super) fn slurm_version(HostView { goal, host, .. }: &HostView) -> Version {
     own.map_or(goal.version, |own| Version::any_of(own.release))
 }
 
-/// Slurm opens the library only when a job asks for it, and up to 23.11 by the name without a version
+/// Slurm opens the library only when a job asks for it, and before 23.11 by the name without a version
 /// that the package of headers has. Debian's own Slurm depends on it from Debian 13.
 fn needs_pmix(HostView { cluster, member, host, .. }: &HostView) -> bool {
     let brings_it = member.software.packaging() == Packaging::Distribution

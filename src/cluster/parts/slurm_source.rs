@@ -9,7 +9,7 @@ use crate::cluster::model::{Cluster, Member};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::{BUILD_NEEDS, Packaging, Release};
 use crate::variables::form::{flag, list, text_that, url};
-use crate::variables::{Reading, Variables, variables};
+use crate::variables::{Form, Reading, Variables, variables};
 
 pub(super) const PART: Part = Part {
     topic: "Package sources, GPUs and containers",
@@ -25,9 +25,7 @@ variables! {
         /// With `slurm_packages: source`, the folder that has `slurm-VERSION.tar.bz2`
         pub slurm_source_url: String = "https://download.schedmd.com/slurm" => url(),
         /// Further arguments for that source's `configure`, such as `--with-ucx`
-        pub slurm_configure_options: Vec<String> => {
-            list(text_that("one line", |text| !text.contains(char::is_control)))
-        },
+        pub slurm_configure_options: Vec<String> => list(configure_option()),
     }
 }
 
@@ -67,6 +65,21 @@ impl SlurmSource {
         })?;
         Ok(Tarball { url, checksum })
     }
+}
+
+fn configure_option() -> Form<String> {
+    text_that("one line", |text| !text.contains(char::is_control)).then(|text, variable| {
+        let name = text.split('=').next().unwrap_or_default();
+        if text.starts_with("--") && text.contains(" --") {
+            return Err(variable
+                .error("has several options in one item")
+                .with_hint("write a list"));
+        }
+        if name.starts_with("--") && (name.ends_with("prefix") || name.ends_with("dir")) {
+            return Err(variable.error("would move files from where the packages must have them"));
+        }
+        Ok(text)
+    })
 }
 
 pub fn is_for(member: &Member) -> bool {
@@ -117,5 +130,12 @@ mod tests {
             ),
         ];
         assert_refused("", &cases);
+    }
+
+    #[test]
+    fn options_that_cannot_work_are_refused() {
+        let with = |options| format!("slurm_packages: source\nslurm_configure_options: {options}");
+        let (several, prefix) = (with("--with-ucx --enable-x11"), with("[--prefix=/opt/slurm]"));
+        assert_refused("", &[(&several, "several options"), (&prefix, "would move files")]);
     }
 }

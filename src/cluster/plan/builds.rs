@@ -10,10 +10,12 @@ use super::{Step, Task};
 use crate::cluster::basics::{HostName, Version};
 use crate::cluster::checks::{Proposal, fold};
 use crate::cluster::model::{Duty, Member};
+use crate::cluster::parts::nvidia;
 use crate::cluster::parts::slurm_source::{self, SlurmSource, Tarball};
 use crate::cluster::state::{Build, Builds, HostState, Question};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::Packaging;
+use crate::software::Source;
 use crate::software::distributions::unmet_needs;
 
 /// For the source, its objects and two copies of what is installed.
@@ -24,9 +26,9 @@ pub struct Compilation {
     pub build: Build,
     pub tarball: Tarball,
     pub options: Vec<String>,
-    /// Whether the platform has GPU nodes, and whether slurmforge installs their driver.
-    pub has_gpus: bool,
-    pub has_driver: bool,
+    pub wants_nvml: bool,
+    /// Where the platform's GPU nodes get their driver, if it is from slurmforge.
+    pub nvidia_repository: Option<Source>,
 }
 
 /// The hosts that are to install a version.
@@ -95,9 +97,6 @@ impl<'a> Demand<'a> {
         let mut steps = Vec::new();
         for (platform, due) in platforms {
             let build = Build { platform: platform.into(), version: self.version };
-            if due.iter().all(|it| it.builds.has(&build)) {
-                continue;
-            }
             let having = keepers.iter().filter(|it| it.builds.has(&build));
             let origin = match having.min_by_key(|it| it.member.is_node()) {
                 Some(keeper) => keeper.member,
@@ -117,7 +116,7 @@ impl<'a> Demand<'a> {
             let copy = Task::CopySlurm { from: origin.host.clone(), build: build.clone() };
             steps.push(Step::task(copy, lacking.unique_by(|it| &it.host)));
         }
-        if !steps.is_empty() {
+        if !steps.iter().all(Step::is_empty) {
             steps.insert(0, Step::heading("Slurm's packages"));
         }
         Ok(steps)
@@ -134,11 +133,9 @@ impl<'a> Demand<'a> {
             let unknown = || Diagnostic::error("does not say which system it has");
             let output = answer.result.as_ref().map_err(Clone::clone);
             match output.and_then(|it| Builds::parse(it).ok_or_else(unknown)) {
-                Ok(builds) if builds.unmet_needs.is_empty() => {
-                    keepers.push(Keeper { member, host, builds });
-                }
                 Ok(builds) => {
-                    found.push((member, unmet_needs(&builds.unmet_needs, &host.installed)))
+                    found.extend(obstacle(&builds, host).map(|it| (member, it)));
+                    keepers.push(Keeper { member, host, builds });
                 }
                 Err(error) if self.hosts.contains(&member.host) => found.push((member, error)),
                 Err(_) => {}
@@ -155,23 +152,29 @@ impl<'a> Demand<'a> {
         keepers: &[Keeper],
     ) -> Result<Compilation> {
         let source: &SlurmSource = self.proposal.cluster.parts.get().context("no source")?;
+        if !builder.builds.unmet_needs.is_empty() {
+            let found = unmet_needs(&builder.builds.unmet_needs, &builder.host.installed);
+            fold([(builder.member, found)]).into_result()?;
+        }
         if builder.builds.room_mb < ROOM_MB {
             let message = format!(
                 "{} has {} MiB free in /var/cache, and needs {ROOM_MB} to build Slurm",
                 builder.member.host, builder.builds.room_mb
             );
-            let hint = "make room, or give another host `slurm_build_host: true`";
+            let hint = "make room, or give `slurm_build_host: true` to another host that needs it";
             return Err(Diagnostic::error(message).with_hint(hint).into());
         }
         let of_platform = keepers.iter().filter(|it| it.builds.platform == build.platform);
         let gpu_nodes = of_platform.map(|it| it.member).filter(|it| it.is(Duty::GpuNode));
         let gpu_nodes = gpu_nodes.collect_vec();
+        let driven = gpu_nodes.iter().find(|it| it.software.driver.is_some());
+        let options = &source.settings.slurm_configure_options;
         Ok(Compilation {
             build: build.clone(),
             tarball: source.tarball(self.version)?,
-            options: source.settings.slurm_configure_options.clone(),
-            has_gpus: !gpu_nodes.is_empty(),
-            has_driver: gpu_nodes.iter().any(|it| it.software.driver.is_some()),
+            options: options.clone(),
+            wants_nvml: !gpu_nodes.is_empty() && !options.iter().any(|it| it == "--without-nvml"),
+            nvidia_repository: driven.map(|it| nvidia::source(it).clone()),
         })
     }
 }
@@ -183,4 +186,20 @@ impl Keeper<'_> {
         let in_service = host.is_set_up().then(|| (member.is_node(), member.is_control_plane()));
         (!slurm_source::is_preferred_builder(member), in_service, !member.is(Duty::GpuNode))
     }
+}
+
+/// What keeps a host from installing a build, wherever that is made.
+fn obstacle(
+    Builds { unmet_needs: needs, strays, .. }: &Builds,
+    host: &HostState,
+) -> Option<Diagnostic> {
+    if !strays.is_empty() {
+        let message = format!("has {}, which a build from source lacks", strays.join(", "));
+        return Some(Diagnostic::error(message).with_hint(
+            "remove what its daemons do not need. EPEL's Slurm cannot do without slurm-libs: \
+             keep `slurm_packages: distribution` on such a host, or reinstall it.",
+        ));
+    }
+    let is_for_running = |name: &&str| !name.ends_with("-devel");
+    needs.iter().any(is_for_running).then(|| unmet_needs(needs, &host.installed))
 }

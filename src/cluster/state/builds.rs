@@ -16,6 +16,8 @@ pub struct Builds<'a> {
     pub room_mb: u64,
     /// What a build needs, and the host's repositories lack.
     pub unmet_needs: Vec<&'a str>,
+    /// Its packages of Slurm that a build has no successor for.
+    pub strays: Vec<&'a str>,
     kept: Vec<&'a str>,
 }
 
@@ -32,6 +34,7 @@ impl<'a> Builds<'a> {
             platform: after("platform ").next()?,
             room_mb: after("room ").next()?.parse().ok()?,
             unmet_needs: after("lacks ").collect(),
+            strays: after("stray ").collect(),
             kept: after("has ").collect(),
         })
     }

@@ -25,6 +25,8 @@ if [ ! -e /var/lib/testbed ]; then
     # There is no DNS server, and each query for one would stall for 20 seconds.
     : >/etc/resolv.conf
     sed -i 's/^hosts:.*/hosts: files/' /etc/nsswitch.conf
+    # Podman has no daemon, so a node inherits its user's login id and limits, and may change neither.
+    sed -i -E 's/required([[:space:]]+pam_(loginuid|limits)[.]so)/optional\1/' /etc/pam.d/*
     rm -f /etc/ssh/ssh_host_*
     ssh-keygen -q -t ed25519 -N '' -C '' -f /etc/ssh/ssh_host_ed25519_key
     # With the client library of MariaDB 11.8.9, a slurmdbd that has just created its database dies

@@ -38,6 +38,8 @@ fn slurm_is_built_once_and_runs_an_mpi_job() {
     lab.sh("g1", "! command -v gcc");
     lab.edit(VARIABLES, &wrong, list);
 
+    // MPICH would bring it, and it has a file of the same name.
+    lab.sh("g2", "apt-get -qqy --no-install-recommends install libslurm42t64");
     build_after_kill(&lab, &first);
     lab.sh("g1", "ls /usr/lib/*/slurm/gpu_nvml.so");
     lab.sh("g2", "! command -v gcc && ! ls /usr/lib/*/libnvidia-ml*");
@@ -85,7 +87,8 @@ fn a_cluster_that_was_built_from_source_is_upgraded_and_rolled_back() {
 
 /// The build goes on without the laptop, and the next run takes its result.
 fn build_after_kill(lab: &Lab, arguments: &[&str]) {
-    let mut killed = lab.command(arguments).stdout(Stdio::null()).spawn().unwrap();
+    let mut killed =
+        lab.command(arguments).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     lab.wait_for("g1", "test -e /usr/bin/gcc");
     lab.wait_for("g1", "test -e /var/cache/slurmforge/slurm-build/source/config.status");
     killed.kill().unwrap();
@@ -94,13 +97,14 @@ fn build_after_kill(lab: &Lab, arguments: &[&str]) {
         "g1",
         "grep -qF \"IT_IS='\\$HOME'\" /var/cache/slurmforge/slurm-build/source/config.log",
     );
+    assert_eq!(lab.sh("g1", "ps -o ni= -C make,configure,sh | sort -n | tail -n 1").trim(), "19");
     lab.sh("g1", "while systemctl is-active --quiet slurmforge-build; do sleep 1; done");
     assert_lacks(&lab.forge(arguments).success(), "build Slurm");
 }
 
 fn run_mpi_job(lab: &Lab) {
     let build = "DEBIAN_FRONTEND=noninteractive apt-get -qqy --no-install-recommends install \
-                 libopenmpi-dev gcc libc6-dev >&2 && echo \"$1\" | mpicc -x c - -o /usr/local/bin/ranks";
+                 libopenmpi-dev gcc libc6-dev >&2 && printf %s \"$1\" | mpicc -x c - -o /usr/local/bin/ranks";
     for node in ["g1", "g2"] {
         lab.exec(node, &["sh", "-c", build, "sh", include_str!("../../vm/ranks.c")]).success();
     }

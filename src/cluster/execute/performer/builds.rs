@@ -15,6 +15,7 @@ use crate::cluster::remote;
 use crate::cluster::remote::scripts::{self, BuildsAction};
 use crate::cluster::state::Build;
 use crate::host::{Body, FileWrite, Session};
+use crate::software::{NamedRepository, Source};
 use crate::value::Value;
 
 const INDEX: &str = "SHA256SUMS";
@@ -27,8 +28,9 @@ const COPIES_AT_ONCE: usize = 16;
 struct ForRole<'a> {
     #[serde(flatten)]
     tarball: &'a Tarball,
-    has_gpus: bool,
-    adds_nvidia_repository: bool,
+    wants_nvml: bool,
+    /// `None` stands for NVIDIA's own.
+    nvidia_repositories: Option<Vec<NamedRepository<'a>>>,
 }
 
 impl Performer<'_> {
@@ -38,9 +40,10 @@ impl Performer<'_> {
         hosts: &[HostName],
     ) -> Result<Outcomes> {
         let runner = HostRoleRunner::new(self.engine, self.checked.cluster, &self.roles.folders)?;
-        let Compilation { build, tarball, options, has_gpus, has_driver } = order;
-        let for_role =
-            ForRole { tarball, has_gpus: *has_gpus, adds_nvidia_repository: *has_driver };
+        let Compilation { build, tarball, options, wants_nvml, nvidia_repository } = order;
+        let source = nvidia_repository.as_ref().unwrap_or(&Source::Host);
+        let nvidia_repositories = source.repositories("nvidia");
+        let for_role = ForRole { tarball, wants_nvml: *wants_nvml, nvidia_repositories };
         let compile = async |host: &HostName, session: &Session| {
             // The role replaces files that a killed run's build may still be reading.
             remote::run(session, &scripts::await_compiler()).await?;

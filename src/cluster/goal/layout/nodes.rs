@@ -6,6 +6,7 @@ use super::{Node, Settings, mig, over, settings};
 use crate::cluster::basics::{Hardware, Processors};
 use crate::cluster::model::{Cluster, Duty, Member};
 use crate::slurm::{Gres, hostlist};
+use crate::software::nvidia;
 
 pub const TOPOLOGY_KEYS: [&str; 6] =
     ["CPUs", "Boards", "Sockets", "SocketsPerBoard", "CoresPerSocket", "ThreadsPerCore"];
@@ -54,7 +55,7 @@ impl Node {
             let kind = declared.gpu_type.as_ref().map(|it| it.value.clone());
             let gres = Gres {
                 name: "gpu".into(),
-                kind: kind.or_else(|| known?.gpu_type()),
+                kind: kind.or_else(|| discovered_type(member, known?)),
                 no_consume: false,
                 count: count.or(known.map(|it| it.gpus.len() as u64))?,
             };
@@ -127,6 +128,15 @@ impl Node {
     }
 }
 
+/// `AutoDetect` takes only a type that is a part of the model's name, which a longer one may not be.
+fn discovered_type(member: &Member, known: &Hardware) -> Option<String> {
+    let mut lines = member.hardware.devices.iter().flatten();
+    match lines.any(|line| line.value("AutoDetect").is_some()) {
+        true => nvidia::gpu_type(known.gpu_model.as_ref()?),
+        false => known.gpu_type(),
+    }
+}
+
 /// A topology that has room for exactly this many CPUs. Slurm accepts the number of cores too.
 fn fit(measured: Processors, cpus: u32) -> Processors {
     let across = measured.sockets * measured.threads_per_core;
@@ -175,6 +185,24 @@ fn devices(gpus: &[Gres], known: &[u32], cores: &[String]) -> Vec<Settings> {
 mod tests {
     use super::*;
     use crate::cluster::parts::testing::cluster_with;
+
+    #[test]
+    fn a_node_that_detects_its_gpus_keeps_the_type_that_slurm_finds() {
+        let hardware = Hardware {
+            processors: Processors { sockets: 1, cores_per_socket: 8, threads_per_core: 1 },
+            gpus: vec![0],
+            gpu_model: Some("NVIDIA A100-SXM4-80GB".into()),
+            distinct_gpu_type: Some("a100_80gb".into()),
+            ..Hardware::default()
+        };
+        for (variables, kind) in
+            [("", "a100_80gb"), ("slurm_gres_lines: [{ AutoDetect: nvml }]", "a100")]
+        {
+            let cluster = cluster_with("[gpu_nodes]\ng1\n", variables).unwrap();
+            let node = Node::of(&cluster, cluster.member(&"g1".into()).unwrap(), Some(&hardware));
+            assert_eq!(node.unwrap().kind(), kind);
+        }
+    }
 
     #[test]
     fn gpus_get_the_cores_of_their_sockets_where_slurm_counts_those() {

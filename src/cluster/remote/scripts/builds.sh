@@ -2,7 +2,8 @@
 # Keeps the builds of Slurm that a host has, each a repository in PLATFORM/VERSION of the store.
 # Arguments: the action, a build such as debian13-x86_64/24.11.5, then configure's options.
 #   list     prints the host's "platform", its "room" in MiB, and "has BUILD" for each
-#   needs    also prints "lacks NAME" for what dnf would need for a build, and does not find
+#   needs    also prints "lacks NAME" for what dnf does not find, and "stray NAME" for each of the
+#            host's Slurm packages that no build has
 #   compile  makes the build from the tarball in the cache
 #   prepare  makes the folder into which a copy's files are put
 #   adopt    checks those files, and offers them to the package manager if they are for this host
@@ -45,9 +46,15 @@ list() {
 }
 
 needs() {
+    if [ -e /etc/debian_version ]; then
+        dpkg-query -W -f '${db:Status-Status} ${source:Package} ${Package}\n' |
+            awk '$1 == "installed" && $2 == "slurm-smd" { print $3 }'
+    else
+        rpm -qa --qf '%{SOURCERPM} %{NAME}\n' | awk '$1 ~ /^slurm-[0-9]/ { print $2 }'
+    fi | grep -Evx "$PACKAGES" | sed 's/^/stray /'
     [ ! -e /etc/debian_version ] || return 0
-    # CRB has the first, and EPEL the second.
-    for name in munge-devel libjwt-devel; do
+    # CRB has the first, and EPEL the others.
+    for name in munge-devel libjwt-devel libjwt; do
         rpm -q --quiet "$name" || dnf -qy repoquery "$name" | grep -q . || echo "lacks $name"
     done
 }
@@ -89,6 +96,8 @@ case $action in
         # A run that was killed has left its build going, which has ended by now.
         if is_sound "$store/$build" >/dev/null 2>&1; then offer && exit; fi
         shift 2
+        # Between units, a process's own priority counts for nothing.
+        systemctl set-property --runtime slurmforge-build.service CPUWeight=1 2>/dev/null || true
         prepare
         compile "$cache/slurm-$version.tar.bz2" "$version" "$cache/slurm-build" "$incoming" "$@"
         adopt

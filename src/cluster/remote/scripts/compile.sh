@@ -6,6 +6,9 @@
 
 # configure leaves out most of what it does not find, and only warns.
 PLUGINS='accounting_storage_mysql auth_jwt auth_munge cgroup_v2 job_submit_lua mpi_pmix serializer_json'
+# What the two functions below can print.
+PACKAGES='slurm(-smd)?(-(client|dev|devel|slurmd|slurmctld|slurmdbd|slurmrestd|sackd|libslurm[0-9]+'
+PACKAGES=$PACKAGES'|libpam-slurm-adopt|pam_slurm|libpmi|libpmi2-0|libnss-slurm))?'
 SUMMARY='Slurm, built from source by slurmforge'
 
 # The package for a file. Argument: its path below the root.
@@ -18,6 +21,7 @@ deb_for() {
         */pam_slurm_adopt.so) echo slurm-smd-libpam-slurm-adopt ;;
         */libpmi2.*) echo slurm-smd-libpmi2-0 ;;
         */libnss_slurm.*) echo slurm-smd-libnss-slurm ;;
+        */libslurm.so.*) name=${1##*.so.} && echo "slurm-smd-libslurm${name%%.*}" ;;
         *) echo slurm-smd ;;
     esac
 }
@@ -25,7 +29,7 @@ deb_for() {
 rpm_for() {
     name=$(deb_for "$1")
     case ${name#slurm-smd} in
-        '' | -client | -libnss-slurm) echo slurm ;;
+        '' | -client | -libnss-slurm | -libslurm*) echo slurm ;;
         -dev) echo slurm-devel ;;
         -libpam-slurm-adopt) echo slurm-pam_slurm ;;
         -libpmi2-0) echo slurm-libpmi ;;
@@ -51,6 +55,7 @@ pack_debs() {
     # The NVML plugin must not bring a driver to hosts that have no GPU.
     libraries=$(programs ! -name gpu_nvml.so -exec dpkg-shlibdeps -O --ignore-missing-info --warnings=0 \
         -xslurm-smd -l"$PWD/root$libdir" -l"$PWD/root$libdir/slurm" {} +)
+    library=$(basename lists/slurm-smd-libslurm*)
     for list in lists/*; do
         name=${list#*/}
         mkdir -p "debs/$name/DEBIAN"
@@ -61,8 +66,11 @@ pack_debs() {
                 "Description: $SUMMARY"
             case $name in
                 slurm-smd)
-                    printf '%s\n' "Depends: ${libraries#*=}" 'Conflicts: slurm-wlm-basic-plugins'
+                    printf '%s\n' "Depends: $library (= $version-1), ${libraries#*=}" \
+                        'Conflicts: slurm-wlm-basic-plugins'
                     ;;
+                # MPICH brings the distribution's copy of this file, and still needs it after an upgrade.
+                "$library") echo "Replaces: ${name#slurm-smd-}, ${name#slurm-smd-}t64" ;;
                 *) echo "Depends: slurm-smd (= $version-1)" ;;
             esac
         } >"debs/$name/DEBIAN/control"
@@ -74,8 +82,8 @@ pack_debs() {
 
 pack_rpms() {
     share_out rpm_for
-    # Slurm opens PMIx only when a job asks for it, and up to 23.11 by the name that pmix-devel has.
-    case $version in 2[23].*) pmix=pmix-devel ;; *) pmix=pmix ;; esac
+    # Slurm opens PMIx only when a job asks for it, and before 23.11 by the name that pmix-devel has.
+    case $version in 22.* | 23.02.*) pmix=pmix-devel ;; *) pmix=pmix ;; esac
     {
         printf '%%global %s %%{nil}\n' debug_package __os_install_post __arch_install_post
         printf '%s\n' '%global _build_id_links none' '%global __requires_exclude ^libnvidia-ml' \
@@ -130,7 +138,9 @@ compile() (
     tarball=$1 version=$2 work=$3 output=$4
     shift 4
     # The host may have jobs, or be the controller.
-    { echo 1000 >/proc/self/oom_score_adj; renice -n 19 -p $$; } >/dev/null 2>&1 || true
+    read -r subshell _ </proc/self/stat
+    renice -n 19 -p "$subshell" >/dev/null
+    echo 1000 >/proc/self/oom_score_adj
     rm -rf "$work"
     mkdir -p "$work/source"
     cd "$work"

@@ -49,7 +49,7 @@ with_apt() {
     # A library's name has its version in it, and a release may not have every plugin package.
     for package in $own; do
         case $package in
-            libslurm[0-9]* | *-plugin | *-plugin-dev) ;;
+            *libslurm[0-9]* | *-plugin | *-plugin-dev) ;;
             *) echo "$offers" | grep -q "^$package=" || unavailable "$package" ;;
         esac
     done
