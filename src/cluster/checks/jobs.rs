@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use super::{Proposal, Replaced, Stage};
 use crate::cluster::basics::Parsed;
+use crate::cluster::goal::lint;
 use crate::diagnostic::Diagnostic;
+use crate::slurm::File;
 use crate::slurm::accounting::{Book, Pass};
 use crate::slurm::harm::{self, Policy, Transition};
 
@@ -84,6 +86,24 @@ pub fn have_limits_to_fear(proposal: &Proposal) -> bool {
 /// Whether such edits must wait until the daemons answer, and they have been checked.
 pub fn defers_limits(proposal: &Proposal) -> bool {
     silent_daemon(proposal).is_some() && have_limits_to_fear(proposal)
+}
+
+/// slurmctld would take no further job, and at a start it loads only that many.
+pub(super) fn overfull_queue(
+    Proposal { cluster, seen, goal, target, .. }: &Proposal,
+) -> Option<Diagnostic> {
+    const KEY: &str = "MaxJobCount";
+    let most =
+        |config: &Parsed| config.files.slurm.get(KEY).map_or(Some(10_000), |it| it.parse().ok());
+    let (old, new): (usize, usize) = (most(goal.running.as_ref()?)?, most(&goal.config)?);
+    let queued = seen.queue.as_ref()?.jobs.len();
+    (target.is_asked_for() && new < old && new <= queued).then(|| {
+        Diagnostic::error(format!(
+            "refused: `{KEY}={new}` has no room beyond the {queued} jobs in the queue"
+        ))
+        .at(lint::place_of(cluster, File::Slurm, KEY))
+        .with_hint("raise it, or wait for jobs to end")
+    })
 }
 
 /// A warning means that it is not known whether the jobs are affected.

@@ -97,7 +97,10 @@ fn describe(Proposal { cluster, .. }: &Proposal, path: &NamedPath) -> Diagnostic
         }
         Need::Program => ("a program", "put it in `slurm_files`, or have a site role install it"),
         Need::Folder => ("a folder", "have a site role create it"),
-        Need::Plugin => ("a plugin", "without it, slurmd and srun do not start"),
+        Need::Log => ("a file", "Slurm's user must be able to write it, as in /var/log/slurm"),
+        Need::Plugin => {
+            ("a plugin", "slurmd and srun do not start unless they can load it and its libraries")
+        }
     };
     let place = lint::place_of(cluster, File::Slurm, named_by).or(place_of(cluster, named_by));
     Diagnostic::error(format!("{named_by} needs {what} at {path}, which is missing or unfit"))

@@ -156,6 +156,8 @@ impl<'a> Proposal<'a> {
         found.extend(control::check(self));
         found.extend(restoring::check(self));
         found.extend(jobs::check(self));
+        found.extend(jobs::overfull_queue(self));
+        found.extend(system::lack_of_ipv6(self));
         found.extend(accounts::check(self));
         found.extend(rehearsal::check(self));
         found.extend(named_paths::check(self));

@@ -1,11 +1,15 @@
 //! Checks of each host's operating system.
 
+use std::net::IpAddr;
+
 use super::{Proposal, fold};
-use crate::cluster::basics::HostName;
+use crate::cluster::basics::{HostName, Parsed};
+use crate::cluster::goal::lint;
 use crate::cluster::model::{Cluster, Member};
 use crate::cluster::parts::clock;
 use crate::cluster::state::{HostState, Observation};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
+use crate::slurm::File;
 
 const NO_SERVER: &str = "on its server, start NFS, and see that the firewall and the exports let \
                          this host in. Then run the command again.";
@@ -33,6 +37,22 @@ pub fn check(proposal: &Proposal) -> Diagnostics {
         ];
         let found = found.into_iter().flatten().map(move |one| (member, one));
         found.chain(silent_mounts(member, host).filter(|_| !host.is_set_up()))
+    }))
+}
+
+/// Slurm's commands would hang on the hosts, and so would the restore. A rehearsal cannot see it.
+pub fn lack_of_ipv6(Proposal { cluster, seen, goal, .. }: &Proposal) -> Diagnostics {
+    const KEY: &str = "CommunicationParameters";
+    let is_set = |config: &Parsed| config.files.slurm.has_word(KEY, "DisableIPv4");
+    let is_new = is_set(&goal.config) && !goal.running.as_deref().is_some_and(is_set);
+    let hosts = seen.reached(&cluster.members).filter(|(member, _)| is_new && member.runs_slurm());
+    let lacking = hosts.filter(|(member, host)| match cluster.manages_etc_hosts {
+        true => !goal.addresses.get(&*member.host).is_some_and(IpAddr::is_ipv6),
+        false => !host.addresses.iter().any(IpAddr::is_ipv6),
+    });
+    fold(lacking.map(|(member, _)| {
+        let found = Diagnostic::error("is known by no IPv6 address, which `DisableIPv4` needs");
+        (member, found.at(lint::place_of(cluster, File::Slurm, KEY)))
     }))
 }
 

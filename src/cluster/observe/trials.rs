@@ -39,7 +39,7 @@ pub async fn make(
     let searches = searches.into_iter().filter_map(|it| Some((sessions.get(&it.member.host)?, it)));
     let searches = searches.map(async |(session, search)| {
         let host = search.member.host.clone();
-        let paths = missing(session, search, [folders, coming]).await;
+        let paths = missing(session, search, [folders, coming, &cluster.slurm_user]).await;
         let failure = || format!("{host}: cannot look for the paths that the settings name");
         anyhow::Ok((host.clone(), paths.with_context(failure)?))
     });
@@ -54,7 +54,7 @@ pub async fn make(
 async fn missing(
     session: &Session,
     search: Search<'_>,
-    [folders, coming]: [&str; 2],
+    [folders, coming, user]: [&str; 3],
 ) -> Result<Vec<NamedPath>> {
     let Search { mut paths, plugstacks, leaving, .. } = search;
     for path in plugstacks {
@@ -63,9 +63,11 @@ async fn missing(
         paths.extend(plugins_required_by(name, &String::from_utf8_lossy(&text)));
     }
     let arguments = paths.iter().flat_map(|it| [it.need.into(), &*it.path]).collect_vec();
-    let command =
-        Command::script(include_str!("named_paths.sh"), [folders, &leaving.join(":"), coming])
-            .args(arguments);
+    let command = Command::script(
+        include_str!("named_paths.sh"),
+        [folders, &leaving.join(":"), coming, user],
+    )
+    .args(arguments);
     let output = session.get(command).await?;
     let answers = output.check()?.text();
     let missing = paths.into_iter().zip(answers.lines()).filter(|(_, answer)| *answer == "no");

@@ -99,3 +99,11 @@ fn time_servers_that_would_have_no_effect_get_a_warning() {
     running("ntpsec.service")
         .finds("warning: gpu1: runs ntpsec.service, on which `ntp_servers` has no effect");
 }
+
+#[test]
+fn ipv4_is_not_switched_off_on_hosts_that_have_nothing_else() {
+    Case::busy().with("slurm_config: { CommunicationParameters: 'EnableIPv6,DisableIPv4' }").finds(
+        "ctl[1-2],db,gpu[1-2],login: is known by no IPv6 address, which `DisableIPv4` needs \
+         @ 'EnableIPv6,DisableIPv4'",
+    );
+}

@@ -13,6 +13,8 @@ use crate::slurm::{TimeLimit, values};
 const SIZE_LIMITS: [&str; 5] =
     ["MaxTRESPerJob", "MaxTRESPerNode", "MaxTRESPerUser", "MaxTRESPerAccount", "GrpTRES"];
 
+const COUNT_LIMITS: [&str; 4] = ["MaxJobs", "MaxJobsPerUser", "MaxJobsPerAccount", "GrpJobs"];
+
 /// What keeps a job from starting, as the subject of a sentence.
 pub(super) type Obstacle = String;
 
@@ -33,6 +35,7 @@ impl Attempt<'_> {
             Some(format!("{key}={} of partition {}", self.get(key)?, self.partition))
         });
         of_partition
+            .or_else(|| self.exceeded_memory())
             .or_else(|| self.missing_license())
             .or_else(|| self.forbidden_qos())
             .or_else(|| self.qos_for_reservations())
@@ -84,6 +87,14 @@ impl Attempt<'_> {
         limits.into_iter().find_map(|(key, lifting_flag, is_exceeded)| {
             (is_exceeded? && !flags.contains(lifting_flag)).then_some(key)
         })
+    }
+
+    /// A limit for each CPU only gives the job more CPUs, and on a partition it hides the cluster's.
+    fn exceeded_memory(&self) -> Option<Obstacle> {
+        let most = self.policy.number(self.partition, "MaxMemPerNode");
+        let is_hidden = self.get("MaxMemPerCPU").is_some() && self.get("MaxMemPerNode").is_none();
+        (most > 0 && !is_hidden && self.job.request.memory_mb_per_node > most)
+            .then(|| format!("MaxMemPerNode={most}"))
     }
 
     fn closed_door(&self) -> Option<&'static str> {
@@ -146,7 +157,14 @@ impl Attempt<'_> {
         }
         let wall = self.values_of("MaxWall").next().filter(|(_, most)| self.is_longer_than(most));
         wall.map(|(holder, most)| format!("MaxWall={most} of {holder}"))
+            .or_else(|| COUNT_LIMITS.into_iter().find_map(|key| self.allows_no_job(key)))
             .or_else(|| SIZE_LIMITS.into_iter().find_map(|key| self.exceeded_size(key)))
+    }
+
+    fn allows_no_job(&self, key: &str) -> Option<Obstacle> {
+        let limits = self.values_of(key).take_while_inclusive(|(holder, _)| is_shared(key, holder));
+        let mut closed = limits.filter(|(_, most)| *most == "0");
+        closed.next().map(|(holder, _)| format!("{key}=0 of {holder}"))
     }
 
     fn exceeded_size(&self, key: &str) -> Option<Obstacle> {
@@ -155,15 +173,16 @@ impl Attempt<'_> {
         let shares = if key == "MaxTRESPerNode" { self.job.request.nodes.max(1) } else { 1 };
         self.job.resources.iter().find_map(|(resource, amount)| {
             let all = limits.iter().filter_map(|(holder, it)| Some((holder, it.get(resource)?)));
-            // The first hides the others, except that the group limits of associations all hold.
-            let is_shared = |(holder, _): &(&Subject, _)| {
-                key == "GrpTRES" && !matches!(holder, Subject::Qos(_))
-            };
-            let (holder, most) =
-                all.take_while_inclusive(is_shared).find(|(_, most)| amount / shares > **most)?;
+            let mut holding = all.take_while_inclusive(|(holder, _)| is_shared(key, holder));
+            let (holder, most) = holding.find(|(_, most)| amount / shares > **most)?;
             Some(format!("{key} {resource}={most} of {holder}"))
         })
     }
+}
+
+/// The first limit hides the others, except that the group limits of associations all hold.
+fn is_shared(key: &str, holder: &Subject) -> bool {
+    key.starts_with("Grp") && !matches!(holder, Subject::Qos(_))
 }
 
 impl<'a> Policy<'a> {

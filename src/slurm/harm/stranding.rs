@@ -31,7 +31,8 @@ impl Transition<'_> {
             let conf = policy.conf;
             let partitions = conf.partitions().values().flat_map(|it| it.settings());
             let nodes = conf.nodes().values().flat_map(|it| it.settings());
-            let own = ["Licenses", "AccountingStorageEnforce"].map(|key| conf.setting(key));
+            let own = ["Licenses", "MaxMemPerNode", "AccountingStorageEnforce"]
+                .map(|key| conf.setting(key));
             let all = itertools::chain!(partitions, nodes, own.into_iter().flatten());
             (conf.nodes().len(), all.map(|it| (&it.key, &it.value)).collect_vec())
         });

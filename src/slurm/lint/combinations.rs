@@ -21,6 +21,9 @@ const CHECKS_STATES: Condition = "HealthCheckNodeState=ANY|ALLOC|CYCLE|IDLE|MIXE
 #[rustfmt::skip]
 const RULES: &[Rule] = &[
     needs("AccountingStorageType", "AccountingStorageType=accounting_storage/slurmdbd"),
+    // No job could have any memory.
+    excludes("AllowedRAMSpace=0", "ConstrainRAMSpace=yes|true|1"),
+    excludes("MaxRAMPercent=0", "ConstrainRAMSpace=yes|true|1"),
     excludes("CgroupPlugin=disabled", TASK_CGROUP),
     excludes("CgroupPlugin=disabled", "ProctrackType=proctrack/cgroup"),
     excludes("CgroupPlugin=disabled", "JobAcctGatherType=jobacct_gather/cgroup"),

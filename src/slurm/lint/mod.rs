@@ -8,6 +8,7 @@ mod settings;
 #[cfg(test)]
 mod tests;
 mod tracking;
+mod usability;
 
 use std::collections::HashSet;
 
@@ -76,6 +77,7 @@ pub fn findings(files: &ConfSet, release: Release) -> Vec<Finding> {
     if files.slurm.includes().is_empty() {
         combinations::check(files, release, &mut found);
         tracking::check(&files.slurm, release, &mut found);
+        usability::check(files, release, &mut found);
     }
     members::check_nodes(&files.slurm, &mut found);
     members::check_partitions(&files.slurm, &mut found);

@@ -7,7 +7,9 @@ mod tests;
 
 use itertools::Itertools;
 
-pub use self::paths::{NamedPath, Need, Users, named_paths, paths_named_by, plugins_required_by};
+pub use self::paths::{
+    NamedPath, Need, Users, named_paths, paths_named_by, plugins_required_by, relative_paths,
+};
 pub use self::problems::{name_problem, problems};
 use super::{Config, Daemons, Difference, Effect, Parsed, Release, What};
 

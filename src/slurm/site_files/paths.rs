@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{interpreter, is_plugstack};
-use crate::slurm::{Conf, Parsed};
+use crate::slurm::{Conf, Parsed, Setting};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NamedPath {
@@ -22,6 +22,8 @@ pub enum Need {
     /// One that runs as a job's user.
     UsersProgram,
     Folder,
+    /// A file that Slurm's user writes to, and may have to create.
+    Log,
     /// A SPANK plugin, which without a folder is among Slurm's own.
     Plugin,
 }
@@ -65,7 +67,7 @@ pub fn paths_named_by(conf: &Conf) -> impl Iterator<Item = NamedPath> {
         let path = match need {
             // RebootProgram may have arguments.
             Need::Program | Need::UsersProgram => setting.value.split(' ').next()?,
-            _ if setting.key == "TmpFS" => &setting.value,
+            _ if need == Need::Log || setting.key == "TmpFS" => &setting.value,
             _ => setting.value.rsplit_once('/')?.0,
         };
         let is_plain = path.starts_with('/') && !path.contains('%');
@@ -75,6 +77,14 @@ pub fn paths_named_by(conf: &Conf) -> impl Iterator<Item = NamedPath> {
             need,
             users,
         })
+    })
+}
+
+/// Slurm searches no folder for these. Only srun looks its own programs up in the user's PATH.
+pub fn relative_paths(conf: &Conf) -> impl Iterator<Item = &Setting> {
+    conf.settings().iter().filter(|Setting { key, value, .. }| {
+        !value.starts_with('/')
+            && use_of(conf, key).is_some_and(|(_, users)| users != Users::Submitters)
     })
 }
 
@@ -99,9 +109,10 @@ fn use_of(conf: &Conf, key: &str) -> Option<(Need, Users)> {
             (Need::Program, Users::Controllers)
         }
         ("JobCompLoc", Some("script")) => (Need::Program, Users::Controllers),
-        ("JobCompLoc", Some("filetxt")) | ("SlurmctldLogFile" | "SlurmSchedLogFile", _) => {
-            (Need::Folder, Users::Controllers)
+        ("JobCompLoc", Some("filetxt")) | ("SlurmSchedLogFile", _) => {
+            (Need::Log, Users::Controllers)
         }
+        ("SlurmctldLogFile", _) => (Need::Folder, Users::Controllers),
         ("SlurmdLogFile" | "TmpFS", _) => (Need::Folder, Users::Nodes),
         _ => {
             let (users, _) = PROGRAMS.iter().find(|(_, keys)| keys.split(' ').contains(&key))?;

@@ -49,7 +49,7 @@ pub fn problems(name: &str, source: &Arc<Source>) -> Diagnostics {
         lines.clone().filter_map(found).collect()
     };
     match name {
-        _ if is_script(source.text()) => Diagnostics::default(),
+        _ if is_script(source.text()) => first_line(source).into_iter().collect(),
         "job_container.conf" => each_line(&|line| unknown_key(name, line, JOB_CONTAINER_KEYS)),
         "oci.conf" => each_line(&|line| unknown_key(name, line, OCI_KEYS)),
         _ if is_plugstack(name) && name.ends_with(".conf") => each_line(&plugin_line),
@@ -59,6 +59,18 @@ pub fn problems(name: &str, source: &Arc<Source>) -> Diagnostics {
         }
         _ => Diagnostics::default(),
     }
+}
+
+/// Linux hands all that follows the interpreter over as one argument. Only Perl and `env -S` split it.
+fn first_line(source: &Arc<Source>) -> Option<Diagnostic> {
+    let line = source.text().strip_prefix("#!")?.lines().next()?;
+    let (program, first, _) = line.split_whitespace().next_tuple()?;
+    let splits = program.contains("/perl") || (program.ends_with("/env") && first.contains('S'));
+    (!splits).then(|| {
+        Diagnostic::error(format!("{program} would get these words as one argument, and fail"))
+            .at(&source.at_line(1))
+            .with_hint("keep one at most. In a shell script, give the options to `set` below.")
+    })
 }
 
 fn unknown_key(name: &str, line: &str, keys: &str) -> Option<Diagnostic> {

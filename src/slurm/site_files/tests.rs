@@ -43,6 +43,12 @@ fn what_would_stop_slurmd_is_found_with_its_line() {
     assert_eq!(found("job_container.conf", "# a=b\nNodeName=a BasePath = /x\nBasPath=/y"), [3]);
     assert_eq!(found("oci.conf", "RunTimeRun=\"crun --root=/run run\"\nRuntime=x"), [2]);
     assert_eq!(found("plugstack.conf", "optional a.so x=1\nrequire b.so\nrequired"), [2, 3]);
+    for line in ["#!/bin/bash -eu -o pipefail", "#!/usr/bin/env bash -e", "#! /bin/sh -e -u\r"] {
+        assert_eq!(found("prolog", line), [1], "{line}");
+    }
+    for line in ["#!/bin/bash -eu ", "#!/usr/bin/env -S bash -e -u", "#!/usr/bin/perl -w -T"] {
+        assert!(found("prolog", line).is_empty(), "{line}");
+    }
     assert_eq!(found("namespace.yaml", "a: [").len(), 1);
 }
 
@@ -61,7 +67,7 @@ fn paths_are_looked_for_where_they_are_used() {
         [
             "/p/* Program Nodes",
             "/sbin/shutdown Program Nodes",
-            "/c Folder Controllers",
+            "/c/jobs Log Controllers",
             "/etc/slurm/e Program Nodes",
             "/s UsersProgram Submitters",
             "/usr/bin/python3 Program Nodes",

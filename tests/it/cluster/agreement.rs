@@ -25,8 +25,8 @@ const FOREIGN_VALUES: [&str; 10] =
 const STRICTER: [&[&str]; 3] = [
     // slurmd or a user's command would stop.
     &["CliFilterPlugins", "JobContainerType", "MpiDefault", "ProctrackType", "TaskPlugin"],
-    // Jobs would find no GPU, or the wrong users would be kept out.
-    &["GresTypes", "AllowAccounts", "DenyAccounts", "AllowQos", "DenyQos"],
+    // Jobs would find no GPU or no id, or the wrong users would be kept out.
+    &["GresTypes", "MaxJobId", "AllowAccounts", "DenyAccounts", "AllowQos", "DenyQos"],
     // Slurm would take it for another value, or only some releases let it pass.
     &[
         "ReconfigFlags",

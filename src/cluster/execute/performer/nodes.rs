@@ -2,14 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use itertools::Itertools;
 
 use super::{Outcomes, Performer};
 use crate::cluster::basics::{Action, Daemon, NodeName, drains};
-use crate::cluster::checks::Target;
+use crate::cluster::checks::{Proposal, Target};
 use crate::cluster::plan::Registration;
+use crate::cluster::remote::scontrol;
 use crate::cluster::state::{Record, Rows};
+use crate::host::Session;
 use crate::slurm::output::NodeRow;
 
 const POLL: Duration = Duration::from_millis(100);
@@ -60,10 +62,31 @@ impl Performer<'_> {
 
     pub(super) async fn verify(&self, registrations: &[Registration]) -> Result<Outcomes> {
         let console = self.console().session()?.host().clone();
-        match self.await_registrations(registrations).await {
-            Err(error) => Ok(vec![(console.into(), Err(error.context("no controller answers")))]),
-            outcomes => outcomes,
+        let outcomes = self.await_registrations(registrations).await;
+        match outcomes.context("no controller answers") {
+            Ok(mut outcomes) => {
+                let failure = self.prove_accounting().await.err();
+                outcomes.extend(failure.map(|error| (console.into(), Err(error))));
+                Ok(outcomes)
+            }
+            Err(error) => Ok(vec![(console.into(), Err(error))]),
         }
+    }
+
+    /// slurmctld runs on without its database, and only keeps the records for a while.
+    async fn prove_accounting(&self) -> Result<()> {
+        let Proposal { seen, goal, target, .. } = &**self.checked;
+        let is_changed = goal.running.as_ref().is_some_and(|it| it.text != goal.config.text);
+        if !(is_changed
+            && target.is_asked_for()
+            && seen.accounting.is_some()
+            && goal.config.files.slurm.uses_slurmdbd())
+        {
+            return Ok(());
+        }
+        let question = scontrol::command(&["sacctmgr", "--noheader", "show", "cluster"]);
+        let ask = async |session: &Session| session.query(&question).await?.check().map(drop);
+        self.console().ask(ask).await.context("slurmdbd cannot be reached with the new files")
     }
 
     pub(super) fn changed(&self, nodes: &[NodeName]) -> Outcomes {

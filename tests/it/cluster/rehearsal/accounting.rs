@@ -1,4 +1,4 @@
-use super::ALL;
+use super::{ALL, with_lines};
 use crate::cluster::lab::{Lab, assert_has};
 
 fn recorded_job(lab: &Lab) -> String {
@@ -25,6 +25,16 @@ pub fn is_added_later(lab: &Lab) {
     lab.slurm(&format!("scontrol release {held}"));
     await_record(lab, &held);
     restart_controller(lab);
+}
+
+pub fn is_never_cut_off(lab: &Lab) {
+    let apply = |lines| with_lines(lab, lines, || lab.forge(&["apply"]));
+    let wrong_socket = apply("  AccountingStoragePass: /run/munge/none.socket").exits(2);
+    assert_has(&wrong_socket, "slurmdbd cannot be reached with the new files");
+    recorded_job(lab);
+    apply("  AccountingStoragePort: 7000\nslurmdbd_config: { DbdPort: 7000 }").success();
+    recorded_job(lab);
+    lab.apply();
 }
 
 pub fn a_dump_is_restored(lab: &Lab) {

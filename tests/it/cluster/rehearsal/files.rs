@@ -99,4 +99,9 @@ pub fn what_a_setting_names_must_be_there(lab: &Lab) {
     assert_has(&refusal(lab, completion), "jobcomp.lua:");
     let plugin = "slurm_files: { plugstack.conf: { content: required absent.so } }";
     assert_has(&refusal(lab, plugin), "plugstack.conf needs a plugin at absent.so");
+    let library = lab.sh("g1", "ls /usr/lib/*/libz.so.1");
+    assert_has(&refusal(lab, &plugin.replace("absent.so", &library)), "needs a plugin at /usr/lib");
+    let log = "  JobCompType: jobcomp/filetxt\n  JobCompLoc: /var/log/jobs";
+    assert_has(&refusal(lab, log), "JobCompLoc needs a file at /var/log/jobs");
+    assert_has(&refusal(lab, "  MaxJobCount: 1"), "`MaxJobCount=1` has no room");
 }
