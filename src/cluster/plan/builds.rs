@@ -103,7 +103,8 @@ impl<'a> Demand<'a> {
                 None => {
                     let builder = due.iter().min_by_key(|it| it.reluctance()).context("no host")?;
                     let compilation = self.compilation(builder, &build, &keepers)?;
-                    steps.push(Step::task(Task::CompileSlurm(compilation), [builder.member]));
+                    steps
+                        .push(Step::task(Task::CompileSlurm(compilation.into()), [builder.member]));
                     builder.member
                 }
             };

@@ -118,7 +118,7 @@ pub enum Mark {
 /// Work on single hosts. Each is safe to repeat. A `String` is the folder of an upgrade's backups.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Task {
-    CompileSlurm(Compilation),
+    CompileSlurm(Box<Compilation>),
     /// A host on which this fails drops out, and holds up no other.
     CopySlurm {
         from: HostName,

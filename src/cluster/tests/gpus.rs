@@ -88,3 +88,10 @@ fn only_epel_8_has_other_names_for_prometheus() {
     assert!(renamed(&["release \"8.10\""]).contains("golang-github-prometheus-node-exporter"));
     assert_eq!(renamed(&["release \"9.4\""]), "{}");
 }
+
+#[test]
+fn a_controller_without_tar_gets_it_for_its_backups() {
+    let packages = |hosts| told(hosts, "slurm_state_dir: /nas", &[], &["packages", "of_system"]).1;
+    assert!(packages("[slurm_controllers]\ngpu1\n").contains("tar"));
+    assert!(!packages("").contains("tar"));
+}
