@@ -30,6 +30,8 @@ def parse_options() -> argparse.Namespace:
 
 
 def main() -> int:
+    # The first process of a namespace ignores a signal that it has no handler for.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     options = parse_options()
     names = options.scenarios or list(SCENARIOS)
     image, folder = options.folder / "image", options.folder / "site"

@@ -13,6 +13,11 @@ ON_GPU = "-p gpu --gpus 1"
 TWO_SOCKETS = """-smp 2,sockets=2 -device pxb,bus_nr=128,numa_node=1
     -object memory-backend-ram,id=m0,size=768M -numa node,nodeid=0,cpus=0,memdev=m0
     -object memory-backend-ram,id=m1,size=768M -numa node,nodeid=1,cpus=1,memdev=m1"""
+# Until the first reboot, that bridge also shows NVIDIA's number and a GPU's class.
+PLUG_IN_CARD = """for field in vendor=0x10de class=0x030200; do
+    echo "${field#*=}" >"/tmp/$field"
+    sudo mount --bind "/tmp/$field" "/sys/bus/pci/devices/0000:80:00.0/${field%=*}"
+done"""
 
 
 def driver(site: Site) -> None:
@@ -27,7 +32,8 @@ def driver(site: Site) -> None:
 
     with site.spare_machine("g1", 31, "system=ufw", TWO_SOCKETS) as node:
         site.gpu_nodes = [node]
-        forge("apply --limit g1", OLD)
+        node.sh(PLUG_IN_CARD)
+        forge("apply", OLD)
         expect(OLD, site.n1.sh(f"srun {ON_GPU} cat /proc/driver/nvidia/version", USER))
         for cpus, expected in ((1, "\t1\n"), (2, "\t0-1\n")):
             status = site.n1.sh(f"srun {ON_GPU} -c {cpus} cat /proc/self/status", USER)

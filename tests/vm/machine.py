@@ -89,14 +89,14 @@ class Machine:
             "-initrd": self.image / "initrd",
             "-append": words,
             # What the machine has written outlasts a power cut, and what it has cached does not.
-            "-drive": f"file={disk},if=virtio,cache=unsafe",
+            "-drive": f"file={disk},if=none,id=disk,cache=unsafe",
             "-nic": f"tap,ifname={self.name},script=no,downscript=no,model=virtio-net-pci,"
             f"mac=52:54:00:00:00:{self.number}",
-            "-device": "virtio-rng-pci",
+            "-device": "virtio-blk-pci,drive=disk",
             "-serial": f"file:{self.folder / self.name}.console",
         }
         arguments = [str(word) for pair in options.items() for word in pair]
-        arguments += self.hardware.split()
+        arguments += ["-device", "virtio-rng-pci", *self.hardware.split()]
         self.process = subprocess.Popen(["qemu-system-x86_64", "-nodefaults", *arguments])
 
     def cut_power(self) -> None:

@@ -5,11 +5,24 @@
     mode: "0644"
   register: database_tuning
 
+# It ignores a commit that fails, so a record that it has acknowledged would be lost.
+- name: Stop slurmdbd while MariaDB restarts
+  systemd:
+    name: slurmdbd
+    state: stopped
+  when: database_tuning is changed and slurmforge.slurm.database.is_in_use
+
 - name: Run MariaDB
   systemd:
     name: mariadb
     state: "{{ 'restarted' if database_tuning is changed else 'started' }}"
     enabled: true
+
+- name: Start slurmdbd again
+  systemd:
+    name: slurmdbd
+    state: started
+  when: database_tuning is changed and slurmforge.slurm.database.is_in_use
 
 # slurmdbd could create it, but with the client library of MariaDB 11.8.9 it then dies.
 - name: Create the accounting database

@@ -50,6 +50,7 @@ struct ForRoles<'a> {
 struct Database<'a> {
     /// Whether slurmforge sets the server up.
     is_managed: bool,
+    is_in_use: bool,
     owns_memory: bool,
     user: &'a str,
     name: &'a str,
@@ -61,6 +62,7 @@ fn for_roles(view @ &HostView { cluster, goal, secrets, member, host, .. }: &Hos
     let setting = |key| files.slurmdbd.as_ref().and_then(|conf| conf.get(key));
     let database = member.is(Duty::Dbd).then(|| Database {
         is_managed: runs_database(view),
+        is_in_use: host.runs(Daemon::Slurmdbd),
         owns_memory: cluster.capabilities.owns_memory,
         user: setting("StorageUser").unwrap_or("slurm"),
         name: files.database_name(),

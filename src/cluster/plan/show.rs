@@ -117,6 +117,7 @@ impl Action {
         match self {
             Self::Enable => format!("enable {daemon}"),
             Self::Start | Self::StartFirst | Self::StartStandby => format!("start {daemon}"),
+            Self::Restart if daemon == Daemon::Database => format!("restart {daemon} and slurmdbd"),
             Self::Restart | Self::RestartStandby => format!("restart {daemon}"),
             Self::Reconfigure => "scontrol reconfigure".into(),
             Self::Reload => format!("reload {daemon}"),

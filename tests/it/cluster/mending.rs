@@ -21,6 +21,10 @@ pub fn frozen_daemons(lab: &Lab) {
 
     signal(lab, "ctl1", "mariadb", "STOP");
     assert_has(&lab.apply(), "restart mariadb");
+    assert_slurmdbd_stopped_first(lab);
+    lab.sh("ctl1", "echo '# by hand' >>/etc/mysql/mariadb.conf.d/90-slurm.cnf");
+    lab.apply();
+    assert_slurmdbd_stopped_first(lab);
 
     signal(lab, "ctl2", "slurmctld", "STOP");
     assert_has(&lab.forge(&["apply"]).exits(1), "ctl2: slurmctld is frozen");
@@ -48,4 +52,17 @@ pub fn damaged_and_deleted_files(lab: &Lab) {
     );
     lab.sh("gpu3", "systemctl restart munge");
     assert_authenticates(lab, "gpu3");
+}
+
+/// It must not run while MariaDB restarts, since it would lose the records that it is writing.
+fn assert_slurmdbd_stopped_first(lab: &Lab) {
+    let times = |unit| -> [u64; 2] {
+        ["ActiveExit", "ActiveEnter"].map(|event| {
+            lab.sh("ctl1", &format!("systemctl show -P {event}TimestampMonotonic {unit}"))
+                .parse()
+                .unwrap()
+        })
+    };
+    let ([stopped, started], [down, up]) = (times("slurmdbd"), times("mariadb"));
+    assert!([stopped, down, up, started].is_sorted(), "{stopped} {down} {up} {started}");
 }

@@ -87,6 +87,17 @@ override() {
         systemctl daemon-reload
 }
 
+# slurmdbd ignores a commit that fails, so a record that it has acknowledged would be lost.
+restart_database() {
+    systemctl is-active --quiet slurmdbd || { launch restart; return; }
+    # A frozen database would keep slurmdbd from stopping.
+    { systemctl thaw "$unit"; systemctl kill --signal=CONT "$unit"; } 2>/dev/null
+    systemctl stop slurmdbd
+    launch restart
+    # Its files may be new. A later step judges those.
+    (unit=slurmdbd && launch start && await) 2>/dev/null || true
+}
+
 step_aside() {
     systemctl stop slurmforge-resume.service 2>/dev/null
     systemd-run --quiet --collect --unit=slurmforge-resume --on-active="$patience" \
@@ -94,6 +105,7 @@ step_aside() {
 }
 
 if [ "$unit" = slurmctld ]; then systemctl stop slurmforge-resume.timer 2>/dev/null; fi
+if [ "$action $unit" = "restart mariadb" ]; then restart_database; exit; fi
 case $action in
     step-aside) step_aside ;;
     enable) systemctl enable --quiet "$unit" ;;
