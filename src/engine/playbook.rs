@@ -16,6 +16,8 @@ pub struct Playbook {
     pub(super) warnings: Diagnostics,
     /// Whether a task may write on the laptop, and so change what a later one reads.
     pub(super) may_write_locally: bool,
+    /// Whether the other hosts go on after a play in which every host has failed. In Ansible none does.
+    pub(super) has_independent_plays: bool,
 }
 
 impl Playbook {

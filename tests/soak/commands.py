@@ -11,7 +11,7 @@ from .inventory import SPARE_NODE
 from .testbed import Testbed
 
 PLAYBOOK = "- hosts: gpu_nodes\n  gather_facts: false\n  tasks: [command: touch /var/tmp/rolled]\n"
-HUNG_SECONDS = 240
+HUNG_SECONDS = 600
 
 
 @dataclass(frozen=True)

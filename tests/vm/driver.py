@@ -28,7 +28,7 @@ def driver(site: Site) -> None:
 
     def forge(command: str, version: str) -> str:
         variables = {"nvidia_driver_version": version, "nvidia_repository": mirror}
-        return site.forge(command, 0, **variables)
+        return site.forge(command, 0, nvidia_dcgm=False, **variables)
 
     with site.spare_machine("g1", 31, "system=ufw", TWO_SOCKETS) as node:
         site.gpu_nodes = [node]

@@ -82,7 +82,12 @@ impl<'a> Loader<'a> {
         };
         let found = self.found.iter().filter(|found| found.is_error() || !is_also_error(found));
         let warnings = found.cloned().collect::<Diagnostics>().into_result()?;
-        Ok(Playbook { plays, warnings, may_write_locally: self.may_write_locally })
+        Ok(Playbook {
+            plays,
+            warnings,
+            may_write_locally: self.may_write_locally,
+            has_independent_plays: false,
+        })
     }
 
     fn refuse(&mut self, message: impl Into<String>, place: &Place) {

@@ -63,7 +63,7 @@ impl Loader<'_> {
 
     pub fn role_plays(mut self, plays: &[RolePlay]) -> Result<Playbook> {
         let plays = plays.iter().map(|play| self.role_play(play)).collect();
-        self.finish(plays)
+        Ok(Playbook { has_independent_plays: true, ..self.finish(plays)? })
     }
 
     fn plays(&mut self, path: &Path, mut frame: Frame) -> Vec<Arc<Play>> {

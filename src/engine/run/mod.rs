@@ -99,7 +99,9 @@ pub async fn playbook(engine: &mut Engine, playbook: &Playbook) -> Result<()> {
     let mut progress = Progress::default();
     for (index, play) in playbook.plays.iter().enumerate() {
         let later = upcoming[index + 1..].into();
-        if run_play(engine, &mut progress, play, later).await? == Some(Stop::Playbook) {
+        let stop =
+            run_play(engine, &mut progress, play, later, playbook.has_independent_plays).await?;
+        if stop == Some(Stop::Playbook) {
             break;
         }
     }
@@ -113,6 +115,7 @@ async fn run_play(
     progress: &mut Progress,
     play: &Play,
     later: Arc<[LaterPlay]>,
+    is_independent: bool,
 ) -> Result<Option<Stop>> {
     let shared = Arc::clone(&engine.shared);
     if matches!(play.hosts, Hosts::Pattern(_)) && engine.enter_folder(play.frame.playbook_dir())? {
@@ -177,7 +180,8 @@ async fn run_play(
         let ran = runner.run(gathering).await;
         runner.note_unrun_handlers(ran.is_err());
         ran?;
-        if runner.is_fatal || runner.failures.len() + runner.lost >= batch.len() {
+        let has_none_left = runner.failures.len() + runner.lost >= batch.len();
+        if runner.is_fatal || (has_none_left && !is_independent) {
             return Ok(Some(Stop::Playbook));
         }
         if runner.stop > Some(Stop::Batch) {

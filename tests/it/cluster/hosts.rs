@@ -26,6 +26,15 @@ fn a_node_joins_only_when_it_can_be_reached_and_returns_from_a_reboot() {
     );
     assert_eq!(lab.slurm("ps -o user= -C slurmctld,slurmdbd | sort -u"), "root");
 
+    // A role that fails on its only host takes no role from the others.
+    sandbox.write("roles/broken/tasks/main.yml", "- fail:\n");
+    sandbox.write("roles/later/tasks/main.yml", "- copy: { dest: /srv/later, content: ran }\n");
+    sandbox.write("inventory/host_vars/ctl.yml", "site_roles: broken\n");
+    sandbox.write("inventory/host_vars/n1.yml", "site_roles: later\n");
+    lab.forge(&["apply"]).exits(2);
+    assert_eq!(lab.sh("n1", "cat /srv/later"), "ran");
+    sandbox.write("inventory/host_vars/ctl.yml", "");
+
     lab.sh("n1", "systemctl stop slurmd; hostname vm-7f3a");
     assert_has(&lab.forge(&["status"]).exits(1), "n1: its host name is vm-7f3a");
     lab.sh("n1", "systemctl start slurmforge-boot");
