@@ -29,7 +29,7 @@ pub fn check(proposal: &Proposal) -> Diagnostics {
     }
 }
 
-/// The steps find the controllers, their state and their account through the inventory.
+/// The steps find the controllers, their state, their account and their database through the inventory.
 fn unapplied_edits(Proposal { cluster, seen, goal, .. }: &Proposal) -> Diagnostics {
     let (hint, conf) =
         ("undo that edit of the inventory, or apply it first", &goal.config.files.slurm);
@@ -66,11 +66,18 @@ fn unapplied_edits(Proposal { cluster, seen, goal, .. }: &Proposal) -> Diagnosti
     found.extend(has_lost_dbd.then(|| {
         Diagnostic::error("the cluster has a slurmdbd, and the inventory has none").with_hint(hint)
     }));
-    for (key, declared) in
-        [("StateSaveLocation", &cluster.state_dir.value), ("SlurmUser", &cluster.slurm_user)]
-    {
+    // Slurm has the name in lower case.
+    let is_same = |key, running: &str, declared: &str| match key {
+        "ClusterName" => running.eq_ignore_ascii_case(declared),
+        _ => running.trim_end_matches('/') == declared,
+    };
+    for (key, declared) in [
+        ("ClusterName", &cluster.name.value),
+        ("StateSaveLocation", &cluster.state_dir.value),
+        ("SlurmUser", &cluster.slurm_user),
+    ] {
         let running = conf.get(key).filter(|_| cluster.slurm_config.get(key).is_none());
-        if let Some(running) = running.filter(|it| it.trim_end_matches('/') != declared) {
+        if let Some(running) = running.filter(|it| !is_same(key, it, declared)) {
             let message =
                 format!("the cluster's {key} is {running}, and the inventory's is {declared}");
             found.push(

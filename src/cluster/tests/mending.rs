@@ -33,7 +33,6 @@ fn a_rollback_takes_no_secret_and_no_account_from_the_inventory() {
         "munge_key: {}\nslurm_db_password: other\nslurm_qos: {{ short: {{}} }}\n",
         "B".repeat(64)
     );
-    story.spec.name = "other";
     story.run(&Command::Rollback).unwrap();
     assert_eq!(story.changes, ["db: write /etc/slurm/slurmdbd.conf", "db: restart slurmdbd"]);
 }
@@ -45,6 +44,9 @@ fn only_apply_takes_controllers_and_their_state_from_the_inventory() {
         story.spec.vars = "slurm_state_dir: /srv/other\n".into();
         assert_refused(&mut story, &command, "StateSaveLocation is /var/spool/slurmctld");
         story.spec.vars.clear();
+        story.spec.name = "other";
+        assert_refused(&mut story, &command, "ClusterName is lab");
+        story.spec.name = "lab";
         story.spec.controllers = &["ctl1", "ctl2", "db"];
         assert_refused(&mut story, &command, "db: has not been set up as a controller");
         story.spec.controllers = &["ctl2", "ctl1"];
