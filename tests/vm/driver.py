@@ -57,7 +57,9 @@ def driver(site: Site) -> None:
         expect(f"nvidia/{NEW}", built)
         if OLD in built or node.sh(BOOT_ID) == boot:
             raise Failed(f"the node has not rebooted, or has kept its old module:\n{built}")
-        in_job = "sh -c 'nvidia-smi -L && cat /sys/module/nvidia/version /proc/driver/nvidia/version'"
+        in_job = (
+            "sh -c 'nvidia-smi -L && cat /sys/module/nvidia/version /proc/driver/nvidia/version'"
+        )
         expect(NEW, site.n1.sh(f"srun {ON_GPU} {in_job}", USER))
         expect("Nothing changed", forge("apply", NEW))
         site.gpu_nodes = []

@@ -42,7 +42,9 @@ class Site:
             machine.await_boot()
 
     @contextmanager
-    def spare_machine(self, name: str, number: int, options: str, hardware: str = "") -> Iterator[Machine]:
+    def spare_machine(
+        self, name: str, number: int, options: str, hardware: str = ""
+    ) -> Iterator[Machine]:
         """A blank one. After a failure it runs on, to be looked at."""
         machine = Machine(name, number, options, self.image, self.folder, hardware)
         machine.disk.unlink(missing_ok=True)

@@ -1,5 +1,6 @@
-# shellcheck shell=sh
-# Goes before builds.sh. Compiles Slurm, and packs it under the names of SchedMD's packages.
+# shellcheck shell=sh disable=SC2164
+# Goes before builds.sh, which ends it at any failure.
+# Compiles Slurm, and packs it under the names of SchedMD's packages.
 #
 # SchedMD's own recipes are not used: releases before 23.02 have none for Debian, and their packages
 # start or restart the daemons. These have no such scripts.
@@ -83,7 +84,7 @@ pack_debs() {
 pack_rpms() {
     share_out rpm_for
     # Slurm opens PMIx only when a job asks for it, and before 23.11 by the name that pmix-devel has.
-    case $version in 22.* | 23.02.*) pmix=pmix-devel ;; *) pmix=pmix ;; esac
+    case $version in 22.* | 23.02.*) pmix='pmix-devel' ;; *) pmix=pmix ;; esac
     {
         printf '%%global %s %%{nil}\n' debug_package __os_install_post __arch_install_post
         printf '%s\n' '%global _build_id_links none' '%global __requires_exclude ^libnvidia-ml' \

@@ -95,7 +95,8 @@ restart_database() {
     systemctl stop slurmdbd
     launch restart
     # Its files may be new. A later step judges those.
-    (unit=slurmdbd && launch start && await) 2>/dev/null || true
+    unit=slurmdbd
+    (launch start && await) 2>/dev/null || true
 }
 
 step_aside() {
