@@ -91,7 +91,8 @@ fn only_epel_8_has_other_names_for_prometheus() {
 
 #[test]
 fn a_controller_without_tar_gets_it_for_its_backups() {
-    let packages = |hosts| told(hosts, "slurm_state_dir: /nas", &[], &["packages", "of_system"]).1;
+    let packages =
+        |hosts| told(hosts, "slurm_state_dir: /nas/state", &[], &["packages", "of_system"]).1;
     assert!(packages("[slurm_controllers]\ngpu1\n").contains("tar"));
     assert!(!packages("").contains("tar"));
 }

@@ -1,6 +1,8 @@
 //! A cluster whose Slurm is compiled from SchedMD's tarball, as Debian's source package has it.
 
 use std::process::Stdio;
+use std::thread;
+use std::time::Duration;
 
 use super::lab::{Lab, assert_has, assert_lacks};
 use crate::support::Sandbox;
@@ -98,7 +100,10 @@ fn build_after_kill(lab: &Lab, arguments: &[&str]) {
         "grep -qF \"IT_IS='\\$HOME'\" /var/cache/slurmforge/slurm-build/source/config.log",
     );
     assert_eq!(lab.sh("g1", "ps -o ni= -C make,configure,sh | sort -n | tail -n 1").trim(), "19");
-    lab.sh("g1", "while systemctl is-active --quiet slurmforge-build; do sleep 1; done");
+    // Beside the other scenarios, it takes longer than any one command may.
+    while lab.exec("g1", &["systemctl", "is-active", "slurmforge-build"]).code == 0 {
+        thread::sleep(Duration::from_secs(3));
+    }
     assert_lacks(&lab.forge(arguments).success(), "build Slurm");
 }
 
