@@ -93,10 +93,9 @@ pub(super) fn overfull_queue(
     Proposal { cluster, seen, goal, target, .. }: &Proposal,
 ) -> Option<Diagnostic> {
     const KEY: &str = "MaxJobCount";
-    let most =
-        |config: &Parsed| config.files.slurm.get(KEY).map_or(Some(10_000), |it| it.parse().ok());
-    let (old, new): (usize, usize) = (most(goal.running.as_ref()?)?, most(&goal.config)?);
-    let queued = seen.queue.as_ref()?.jobs.len();
+    let most = |config: &Parsed| config.files.slurm.number(KEY, goal.release());
+    let (old, new) = (most(goal.running.as_ref()?)?, most(&goal.config)?);
+    let queued = seen.queue.as_ref()?.jobs.len() as u64;
     (target.is_asked_for() && new < old && new <= queued).then(|| {
         Diagnostic::error(format!(
             "refused: `{KEY}={new}` has no room beyond the {queued} jobs in the queue"

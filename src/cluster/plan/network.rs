@@ -12,6 +12,7 @@ use crate::cluster::checks::Proposal;
 use crate::cluster::model::{Duty, Member};
 use crate::cluster::parts::firewall::{self, Policy};
 use crate::cluster::state::{Firewall, FirewallKind, HostState};
+use crate::slurm::values;
 
 /// Without `SrunPortRange`, srun listens on ports that the kernel picks, such as this one.
 const SOME_EPHEMERAL_PORT: u16 = 46817;
@@ -159,7 +160,7 @@ fn listeners(
 ) -> impl Iterator<Item = (&'static str, u16)> + use<> {
     let conf = &goal.config.files.slurm;
     let port = |setting: Option<&str>, usual| {
-        setting.and_then(|range| range.split('-').next()?.parse().ok()).unwrap_or(usual)
+        setting.and_then(values::ports).map_or(usual, |it| *it.start())
     };
     let own_port = conf.nodes().get(&*to.name).and_then(|node| node.get("Port"));
     let is_controller = from.is(Duty::Controller);

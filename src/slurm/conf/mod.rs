@@ -14,7 +14,7 @@ use indexmap::IndexMap;
 pub use self::members::{Hardware, Node, Partition};
 use self::syntax::Line;
 use super::keys::{self, Section};
-use super::{Finding, Subject};
+use super::{Finding, Release, Subject, values};
 use crate::diagnostic::{Diagnostic, Diagnostics, Place, Source};
 
 /// Deeper than this, files are taken to include each other.
@@ -268,6 +268,11 @@ impl Conf {
 
     pub fn get(&self, key: &str) -> Option<&str> {
         self.setting(key).map(|setting| &*setting.value)
+    }
+
+    /// The key's value or default, as Slurm reads a number.
+    pub fn number(&self, key: &str, release: Release) -> Option<u64> {
+        values::number(self.get(key).or(values::default(self.file().into(), key, release))?)
     }
 
     /// Whether the key's list has the word, in any case.

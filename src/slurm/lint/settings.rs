@@ -104,7 +104,7 @@ pub(super) fn check_cluster(files: &ConfSet, found: &mut Vec<Finding>) {
         report("SlurmctldHost", error(message, "list each controller once"));
     }
     for key in ["SlurmctldPort", "SrunPortRange"] {
-        if let Some(value) = conf.get(key).filter(|value| !is_port_range(value)) {
+        if let Some(value) = conf.get(key).filter(|value| values::ports(value).is_none()) {
             let message = format!("`{key}={value}` is not a port or a range of ports");
             report(key, error(message, "write ports from 1 to 65535, a range as `60001-63000`"));
         }
@@ -158,9 +158,4 @@ fn cluster_name_problem(name: Option<&str>) -> Option<Diagnostic> {
         Diagnostic::warning(format!("Slurm will call the cluster `{lower}`, not `{name}`"))
             .with_hint("write the name in lower case")
     })
-}
-
-fn is_port_range(text: &str) -> bool {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    matches!((first.parse::<u16>(), last.parse()), (Ok(first), Ok(last)) if 0 < first && first <= last)
 }

@@ -6,12 +6,9 @@ use crate::slurm::site_files::relative_paths;
 use crate::slurm::{Conf, ConfSet, Release, values};
 
 /// With `--pty`, for up to 48 nodes.
-const PORTS_OF_ONE_SRUN: u64 = 5;
+const PORTS_OF_ONE_SRUN: usize = 5;
 
 pub(super) fn check(files: &ConfSet, release: Release, found: &mut Vec<Finding>) {
-    let number = |conf: &Conf, key| {
-        values::number(conf.get(key).or(values::default(conf.file().into(), key, release))?)
-    };
     let mut problems: Vec<(&Conf, &str, Diagnostic)> = Vec::new();
     let conf = &files.slurm;
     for setting in relative_paths(conf) {
@@ -22,7 +19,8 @@ pub(super) fn check(files: &ConfSet, release: Release, found: &mut Vec<Finding>)
             error(message, "a file of `slurm_files` is in /etc/slurm"),
         ));
     }
-    if let Some(ports) = port_count(conf).filter(|it| *it < PORTS_OF_ONE_SRUN) {
+    let ports = conf.get("SrunPortRange").and_then(values::ports).map(|it| it.len());
+    if let Some(ports) = ports.filter(|it| *it < PORTS_OF_ONE_SRUN) {
         let message = format!(
             "`SrunPortRange` has {ports} of the {PORTS_OF_ONE_SRUN} ports that one srun needs"
         );
@@ -33,7 +31,7 @@ pub(super) fn check(files: &ConfSet, release: Release, found: &mut Vec<Finding>)
         ));
     }
     if let [Some(first), Some(last), Some(jobs)] =
-        ["FirstJobId", "MaxJobId", "MaxJobCount"].map(|key| number(conf, key))
+        ["FirstJobId", "MaxJobId", "MaxJobCount"].map(|key| conf.number(key, release))
         && let Some(ids) = last.checked_sub(first).map(|it| it + 1).filter(|ids| *ids < jobs)
     {
         let message = format!("`MaxJobId` leaves {ids} ids for the {jobs} jobs of `MaxJobCount`");
@@ -42,7 +40,7 @@ pub(super) fn check(files: &ConfSet, release: Release, found: &mut Vec<Finding>)
     if let Some(dbd) =
         files.slurmdbd.as_ref().filter(|it| conf.uses_slurmdbd() && it.includes().is_empty())
         && let Some((asked, served)) =
-            number(conf, "AccountingStoragePort").zip(number(dbd, "DbdPort"))
+            conf.number("AccountingStoragePort", release).zip(dbd.number("DbdPort", release))
         && asked != served
     {
         let message =
@@ -61,10 +59,4 @@ pub(super) fn check(files: &ConfSet, release: Release, found: &mut Vec<Finding>)
         let setting = conf.setting(key).filter(|_| !has_other);
         found.extend(setting.map(|it| Subject::file(conf.file()).finding(it, diagnostic)));
     }
-}
-
-fn port_count(conf: &Conf) -> Option<u64> {
-    let range = conf.get("SrunPortRange")?;
-    let (first, last) = range.split_once('-').unwrap_or((range, range));
-    Some(last.parse::<u64>().ok()?.checked_sub(first.parse().ok()?)? + 1)
 }

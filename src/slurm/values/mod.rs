@@ -8,6 +8,7 @@ mod problems;
 mod words;
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use itertools::Itertools;
@@ -181,6 +182,12 @@ pub(super) fn number(text: &str) -> Option<u64> {
         None => digits.parse(),
     };
     number.ok()?.checked_mul(unit)
+}
+
+/// Reads `6817` or `60001-63000`.
+pub fn ports(text: &str) -> Option<RangeInclusive<u16>> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    Some(first.parse().ok()?..=last.parse().ok()?).filter(|it| *it.start() > 0 && !it.is_empty())
 }
 
 #[cfg(test)]
