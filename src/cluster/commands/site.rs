@@ -1,11 +1,14 @@
 //! An inventory's cluster, and what can be done with it before any host is changed.
 
 use std::collections::BTreeMap;
+use std::future::pending;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use itertools::Itertools;
+use tokio::time::sleep;
 
 use super::substitute::Testbed;
 use crate::cluster::basics::{Config, Hardware, HostName, NodeName, Parsed, Processors, paths};
@@ -24,6 +27,9 @@ use crate::host::Session;
 use crate::inventory::folders_beside;
 use crate::slurm::{File, findings_of_likeliest, site_files};
 use crate::variables::Sources;
+
+/// Slurm's commands may try a controller for a minute before they give up.
+const SILENT_WAIT: Duration = Duration::from_secs(10);
 
 pub struct Site {
     pub(super) engine: Engine,
@@ -175,7 +181,15 @@ impl Site {
         sessions: &Sessions,
         absent: &mut Absent,
     ) -> Result<Observation> {
-        let (seen, failures) = Observation::make(&self.cluster, sessions).await?;
+        let explain_wait = async {
+            sleep(SILENT_WAIT).await;
+            self.progress("Waiting for the hosts and for Slurm to answer".into());
+            pending().await
+        };
+        let (seen, failures) = tokio::select! {
+            look = Observation::make(&self.cluster, sessions) => look?,
+            never = explain_wait => never,
+        };
         absent.extend(failures.into_iter().map(|(host, error)| (host, failure(&error))));
         let machine = seen.reached(&self.cluster.members).next().map(|(_, it)| it.hardware.clone());
         if let Some((testbed, machine)) = self.testbed.as_mut().zip(machine) {
