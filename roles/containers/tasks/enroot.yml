@@ -17,6 +17,8 @@
         update_cache: "{{ item is match('enroot_') }}"
         install_recommends: false
         allow_downgrade: true
+        policy_rc_d: 101
+        lock_timeout: 1800
       loop: "{{ containers_enroot_files }}"
       when: ansible_facts.os_family == 'Debian'
 

@@ -25,6 +25,7 @@
     - name: Fetch the lists of packages
       apt:
         update_cache: true
+        lock_timeout: 1800
       changed_when: false
       when: ansible_facts.os_family == 'Debian'
 
