@@ -14,33 +14,35 @@ pub fn where_to_get_slurm(host: &Installed) -> String {
             | ("debian", Some(..=11))
             | ("rocky" | "almalinux" | "rhel", Some(8))
     );
+    let from_source = format!(
+        "have slurmforge build Slurm {} or later, with `slurm_packages: source` and an exact \
+         `slurm_version`",
+        Release::OLDEST
+    );
     match enabling_epel(host).filter(|_| !is_too_old) {
-        Some(commands) => format!("EPEL has Slurm. On the hosts, run `{commands}`."),
-        None => format!(
-            "have slurmforge build Slurm {} or later, with `slurm_packages: source` and an exact \
-             `slurm_version`",
-            Release::OLDEST
-        ),
+        Some(cure) => format!("for EPEL's Slurm, {cure}. If EPEL has none, {from_source}."),
+        None => from_source,
     }
 }
 
-pub fn unmet_needs(needs: &[impl AsRef<str>], host: &Installed) -> Diagnostic {
+/// `what` is such as `Slurm needs`.
+pub fn unmet_needs(what: &str, needs: &[impl AsRef<str>], host: &Installed) -> Diagnostic {
     let needs = needs.iter().map(AsRef::as_ref).join(", ");
-    let cure = enabling_epel(host).map(|it| format!("on the hosts, run `{it}`"));
-    Diagnostic::error(format!("no repository has what Slurm needs: {needs}"))
-        .with_hint(cure.unwrap_or("add one that has".into()))
+    Diagnostic::error(format!("no repository has what {what}: {needs}"))
+        .with_hint(enabling_epel(host).unwrap_or("add one that has".into()))
 }
 
-/// The commands that switch on EPEL, and the repository of libraries that its packages need.
+/// How to switch on EPEL, and the repository of libraries that its packages need.
 fn enabling_epel(Installed { distribution, release, .. }: &Installed) -> Option<String> {
     let major = (*release)?;
     match &**distribution {
         "rocky" | "almalinux" | "centos" => {
-            Some("dnf -y install epel-release && crb enable".into())
+            Some("run `dnf -y install epel-release && crb enable` on the hosts".into())
         }
         "rhel" => Some(format!(
-            "subscription-manager repos --enable codeready-builder-for-rhel-{major}-$(arch)-rpms && \
-             dnf -y install ./epel-release-latest-{major}.noarch.rpm"
+            "download epel-release-latest-{major}.noarch.rpm from Fedora's page about EPEL, and run \
+             `subscription-manager repos --enable codeready-builder-for-rhel-{major}-$(arch)-rpms && \
+             dnf -y install ./epel-release-latest-{major}.noarch.rpm` on the hosts"
         )),
         _ => None,
     }

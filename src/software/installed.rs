@@ -23,6 +23,8 @@ pub struct Installed {
     pub kernel: String,
     /// Looked at only on a new node that is to get a driver.
     pub kernel_readiness: Readiness,
+    /// What the roles of a new host would install from EPEL, and no repository has.
+    pub lacking_from_epel: Vec<String>,
     /// `ID` of os-release, such as `rocky`.
     pub distribution: String,
     /// The first number of the distribution's version.
@@ -71,6 +73,7 @@ impl Installed {
             is_ready_for_nvlink5,
             kernel: after("kernel ").next().unwrap_or_default().into(),
             kernel_readiness: Readiness::default(),
+            lacking_from_epel: Vec::new(),
             distribution: after("distribution ").next().unwrap_or_default().replace('"', ""),
             release: release.and_then(|it| it.parse().ok()),
             enroot: package("enroot+caps").and_then(|it| it.split('-').next()).map(Into::into),

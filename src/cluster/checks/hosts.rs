@@ -24,6 +24,7 @@ pub fn check(proposal: &Proposal) -> Diagnostics {
     let looked_up = looked_up(proposal);
     fold(proposal.hosts().flat_map(|(member, host)| {
         let mut found = Vec::from_iter(system(member, host));
+        found.extend(epel(proposal, host));
         found.extend(accounts.iter().filter_map(|wanted| clash(wanted, host)));
         if member.runs_slurm() {
             found.extend(clock(proposal, member, host));
@@ -42,6 +43,13 @@ fn system(member: &Member, host: &HostState) -> Option<Diagnostic> {
             .at(&member.place)
             .with_hint("the built-in roles are for Debian, Ubuntu and the RHEL family")
     })
+}
+
+/// After the roles, a host that still lacks a package has failed, and holds up no other.
+fn epel(proposal: &Proposal, HostState { installed, .. }: &HostState) -> Option<Diagnostic> {
+    let lacking = &installed.lacking_from_epel;
+    (!lacking.is_empty() && proposal.stage == Stage::BeforeRoles)
+        .then(|| distributions::unmet_needs("its roles install", lacking, installed))
 }
 
 fn clock(proposal: &Proposal, member: &Member, host: &HostState) -> Option<Diagnostic> {
@@ -123,7 +131,7 @@ fn version(proposal: &Proposal, host: &HostState) -> Option<Diagnostic> {
     }
     let Offers { all: offers, unmet_needs, .. } = host.offers.as_ref()?;
     if !unmet_needs.is_empty() {
-        return Some(distributions::unmet_needs(unmet_needs, &host.installed));
+        return Some(distributions::unmet_needs("Slurm needs", unmet_needs, &host.installed));
     }
     (!offers.is_empty() && !offers.iter().any(|offer| wanted.admits(*offer))).then(|| {
         let message =

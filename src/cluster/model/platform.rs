@@ -66,6 +66,7 @@ pub struct Software {
     pub has_own_headers: bool,
     /// Whether it has others for the driver, whose modules may come signed.
     pub has_own_driver: bool,
+    pub has_own_node_exporter: bool,
     pub mig: MigLayout,
 }
 

@@ -10,7 +10,11 @@ use crate::cluster::state::HostState;
 use crate::host::{Command, Session};
 use crate::software::kernel::{Readiness, running_headers};
 
-const FETCH_PATIENCE: Duration = Duration::from_secs(300);
+pub const FETCH_PATIENCE: Duration = Duration::from_secs(300);
+
+pub fn builds_driver(cluster: &Cluster, member: &Member, host: &HostState) -> bool {
+    host.is_vacant && driver::change(member, host).is_some() && cluster.capabilities.loads_modules
+}
 
 /// A node that is not about to get a driver is not asked.
 pub async fn readiness(
@@ -19,8 +23,7 @@ pub async fn readiness(
     member: &Member,
     host: &HostState,
 ) -> Result<Readiness> {
-    let gets_driver = host.is_vacant && driver::change(member, host).is_some();
-    if !gets_driver || !cluster.capabilities.loads_modules {
+    if !builds_driver(cluster, member, host) {
         return Ok(Readiness::default());
     }
     let headers = running_headers(&host.installed);

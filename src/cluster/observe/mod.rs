@@ -2,6 +2,7 @@
 
 pub mod checkout;
 pub mod closer_look;
+mod epel;
 mod hardware;
 mod inheritance;
 mod kernel;
@@ -181,6 +182,7 @@ async fn describe(
     host.is_inherited = cluster.is_imported && member.runs_slurm() && host.has_foreign_slurm();
     host.is_vacant &= !host.is_inherited;
     host.installed.kernel_readiness = kernel::readiness(session, cluster, member, &host).await?;
+    host.installed.lacking_from_epel = epel::lacking(session, cluster, member, &host).await?;
     if member.software.is_unpackaged() {
         host.slurm_version = look::program_version(session).await?;
     } else if member.runs_slurm()

@@ -5,9 +5,10 @@ use std::net::SocketAddr;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::packages::may_rename;
 use super::{HostView, Packages, Part, Role, gpu_health};
 use crate::cluster::model::{Cluster, Duty, Member};
-use crate::software::{NamedRepository, Source};
+use crate::software::{Installed, NamedRepository, Source};
 use crate::value::Value;
 use crate::variables::form::{flag, list, parsed, text, text_that, word};
 use crate::variables::{Reading, Variables, is_word, variables};
@@ -26,18 +27,19 @@ pub(super) const PART: Part = Part {
         }),
     ],
     packages: &[
-        Packages("node_exporter", "Node exporter", ["prometheus-node-exporter", "node-exporter"]),
+        Packages("node_exporter", "Node exporter", ["prometheus-node-exporter", EXPORTER_RPM]),
         Packages("prometheus", "Prometheus", ["prometheus"; 2]),
         Packages("grafana", "Grafana", ["grafana"; 2]),
     ],
     for_roles: Some(("monitoring", for_roles)),
 };
 
+const EXPORTER_RPM: &str = "node-exporter";
+const EPEL_8_EXPORTER_RPM: &str = "golang-github-prometheus-node-exporter";
+
 /// By their keys in `package_names`.
-const EPEL_8_NAMES: [(&str, [&str; 1]); 2] = [
-    ("node_exporter", ["golang-github-prometheus-node-exporter"]),
-    ("prometheus", ["golang-github-prometheus"]),
-];
+const EPEL_8_NAMES: [(&str, [&str; 1]); 2] =
+    [("node_exporter", [EPEL_8_EXPORTER_RPM]), ("prometheus", ["golang-github-prometheus"])];
 
 const NODE_EXPORTER_PORT: u16 = 9100;
 const DCGM_EXPORTER_PORT: u16 = 9400;
@@ -84,6 +86,16 @@ fn read(cluster: &mut Cluster, reading: &mut Reading) {
     let monitoring: Monitoring = reading.shared();
     let is_on = cluster.with_duty(Duty::Monitoring).next().is_some();
     cluster.parts.set(is_on.then_some(monitoring));
+    for member in cluster.members.iter_mut().filter(|_| is_on) {
+        member.software.has_own_node_exporter = may_rename(reading, &member.host, "node_exporter");
+    }
+}
+
+/// EPEL's package, if the host is to get that one.
+pub fn exporter_rpm(cluster: &Cluster, member: &Member, host: &Installed) -> Option<&'static str> {
+    let is_due =
+        cluster.parts.get::<Monitoring>().is_some() && !member.software.has_own_node_exporter;
+    is_due.then(|| if host.is_rhel_8() { EPEL_8_EXPORTER_RPM } else { EXPORTER_RPM })
 }
 
 pub fn has_grafana(cluster: &Cluster) -> bool {

@@ -6,6 +6,7 @@
 use itertools::Itertools;
 use serde::Serialize;
 
+use super::packages::may_rename;
 use super::{HostView, Packages, Part, Role};
 use crate::cluster::goal::{driver, layout};
 use crate::cluster::model::{Cluster, Duty, Member};
@@ -85,12 +86,6 @@ fn read(cluster: &mut Cluster, reading: &mut Reading) {
         }
         member.parts.set(Some(reading.own::<Nvidia>(&member.host)));
     }
-}
-
-/// `package_names` may use facts, and then it cannot be read yet.
-fn may_rename(reading: &Reading, host: &str, key: &str) -> bool {
-    let Ok(names) = reading.reader.of_host(host, "package_names") else { return true };
-    names.is_some_and(|it| it.entries().is_ok_and(|all| all.iter().any(|entry| entry.key == key)))
 }
 
 pub fn source(member: &Member) -> &Source {

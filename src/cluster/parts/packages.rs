@@ -98,6 +98,12 @@ pub fn own_names(engine: &Engine, member: &Member, key: &str) -> Result<Option<V
     Ok(own.map(|it| list(text()).read(&it.value)).transpose()?)
 }
 
+/// `package_names` may use facts, and then it cannot be read yet.
+pub(super) fn may_rename(reading: &Reading, host: &str, key: &str) -> bool {
+    let Ok(names) = reading.reader.of_host(host, "package_names") else { return true };
+    names.is_some_and(|it| it.entries().is_ok_and(|all| all.iter().any(|entry| entry.key == key)))
+}
+
 /// Only an upgrade changes the version of a host that has one.
 pub(super) fn slurm_version(HostView { goal, host, .. }: &HostView) -> Version {
     let own = host.slurm_version.filter(|own| !goal.version.admits(*own));

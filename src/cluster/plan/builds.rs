@@ -14,7 +14,7 @@ use crate::cluster::parts::nvidia;
 use crate::cluster::parts::slurm_source::{self, SlurmSource, Tarball};
 use crate::cluster::state::{Build, Builds, HostState, Question};
 use crate::diagnostic::Diagnostic;
-use crate::slurm::Packaging;
+use crate::slurm::{Packaging, Release};
 use crate::software::Source;
 use crate::software::distributions::unmet_needs;
 
@@ -135,7 +135,9 @@ impl<'a> Demand<'a> {
             let output = answer.result.as_ref().map_err(Clone::clone);
             match output.and_then(|it| Builds::parse(it).ok_or_else(unknown)) {
                 Ok(builds) => {
-                    found.extend(obstacle(&builds, host).map(|it| (member, it)));
+                    found.extend(
+                        obstacle(&builds, host, self.version.release).map(|it| (member, it)),
+                    );
                     keepers.push(Keeper { member, host, builds });
                 }
                 Err(error) if self.hosts.contains(&member.host) => found.push((member, error)),
@@ -154,7 +156,8 @@ impl<'a> Demand<'a> {
     ) -> Result<Compilation> {
         let source: &SlurmSource = self.proposal.cluster.parts.get().context("no source")?;
         if !builder.builds.unmet_needs.is_empty() {
-            let found = unmet_needs(&builder.builds.unmet_needs, &builder.host.installed);
+            let found =
+                unmet_needs("Slurm needs", &builder.builds.unmet_needs, &builder.host.installed);
             fold([(builder.member, found)]).into_result()?;
         }
         if builder.builds.room_mb < ROOM_MB {
@@ -193,6 +196,7 @@ impl Keeper<'_> {
 fn obstacle(
     Builds { unmet_needs: needs, strays, .. }: &Builds,
     host: &HostState,
+    release: Release,
 ) -> Option<Diagnostic> {
     if !strays.is_empty() {
         let message = format!("has {}, which a build from source lacks", strays.join(", "));
@@ -201,6 +205,9 @@ fn obstacle(
              keep `slurm_packages: distribution` on such a host, or reinstall it.",
         ));
     }
-    let is_for_running = |name: &&str| !name.ends_with("-devel");
-    needs.iter().any(is_for_running).then(|| unmet_needs(needs, &host.installed))
+    // Before 23.11, Slurm opens PMIx by a name that only the package of headers has.
+    let is_for_running = |name: &&str| {
+        !name.ends_with("-devel") || (*name == "pmix-devel" && release < Release::V23_11)
+    };
+    needs.iter().any(is_for_running).then(|| unmet_needs("Slurm needs", needs, &host.installed))
 }

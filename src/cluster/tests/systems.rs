@@ -76,6 +76,18 @@ fn a_slurm_that_could_run_no_job_is_not_installed() {
 }
 
 #[test]
+fn a_new_host_that_lacks_epel_is_refused_with_the_cure_for_its_system() {
+    let case = Case::blank().on(&HOSTS, |host| {
+        host.installed = Installed::parse(&["distribution \"rhel\"", "release \"9.5\""], &[]);
+        host.installed.lacking_from_epel = vec!["dkms".into()];
+    });
+    let found = case.findings_without_variables();
+    let found = found.iter().find(|it| it.is_error()).unwrap();
+    assert!(found.message.ends_with("no repository has what its roles install: dkms"), "{found}");
+    assert!(found.hint.as_ref().unwrap().starts_with("download epel-release-latest-9.noarch.rpm"));
+}
+
+#[test]
 fn a_node_with_cgroup_v2_needs_the_plugin_for_it() {
     let named = Case::busy().named_plugins();
     let with = |plugin: &str| {

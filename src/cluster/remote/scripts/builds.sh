@@ -53,8 +53,8 @@ needs() {
         rpm -qa --qf '%{SOURCERPM} %{NAME}\n' | awk '$1 ~ /^slurm-[0-9]/ { print $2 }'
     fi | grep -Evx "$PACKAGES" | sed 's/^/stray /'
     [ ! -e /etc/debian_version ] || return 0
-    # CRB has the first, and EPEL the others.
-    for name in munge-devel libjwt-devel libjwt; do
+    # EPEL has libjwt, and CRB or PowerTools the other headers.
+    for name in munge-devel pmix-devel libjwt-devel libjwt; do
         rpm -q --quiet "$name" || dnf -qy repoquery "$name" | grep -q . || echo "lacks $name"
     done
 }
