@@ -1,9 +1,10 @@
 """The story: build a cluster, then change it again and again, and have each change judged."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from copy import deepcopy
+from dataclasses import replace
 
 from . import commands
 from .admin import Admin
@@ -85,8 +86,16 @@ class Scenario:
         self.judge.check_queue_empties()
         self.judge.check_nothing_is_lost()
 
-    def run(self, command: Command, interruption: Interruption | None = None) -> Outcome:
-        end_jobs = self.workload.end_running_jobs
+    def run(
+        self,
+        command: Command,
+        interruption: Interruption | None = None,
+        before_jobs_end: Callable[[], None] = lambda: None,
+    ) -> Outcome:
+        def end_jobs() -> None:
+            before_jobs_end()
+            self.workload.end_running_jobs()
+
         outcome = commands.run(command, self.testbed, self.history, end_jobs, interruption)
         if outcome.is_hung:
             raise Violation(PROGRESS, f"`{command}` hung")
@@ -104,14 +113,23 @@ class Scenario:
         host = fault.begin(self.testbed, change.random("fault"))
         if change.fault_name and fault is change.fault:
             self.history.note("fault", f"{change.fault_name} on {host}")
+
+        def mend_leaving_node() -> None:
+            """No command touches a host that has left the inventory, and its jobs must end."""
+            if host in NODES and host not in inventory.nodes and fault.stops_daemon:
+                fault.lift(self.testbed, host)
+                self.testbed.sh(host, "systemctl start slurmd")
+
         before, said = judge.fingerprint(with_daemons), ""
         with (
             nullcontext() if fault.silences_controller else judge.listening_to_controller(),
             nullcontext() if fault.needs_calm else self._submitting_meanwhile(change),
         ):
-            outcome = self.run(command, fault.interruption(change.random("interruption")))
+            interruption = fault.interruption(change.random("interruption"))
+            outcome = self.run(command, interruption, mend_leaving_node)
             if was_interrupted := outcome.was_interrupted:
-                said, outcome = outcome.output, self.run(command)
+                said, again = outcome.output, self.run(command)
+                outcome = replace(again, steps_shown=outcome.steps_shown + again.steps_shown)
         self.history.announce(f"  `{command}` exits with {outcome.code}")
 
         if command.is_read_only or (outcome.is_refusal and not was_interrupted):
