@@ -13,6 +13,9 @@ use crate::slurm::{What, hostlist};
 const END_IT: &str =
     "end it with `systemctl kill --signal=KILL slurmctld`, and apply starts it again";
 
+/// Each file takes whole blocks.
+const SPARE_BYTES: u64 = 64 * 1024;
+
 pub fn check(proposal: &Proposal) -> Diagnostics {
     let mut found = ownership(proposal);
     found.extend(new_cluster(proposal));
@@ -23,6 +26,7 @@ pub fn check(proposal: &Proposal) -> Diagnostics {
     found.extend(frozen_controllers(proposal));
     found.extend(silent_controller(proposal));
     found.extend(backup_in_control(proposal));
+    found.extend(full_disks(proposal));
     found.extend(database(proposal));
     found
 }
@@ -225,6 +229,25 @@ fn backup_in_control(proposal: &Proposal) -> Option<Diagnostic> {
         );
         Diagnostic::error(message).with_hint(format!("bring {primary} back first"))
     })
+}
+
+/// A change that stops halfway must still be able to record that, and to put the old files back.
+fn full_disks(Proposal { cluster, seen, goal, target, prunes, .. }: &Proposal) -> Diagnostics {
+    // An upgrade and a prune drain nodes long before they change a file.
+    let will_change = goal.running.as_ref().is_some_and(|it| it.text != goal.config.text)
+        || !goal.deferred.is_empty()
+        || (*prunes && !goal.departed.is_empty());
+    let is_due = will_change && target.is_asked_for() && seen.queue.is_some();
+    let files: usize = goal.config.text.iter().map(|(_, text)| text.len()).sum();
+    fold(seen.set_up(cluster.controllers()).filter(|_| is_due).filter_map(|(member, host)| {
+        // The record gains up to three copies of the files, and is written beside the old one.
+        let record = host.files.get(paths::RECORD).map_or(0, |file| file.content.len());
+        let needed = (record + 8 * files) as u64 + SPARE_BYTES;
+        let (folder, free) = host.room.iter().find(|(_, free)| **free < needed)?;
+        let [has, needs] = [*free, needed].map(|bytes| bytes / 1024);
+        let message = format!("{folder} has room for {has} KiB, and the change needs {needs}");
+        Some((member, Diagnostic::error(message).with_hint("free some room there first")))
+    }))
 }
 
 pub fn no_cluster() -> Diagnostic {

@@ -197,8 +197,15 @@ impl<'a> Proposal<'a> {
         let Self { cluster, seen, goal, limit, .. } = self;
         let Some((holder, host)) = seen.state_holder(cluster) else { return false };
         let is_changed = goal.running.as_ref().is_some_and(|it| it.text != goal.config.text);
+        let mut primary = seen.set_up([cluster.primary()]).filter(|(it, _)| limit.admits(it));
+        let hands_back = seen.queue.is_some()
+            && primary.any(|(primary, own)| {
+                primary.host != holder.host && own.state_dir.stamp == host.state_dir.stamp
+            });
         host.is_set_up()
-            && (is_changed || (limit.admits(holder) && !host.runs_current_files(Daemon::Slurmctld)))
+            && (is_changed
+                || hands_back
+                || (limit.admits(holder) && !host.runs_current_files(Daemon::Slurmctld)))
     }
 
     /// The names of the site's files that the host is to lose.

@@ -99,7 +99,6 @@ fn is_still_queued(Proposal { seen, .. }: &Proposal, job: &ListedJob) -> bool {
     let first_number = |id: &str| id.split(['_', '+']).next().map(String::from);
     seen.queue.as_ref().is_none_or(|queue| {
         !seen.is_queue_newer_than_trials
-            || job.id.contains('+')
             || queue.jobs.iter().any(|it| first_number(&it.id) == first_number(&job.id))
     })
 }

@@ -33,7 +33,7 @@ pub fn describe(cluster: &Cluster, seen: &Observation, was_rejected: bool) -> St
     let is_restored = seen.record.as_ref().is_some_and(|record| !record.is_unfinished());
     let verdict = was_rejected.then(|| {
         let outcome = if is_restored { "is restored" } else { "could not be restored" };
-        format!("Slurm rejected the new configuration. The previous one {outcome}.")
+        format!("The new configuration failed. The previous one {outcome}.")
     });
     let lists = [("Working", works), ("Not working", broken)].into_iter();
     let lists = lists.filter(|(_, list)| !list.is_empty());

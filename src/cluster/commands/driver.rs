@@ -338,7 +338,9 @@ impl Driver {
 
 /// Nothing holds up a restore, or the start of controllers that an upgrade or a rotation has stopped.
 fn is_rehearsed(checked: &Checked) -> bool {
-    let is_halfway = checked.seen.journal.interruption().is_some() && checked.seen.queue.is_none();
+    let seen = checked.seen;
+    let is_halfway =
+        seen.journal.interruption().is_some() && (seen.queue.is_none() || seen.is_switching_key());
     checked.state_holder().is_some() && !is_halfway && !matches!(checked.target, Target::LastProven)
 }
 
@@ -350,7 +352,8 @@ async fn rehearse_for(
 ) -> Result<Diagnostics> {
     let is_done =
         |host: &&HostName| checked.trials().is_some_and(|it| it.rehearsals.contains_key(*host));
-    let readers = steps.iter().flat_map(Step::readers).filter(|host| !is_done(host));
+    let readers =
+        steps.iter().flat_map(|it| it.readers(checked.cluster)).filter(|host| !is_done(host));
     let readers = readers.unique().cloned().collect_vec();
     if readers.is_empty() || !is_rehearsed(checked) {
         return Ok(Diagnostics::default());

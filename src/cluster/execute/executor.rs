@@ -39,12 +39,23 @@ pub struct Executor<'a> {
     stored_record: Option<Arc<[u8]>>,
     /// From the beginning of a change to its commit, a daemon that fails does so because of the new files.
     is_on_trial: bool,
+    /// From then on, any failure on the control plane must lead back to a controller that runs.
+    has_stopped_controller: bool,
 }
 
 impl<'a> Executor<'a> {
     pub fn new(checked: &'a Checked<'a>, author: &'a Author, results: &'a mut HostResults) -> Self {
         let (record, journal) = (checked.seen.record.clone(), checked.seen.journal.clone());
-        Self { checked, author, results, record, journal, stored_record: None, is_on_trial: false }
+        Self {
+            checked,
+            author,
+            results,
+            record,
+            journal,
+            stored_record: None,
+            is_on_trial: false,
+            has_stopped_controller: false,
+        }
     }
 
     /// A dry run only shows the steps, and has the roles plan theirs.
@@ -76,6 +87,7 @@ impl<'a> Executor<'a> {
                     let outcomes = hosts.perform(self.checked, step, self.results).await;
                     let ended = outcomes.map(|outcomes| self.settle(step, changes, outcomes));
                     self.results.emit(Event::TaskFinished);
+                    self.has_stopped_controller |= step.stops_controller();
                     ended?
                 }
             };
@@ -222,7 +234,9 @@ impl<'a> Executor<'a> {
                 }
                 _ => false,
             };
-            if self.is_on_trial && blames_files && !host::is_lost(&error) && self.can_go_back() {
+            let needs_restore = (blames_files && !host::is_lost(&error))
+                || (is_central && self.has_stopped_controller);
+            if self.is_on_trial && needs_restore && self.can_go_back() {
                 ended = Ended::Rejected;
             } else if ended == Ended::Done && (is_central || step.needs_every_host()) {
                 ended = Ended::HostFailed;

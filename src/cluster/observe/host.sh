@@ -87,6 +87,11 @@ echo "== plugins"
 # In one write, since each wakes sshd. A pattern that matches nothing stays as it is.
 printf '%s\n' /usr/lib64/slurm/*.so /usr/lib/slurm/*.so /usr/lib/*/slurm/*.so /usr/lib/*/slurm-wlm/*.so
 
+if [ -n "$state_dir" ]; then
+    echo "== room"
+    stat -f -c '%f %S %n' /etc/slurm /var/lib/slurmforge 2>/dev/null
+fi
+
 if [ -n "$state_dir" ] && [ -z "${is_state_silent-}" ]; then
     echo "== state"
     if mountpoint -q -- "$state_dir"; then echo mounted; fi

@@ -208,6 +208,7 @@ impl<'a> Sections<'a> {
             plugins: self.plugins(),
             installed: Installed::parse(self.get("software"), self.get("slurm")),
             state_dir: self.state_dir(),
+            room: self.room(),
             system: System::parse(self.get("system")),
             ..HostState::default()
         })
@@ -317,6 +318,14 @@ impl<'a> Sections<'a> {
     fn group_members(&self) -> HashMap<String, BTreeSet<String>> {
         let groups = self.get("groups").iter().filter_map(|line| GroupEntry::parse(line));
         groups.map(|group| (group.name, group.members.into_iter().collect())).collect()
+    }
+
+    fn room(&self) -> BTreeMap<String, u64> {
+        let room = |line: &&str| {
+            let (blocks, size, folder) = line.split(' ').collect_tuple()?;
+            Some((folder.into(), blocks.parse::<u64>().ok()?.saturating_mul(size.parse().ok()?)))
+        };
+        self.get("room").iter().filter_map(room).collect()
     }
 
     fn state_dir(&self) -> StateDir {

@@ -56,7 +56,8 @@ impl RestoreDb {
     }
 
     /// A database that has started afresh is dumped too, so the newest dump may be of no use.
-    fn choose(&self, seen: &Observation) -> Result<Dump> {
+    /// `None` if a run that was killed has loaded one, and the controllers do not know of that yet.
+    fn choose(&self, cluster: &Cluster, seen: &Observation) -> Result<Option<Dump>> {
         let dumps = Dump::among(&seen.answers);
         let age = seen.answers.iter().find(|it| it.question == Question::DatabaseAge);
         let age = age.context("the database was not asked")?.result.clone()?;
@@ -68,13 +69,14 @@ impl RestoreDb {
         let fitting = fitting.collect_vec();
         let is_clear = self.options.dump.is_none() || fitting.iter().map(|it| &it.name).all_equal();
         if let Some(&dump) = fitting.last().filter(|_| is_clear) {
-            return Ok(dump.clone());
+            return Ok(Some(dump.clone()));
         }
         if dumps.is_empty() {
             let found = Diagnostic::error("no host that answers has a dump of the database");
             bail!(found.with_hint("`slurm_db_dumps: true` has them made"));
         }
         let problem = match (&self.options.dump, fitting.is_empty()) {
+            (None, _) if seen.disagreeing_ids(cluster).is_some() => return Ok(None),
             (None, _) => "the database is older than every dump, so it has not been lost".into(),
             (Some(part), true) => format!("no dump's name has `{part}`"),
             (Some(part), false) => format!("several dumps' names have `{part}`"),
@@ -115,9 +117,16 @@ impl Operation for RestoreDb {
                 self.phase = Phase::Introduce;
                 let replacing =
                     if self.options.force { Replacing::Anything } else { Replacing::KnownJobs };
+                let load = match self.choose(cluster, seen)? {
+                    Some(dump) => Step::task(Task::LoadDump(dump, replacing), [dbd]),
+                    None => Step::note(
+                        "No dump is loaded, since the database is older than all of them. The \
+                         controllers have yet to accept it.",
+                    ),
+                };
                 Next::Steps(vec![
                     Step::heading("The accounting database"),
-                    Step::task(Task::LoadDump(self.choose(seen)?, replacing), [dbd]),
+                    load,
                     Step::service(Daemon::Slurmdbd, Action::Start, [dbd]),
                 ])
             }

@@ -15,6 +15,8 @@ use crate::slurm::site_files;
 #[derive(Default)]
 pub struct Rollback {
     has_revived: bool,
+    /// What it has just closed to new jobs.
+    closed: Option<Departed>,
     /// Once it is set, a last round only names the jobs that the rollback has stranded.
     replaced_unseen: Option<Replaced>,
 }
@@ -27,7 +29,10 @@ impl Operation for Rollback {
         }
         // A killed rollback may have stopped the controllers, and only they know which jobs are left.
         let is_resumed = seen.record.as_ref().is_some_and(|it| it.rolling_back_to.is_some());
-        if is_resumed && seen.active_controller(cluster).is_none() && !self.has_revived {
+        let revives = is_resumed && seen.active_controller(cluster).is_none() && !self.has_revived;
+        // If a job has slipped in, all is opened again before the checks refuse.
+        let reopens = self.closed.as_ref().is_some_and(|closed| !prune::is_unused(seen, closed));
+        if revives || reopens {
             return Ok(Some(Intent::of(Target::Running(Timeouts::AsTheyAre))));
         }
         let known = seen.record.as_ref().zip(seen.running_config(cluster));
@@ -53,11 +58,12 @@ impl Operation for Rollback {
             return Ok(Next::Finish(Vec::new()));
         }
         if matches!(checked.target, Target::Running(_)) {
-            self.has_revived = true;
+            (self.has_revived, self.closed) = (true, None);
             return Ok(Next::Steps(converge::steps(checked)));
         }
-        // The next round's checks find a job that has slipped in.
-        if let Some(steps) = prune::closing(checked, &Departed::by(&checked.goal.differences)) {
+        let departed = Departed::by(&checked.goal.differences);
+        if let Some(steps) = prune::closing(checked, &departed) {
+            self.closed = Some(departed);
             return Ok(Next::Steps(steps));
         }
         let mut steps = summary::explained(checked, converge::steps(checked));

@@ -25,12 +25,13 @@ pub struct RotateKey {
     behind: HashSet<HostName>,
     /// For an inventory that declares none.
     random_key: MungeKey,
+    has_revived_primary: bool,
     has_switched: bool,
 }
 
 impl RotateKey {
     pub fn new(behind: HashSet<HostName>, random_key: MungeKey) -> Self {
-        Self { behind, random_key, has_switched: false }
+        Self { behind, random_key, has_revived_primary: false, has_switched: false }
     }
 
     fn switch(&self, checked: &Checked) -> Result<Vec<Step>> {
@@ -82,7 +83,14 @@ impl RotateKey {
 
 impl Operation for RotateKey {
     fn intent(&self, cluster: &Cluster, seen: &Observation) -> Result<Option<Intent>> {
-        let timeouts = if self.has_switched { Timeouts::Usual } else { Timeouts::Raised };
+        let active = seen.active_controller(cluster).map(|(member, _)| &member.host);
+        let timeouts = match active {
+            _ if self.has_switched => Timeouts::Usual,
+            Some(backup) if *backup != cluster.primary().host && !self.has_revived_primary => {
+                Timeouts::AsTheyAre
+            }
+            _ => Timeouts::Raised,
+        };
         if !self.has_switched {
             check_absent(cluster, seen, &self.behind).into_result()?;
         }
@@ -105,6 +113,13 @@ impl Operation for RotateKey {
             ));
         }
         let steps = self.switch(checked)?;
+        // The controller in control must lead the switch, so control returns to the primary first.
+        if matches!(checked.target, Target::Running(Timeouts::AsTheyAre)) {
+            self.has_revived_primary = true;
+            let primary = &cluster.primary().host;
+            let is_due = steps.iter().any(|step| step.readers(cluster).contains(&primary));
+            return Ok(Next::Steps(if is_due { converge::steps(checked) } else { Vec::new() }));
+        }
         // Slurm would go on giving jobs to a node that it can no longer talk to. The next round
         // finds one that has slipped in.
         let open = absent(cluster, seen).filter(|member| {

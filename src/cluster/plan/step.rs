@@ -4,7 +4,7 @@ use super::Replacing;
 use super::builds::Compilation;
 use super::network::{Connection, Opening};
 use crate::cluster::basics::{Action, Daemon, HostName, MungeKey, NodeName, Version};
-use crate::cluster::model::Member;
+use crate::cluster::model::{Cluster, Member};
 use crate::cluster::state::journal::{Entry, Journal};
 use crate::cluster::state::{Build, Dump, HostFile};
 use crate::diagnostic::Diagnostic;
@@ -216,17 +216,30 @@ impl Step {
     }
 
     /// The controllers that it has read their files, and the state.
-    pub fn readers(&self) -> &[HostName] {
+    pub fn readers(&self, cluster: &Cluster) -> Vec<&HostName> {
         use Action::{Reconfigure, Restart, RestartStandby, Start, StartFirst, StartStandby};
         match self {
             Self::Service {
                 daemon: Daemon::Slurmctld,
                 action: Start | StartFirst | StartStandby | Restart | RestartStandby | Reconfigure,
                 hosts,
-            } => hosts,
-            Self::StartIfShared { host, .. } => std::slice::from_ref(host),
-            _ => &[],
+            }
+            | Self::Task { task: Task::LeadKeySwitch, hosts } => hosts.iter().collect(),
+            // The backup steps aside, and the primary has only what that one has saved.
+            Self::StartIfShared { host, owner } if *host == cluster.primary().host => {
+                vec![host, owner]
+            }
+            Self::StartIfShared { host, .. } => vec![host],
+            _ => Vec::new(),
         }
+    }
+
+    pub fn stops_controller(&self) -> bool {
+        matches!(
+            self,
+            Self::Service { daemon: Daemon::Slurmctld, action: Action::Stop, .. }
+                | Self::Task { task: Task::StopIfQueueIsEmpty, .. }
+        )
     }
 
     /// Whether it names no host or node to work on.

@@ -36,7 +36,9 @@ pub fn explained(checked: &Checked, mut steps: Vec<Step>) -> Vec<Step> {
         _ if !jobs::check(checked).is_empty() => {
             "Jobs may be affected, as the warning says.".into()
         }
-        _ if steps.iter().any(|it| !it.readers().is_empty()) && !rehearsal::has_passed(checked) => {
+        _ if steps.iter().any(|it| !it.readers(checked.cluster).is_empty())
+            && !rehearsal::has_passed(checked) =>
+        {
             "Without a rehearsal, it is not known whether jobs are affected.".into()
         }
         Some(1) => "The running job is not affected.".into(),

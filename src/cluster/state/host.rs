@@ -34,6 +34,8 @@ pub struct HostState {
     pub traces: BTreeSet<&'static str>,
     pub surroundings: super::Surroundings,
     pub system: super::System,
+    /// On a controller, the free bytes in the folders of Slurm's files and of the record.
+    pub room: BTreeMap<String, u64>,
     /// Whether it has dpkg or rpm.
     pub has_packages: bool,
     pub slurm_version: Option<Version>,

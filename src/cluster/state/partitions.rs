@@ -18,6 +18,11 @@ impl Observation {
         found.unwrap_or_else(|| self.carried_states(cluster))
     }
 
+    /// Whether the controller is about to stop for a new key, whatever this run does.
+    pub fn is_switching_key(&self) -> bool {
+        self.queue.as_ref().is_some_and(|queue| queue.partitions.contains_key(KEY_SWITCH))
+    }
+
     /// The states that an earlier run has laid over the controller's slurm.conf.
     pub fn carried_states(&self, cluster: &Cluster) -> States {
         let text = self.state_holder(cluster).and_then(|(_, it)| it.text(paths::of(File::Slurm)));

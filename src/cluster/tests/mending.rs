@@ -146,3 +146,30 @@ fn a_cluster_that_authenticates_without_munge_gets_none() {
     assert!(!story.changes.iter().any(|change| change.contains("munge")), "{:?}", story.changes);
     assert_refused(&mut story, &Command::RotateKey(&[]), "authenticates with auth/slurm");
 }
+
+#[test]
+fn a_rollback_that_a_late_job_stops_leaves_no_node_drained() {
+    let mut story = changed();
+    story.spec.change(&Change::Node("gpu3", Declares::Nothing));
+    apply(story.tell(&[Event::EndJobs]));
+    story.fleet.has_late_jobs = true;
+    assert!(matches!(story.run(&Command::Rollback), Err(Stopped::Refused(_))));
+    assert_eq!(story.changes, ["gpu3: drain the node", "gpu3: resume the node"]);
+}
+
+#[test]
+fn a_change_is_refused_while_a_controller_has_no_room_for_it() {
+    let mut story = changed();
+    story.fleet.host("ctl2").state.room.insert("/etc/slurm".into(), 4096);
+    assert_eq!(apply(&mut story), [""; 0]);
+    let prune = Command::Apply(Apply { prune: true, ..Apply::default() });
+    for (change, command) in [
+        (Change::Toggle("MinJobAge"), Command::Rollback),
+        (Change::Toggle("TaskPlugin"), Command::Upgrade),
+        (Change::RemoveNode("gpu2"), prune),
+    ] {
+        let mut story = story.clone();
+        story.spec.change(&change);
+        assert_refused(&mut story, &command, "ctl2: /etc/slurm has room for 4 KiB");
+    }
+}

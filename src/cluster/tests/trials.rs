@@ -4,6 +4,8 @@ use itertools::Itertools;
 
 use super::sim::*;
 use crate::cluster::basics::Daemon::Slurmctld;
+use crate::cluster::basics::paths;
+use crate::cluster::state::Room;
 use crate::slurm::Release;
 use crate::slurm::rehearsal::Verdict;
 
@@ -127,4 +129,65 @@ fn a_backup_in_control_is_never_restarted_by_itself() {
     story.run(&APPLY).unwrap();
     assert!(!story.changes.contains(&"ctl2: restart slurmctld".into()), "{:?}", story.changes);
     assert_eq!(story.fleet.active, Some("ctl1"));
+}
+
+fn after_takeover() -> Story {
+    let mut story = busy(Release::V24_11);
+    story.fleet.host("ctl1").stop(Slurmctld);
+    story.fleet.settle();
+    story
+}
+
+#[track_caller]
+fn assert_refused_for_room(mut story: Story, command: &Command) {
+    story.fleet.room = Some(Room { free: Some(1024), needed: 65_536 });
+    let Err(Stopped::Refused(found)) = story.run(command) else { panic!("it goes ahead") };
+    assert!(found.iter().any(|it| it.message.contains("has room for 1 KiB")), "{found}");
+    assert_eq!(story.changes, [""; 0]);
+}
+
+#[test]
+fn a_backup_that_cannot_save_its_jobs_keeps_control() {
+    assert_refused_for_room(after_takeover(), &APPLY);
+}
+
+#[test]
+fn an_upgrade_drains_no_node_for_a_change_that_the_controller_could_not_take() {
+    let mut story = busy(Release::V24_11);
+    story.spec.change(&Change::Toggle("TaskPlugin"));
+    assert_refused_for_room(story, &Command::Upgrade);
+}
+
+#[test]
+fn a_resumed_rotation_stops_no_controller_that_cannot_save() {
+    let rotate = Command::RotateKey(&[]);
+    let is_staged = |story: &Story| {
+        story.fleet.machines["ctl1"].state.files.contains_key(paths::NEXT_MUNGE_KEY)
+    };
+    let killed = busy(Release::V24_11).kills(&rotate).into_iter().find(is_staged).unwrap();
+    assert_refused_for_room(killed, &rotate);
+}
+
+#[test]
+fn a_rotation_after_a_takeover_is_led_by_the_primary() {
+    let (mut story, rotate) = (after_takeover(), Command::RotateKey(&[]));
+    story.check(&rotate).unwrap();
+    for mut story in story.kills(&rotate).into_iter().chain([story]) {
+        story.run(&rotate).unwrap();
+        assert_eq!(story.fleet.active, Some("ctl1"), "{:?}", story.changes);
+        story.assert_converges();
+    }
+}
+
+#[test]
+fn controllers_that_stopped_for_a_change_start_again_if_a_file_cannot_be_written() {
+    for host in CONTROLLERS {
+        let mut story = busy(Release::V24_11);
+        story.tell(&[Event::EndJobs, Event::Change(Change::Toggle("SlurmctldPort"))]);
+        story.fleet.full_disk = Some(host);
+        assert!(matches!(story.run(&APPLY), Err(Stopped::Failed)));
+        assert_eq!(story.fleet.active, Some("ctl1"), "{:?}", story.changes);
+        story.fleet.full_disk = None;
+        story.assert_converges();
+    }
 }

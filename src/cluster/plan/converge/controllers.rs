@@ -83,7 +83,6 @@ impl Planner<'_> {
         // A standby that is stopped second would take over.
         let running = running.map(|(member, ..)| *member).sorted_by_key(|it| it.host == owner.host);
         if need.empty_queue {
-            // If a job has come, the standbys stay stopped until the next apply.
             let (active, standbys): (Vec<_>, Vec<_>) =
                 running.partition(|it| it.host == owner.host);
             steps.stop.push(Step::service(Slurmctld, Action::Stop, standbys));

@@ -52,7 +52,10 @@ impl Operation for Preflight {
     }
 
     fn will_reconfigure(&self, checked: &Checked) -> bool {
-        checked.outdates_controller() || checked.goal.deferred_version.is_some()
+        let goal = &checked.goal;
+        checked.outdates_controller()
+            || goal.deferred_version.is_some()
+            || !goal.deferred.is_empty()
     }
 
     fn next(&mut self, checked: &Checked) -> Result<Next> {

@@ -8,7 +8,7 @@ use super::{HOSTS, Name};
 use crate::cluster::basics::{Config, Daemon, Hardware, NodeName, Parsed, Processors, paths};
 use crate::cluster::commands::import;
 use crate::cluster::model::{Cluster, Duty};
-use crate::cluster::state::{HostFile, HostState, Observation, Queue};
+use crate::cluster::state::{HostFile, HostState, Observation, Queue, Room};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::accounting::{Book, ROOT, Subject};
 use crate::slurm::output::{self, Job, JobState, NodeRow, Ping};
@@ -95,6 +95,12 @@ pub struct Fleet {
     pub paused_leader: Option<Name>,
     /// What every rehearsal shows.
     pub verdict: Verdict,
+    /// What a rehearsal finds in the state folder.
+    pub room: Option<Room>,
+    /// The host on which no file can be written.
+    pub full_disk: Option<Name>,
+    /// Whether users submit jobs just before the next drain.
+    pub has_late_jobs: bool,
     pub clock: i64,
 }
 
@@ -204,6 +210,9 @@ impl Fleet {
             backup: Backup::default(),
             paused_leader: None,
             verdict: Verdict::Starts(Losses::default()),
+            room: None,
+            full_disk: None,
+            has_late_jobs: false,
             clock: 0,
         }
     }

@@ -133,7 +133,7 @@ impl Hosts for Run<'_> {
         }
         self.assert_locked();
         let is_live = checked.seen.queue.is_some() && !matches!(checked.target, Target::LastProven);
-        for host in step.readers().iter().filter(|_| is_live) {
+        for host in step.readers(checked.cluster).into_iter().filter(|_| is_live) {
             let trial = (host.clone(), checked.goal.config.text.clone());
             assert!(self.rehearsed.contains(&trial), "{host} reads what it has not rehearsed");
         }
@@ -161,6 +161,9 @@ impl Hosts for Run<'_> {
         if self.changes.len() % 2 == 1 {
             hosts.reverse();
         }
+        let is_write = matches!(step, Step::Write { .. });
+        let full = hosts.extract_if(.., |host| is_write && self.fleet.full_disk == Some(&**host));
+        let failures = full.map(|host| (host, Err(anyhow!("no space left")))).collect_vec();
         for (index, host) in hosts.iter().enumerate() {
             self.act(index)?;
             let is_through_slurm = matches!(
@@ -174,7 +177,7 @@ impl Hosts for Run<'_> {
             self.changes.push(format!("{host}: {}", step.title()));
             self.play(checked, step, host);
         }
-        Ok(hosts.into_iter().sorted().map(|host| (host, Ok(true))).collect())
+        Ok(hosts.into_iter().sorted().map(|host| (host, Ok(true))).chain(failures).collect())
     }
 
     async fn store(
@@ -255,7 +258,7 @@ impl Backend for Run<'_> {
     ) -> Result<Trials> {
         let config = checked.goal.config.text.clone();
         self.rehearsed.extend(controllers.iter().map(|host| (host.clone(), config.clone())));
-        let rehearsal = Rehearsal { verdict: self.fleet.verdict.clone(), room: None };
+        let rehearsal = Rehearsal { verdict: self.fleet.verdict.clone(), room: self.fleet.room };
         let rehearsals = controllers.iter().map(|it| (it.clone(), rehearsal.clone())).collect();
         Ok(Trials { config, rehearsals, ..Trials::default() })
     }

@@ -43,6 +43,9 @@ impl Run<'_> {
             Step::StartIfShared { .. } => self.service(checked, host, Slurmctld, Action::Retire),
             Step::UpdatePartitions { updates, .. } => self.fleet.update_partitions(updates),
             Step::Drain { reason, .. } => {
+                if std::mem::take(&mut self.fleet.has_late_jobs) {
+                    self.fleet.fill();
+                }
                 self.take_own_reason(&node);
                 self.fleet.reasons.insert(node.to_string(), reason.clone());
             }

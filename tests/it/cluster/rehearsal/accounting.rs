@@ -55,9 +55,13 @@ pub fn a_dump_is_restored(lab: &Lab) {
     await_record(lab, &dumped);
     restart_controller(lab);
 
-    lab.sh("ctl2", "mariadb slurm_acct_db -e 'UPDATE cluster_table SET id = id % 4000 + 2'");
-    assert_has(&lab.forge(&["status"]).exits(1), "its cluster id is");
-    lab.apply();
+    // This is also what a restore leaves that is killed after it has loaded its dump.
+    for command in ["apply", "restore-db"] {
+        lab.sh("ctl2", "mariadb slurm_acct_db -e 'UPDATE cluster_table SET id = id % 4000 + 2'");
+        assert_has(&lab.forge(&["status"]).exits(1), "its cluster id is");
+        lab.forge(&[command]).success();
+        restart_controller(lab);
+    }
 
     lab.run("down", &["ctl2"]).success();
     let meanwhile = lab.submit("-w g2", "true");
