@@ -138,8 +138,10 @@ impl Observation {
     /// Each drained or down node's reason, from before the change that is under way or about to begin.
     pub fn reasons_before_change(&self) -> BTreeMap<NodeName, String> {
         self.record.as_ref().and_then(|it| it.reasons_before_change.clone()).unwrap_or_else(|| {
-            let rows = self.queue.iter().flat_map(|queue| &queue.nodes);
-            rows.filter_map(|(name, row)| Some((name.clone(), row.reason.clone()?))).collect()
+            let live = self.queue.iter().flat_map(|queue| queue.nodes.values());
+            let rehearsals = self.trials.iter().flat_map(|trials| trials.rehearsals.values());
+            let rows = rehearsals.flat_map(|rehearsal| &rehearsal.nodes).chain(live);
+            rows.filter_map(|row| Some(((&*row.name).into(), row.reason.clone()?))).collect()
         })
     }
 

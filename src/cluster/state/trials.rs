@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use crate::cluster::basics::{Config, HostName};
+use crate::slurm::output::NodeRow;
 use crate::slurm::rehearsal::Verdict;
 use crate::slurm::site_files::NamedPath;
 
@@ -22,6 +23,8 @@ pub struct Trials {
 pub struct Rehearsal {
     pub verdict: Verdict,
     pub room: Option<Room>,
+    /// As the saved state has them. They are asked for only while no controller answers.
+    pub nodes: Vec<NodeRow>,
 }
 
 /// In the state folder, in bytes.

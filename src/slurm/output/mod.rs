@@ -21,7 +21,7 @@ pub use self::fields::{
 };
 pub use self::jobs::{JOBS_COMMAND, Job, JobState, describe_jobs, parse_jobs};
 pub use self::nodes::{
-    BaseState, NODES_COMMAND, NodeRow, NodeState, parse_node_fields, parse_nodes,
+    BaseState, NODES_COMMAND, NODES_SCRIPT, NodeRow, NodeState, parse_node_fields, parse_nodes,
 };
 pub use self::ping::{PING_COMMAND, Ping, parse_ping};
 pub use self::workload::{

@@ -13,7 +13,8 @@ use crate::slurm::Gres;
 /// Unlike sinfo, it shows nodes that are in no partition; unlike with `--oneliner`, a reason has a
 /// line to itself, so it cannot be mistaken for other fields.
 /// Nodes' names may follow.
-pub const NODES_COMMAND: &[&str] = &["sh", "-c", include_str!("nodes.sh"), "scontrol"];
+pub const NODES_SCRIPT: &str = include_str!("nodes.sh");
+pub const NODES_COMMAND: &[&str] = &["sh", "-c", NODES_SCRIPT, "scontrol"];
 
 /// The keys of the free text that ends a node's lines. The reason comes first.
 const LAST_KEYS: [&str; 6] =

@@ -10,6 +10,7 @@ use crate::cluster::checks::Proposal;
 use crate::cluster::remote::scontrol;
 use crate::cluster::state::{HostState, Rehearsal, Room};
 use crate::host::{Command, Session};
+use crate::slurm::output::{NODES_SCRIPT, parse_nodes};
 use crate::slurm::rehearsal::{LIST_SCRIPT, Listing, Losses, Verdict, complaints, stage};
 use crate::slurm::site_files;
 
@@ -64,16 +65,24 @@ async fn attempt(
     let sandbox = [&*cluster.state_dir.value, &cluster.slurm_user, stage::FOLDER, stage::ADDRESS];
     let seconds = if cluster.rehearses { SECONDS.to_string() } else { String::new() };
     let command = Command::script(REHEARSE, [SANDBOX, &seconds, outdated]).args(sandbox);
-    let command = command.arg(LIST_SCRIPT).args(proposal.files_leaving(host));
+    // Slurm overwrites the reason of a node that a change makes invalid, so it must be known before.
+    let list_script = match proposal.seen.queue {
+        Some(_) => LIST_SCRIPT.into(),
+        None => format!("({LIST_SCRIPT}) || exit\necho '== nodes'\n{NODES_SCRIPT}"),
+    };
+    let command = command.arg(list_script).args(proposal.files_leaving(host));
     let command = command.stdin(archive(proposal)?).timeout(limit).patience(limit * 2);
     let output = session.query(&command).await?;
     let text = output.text();
     let (head, rest) = text.split_once("== ").unwrap_or((&text, ""));
     let after = |word| head.lines().find_map(|line| line.strip_prefix(word)).unwrap_or_default();
+    let mut nodes = Vec::new();
     let verdict = if let Some(log) = rest.strip_prefix("fails\n") {
         Verdict::Fails(complaints(log))
     } else if let Some((listing, log)) = rest.split_once("\n== starts\n") {
         let began = after("began ").parse().context("cannot read the host's clock")?;
+        let (listing, shown_nodes) = listing.split_once("\n== nodes\n").unwrap_or((listing, ""));
+        nodes = parse_nodes(shown_nodes)?;
         let rehearsed = Listing::parse(listing.trim_start_matches("listing").trim())?;
         let live = if is_live { Some(list(session).await?) } else { None };
         Verdict::Starts(Losses::between(live.as_ref(), &rehearsed, began, log))
@@ -82,7 +91,7 @@ async fn attempt(
         let reason = said.lines().rfind(|line| !line.starts_with(' '));
         Verdict::Impossible(reason.unwrap_or("it took too long").into())
     };
-    Ok((Rehearsal { verdict, room: Room::parse(head) }, after("saved ").into()))
+    Ok((Rehearsal { verdict, room: Room::parse(head), nodes }, after("saved ").into()))
 }
 
 async fn list(session: &Session) -> Result<Listing> {

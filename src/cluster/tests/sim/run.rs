@@ -258,7 +258,8 @@ impl Backend for Run<'_> {
     ) -> Result<Trials> {
         let config = checked.goal.config.text.clone();
         self.rehearsed.extend(controllers.iter().map(|host| (host.clone(), config.clone())));
-        let rehearsal = Rehearsal { verdict: self.fleet.verdict.clone(), room: self.fleet.room };
+        let Fleet { verdict, room, .. } = &*self.fleet;
+        let rehearsal = Rehearsal { verdict: verdict.clone(), room: *room, nodes: Vec::new() };
         let rehearsals = controllers.iter().map(|it| (it.clone(), rehearsal.clone())).collect();
         Ok(Trials { config, rehearsals, ..Trials::default() })
     }

@@ -40,6 +40,7 @@ fn no_change_loses_a_job_or_the_scheduler() {
         files::a_broken_script_of_a_site_role_is_never_loaded,
         files::what_a_setting_names_must_be_there,
         recovery::a_dead_primary_is_started,
+        recovery::a_drain_outlasts_a_failed_change_that_began_without_a_controller,
         recovery::a_controller_that_hangs_is_named,
         recovery::the_last_lines_say_what_works,
         a_full_disk_is_refused,

@@ -1,4 +1,4 @@
-use super::{await_save, with_lines};
+use super::{STATE, await_save, with_lines};
 use crate::cluster::lab::{Lab, assert_has};
 
 /// The standby would take over only after five minutes.
@@ -9,6 +9,18 @@ pub fn a_dead_primary_is_started(lab: &Lab) {
     let status = lab.forge(&["status"]).success();
     assert_has(&status, "ctl1 active");
     assert_has(&status, "ctl2 standby");
+}
+
+/// Slurm overwrites the reason of a node that turns invalid, and only the saved state had it.
+pub fn a_drain_outlasts_a_failed_change_that_began_without_a_controller(lab: &Lab) {
+    lab.slurm("scontrol update NodeName=g1 State=DRAIN Reason='bad fan'");
+    lab.wait_for("ctl1", &format!("grep -q 'bad fan' {STATE}/node_state"));
+    await_save(lab);
+    lab.sh("ctl1", "systemctl kill --signal=KILL slurmctld");
+    let lines = "slurm_node_config: { TmpDisk: 999999999 }";
+    assert_has(&with_lines(lab, lines, || lab.forge(&["apply"]).exits(2)), "Low TmpDisk");
+    assert_eq!(lab.slurm("sinfo -h -n g1 -o %E"), "bad fan");
+    lab.slurm("scontrol update NodeName=g1 State=RESUME");
 }
 
 /// It loops while it holds the lock on all jobs.
