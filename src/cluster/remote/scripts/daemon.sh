@@ -1,9 +1,10 @@
 # shellcheck shell=sh disable=SC2154
 # Follows daemon_log.sh. Acts on one of the cluster's daemons, and returns once it really answers.
 # On failure, prints what the daemon itself has said since.
-# Arguments: the action, and how many seconds to wait, or "none". With a third, a reload is noted, for
-# daemons that reread their files in the same process.
-action=$1 patience=$2 rereads_in_place=${3-}
+# Arguments: the action, how many seconds to wait or "none", Slurm's user, and the file of the records
+# that slurmctld has kept for slurmdbd or "". With a fifth, a reload is noted, for daemons that reread
+# their files in the same process.
+action=$1 patience=$2 slurm_user=$3 backlog=$4 rereads_in_place=${5-}
 override=/etc/systemd/system/$unit.service.d/slurmforge-upgrade.conf
 
 fail() {
@@ -76,6 +77,19 @@ arm_takeover() {
     [ "$unit" != slurmctld ] || /usr/local/libexec/slurmforge-takeover arm || true
 }
 
+# slurmctld loads the backlog that it saved when it stopped, and leaves the file. After a crash it would
+# send those records again, over newer ones. So the file is emptied once they are sent, which may be
+# long after this run. The descriptor keeps that from reaching a newer file.
+forget_backlog_when_sent() {
+    [ -n "$backlog" ] || return 0
+    # shellcheck disable=SC2016
+    watch='[ -s "$BACKLOG" ] || exit 0; exec 3<"$BACKLOG"; while [ "$BACKLOG" -ef /proc/self/fd/3 ]; do'
+    watch="$watch if sdiag | grep -qx 'DBD Agent queue size: 0'; then : >/proc/self/fd/3; exit; fi; sleep 1; done"
+    # shellcheck disable=SC2016 # systemd makes one dollar sign of two
+    systemd-run --quiet --collect --uid="$slurm_user" --description='Empty dbd.messages once it is sent' \
+        --setenv=PATH="$PATH" --setenv=BACKLOG="$backlog" --setenv=WATCH="$watch" sh -c 'eval "$$WATCH"' || true
+}
+
 note_reload() {
     mkdir -p /run/slurmforge && touch "/run/slurmforge/loaded-$unit"
 }
@@ -112,11 +126,13 @@ case $action in
     enable) systemctl enable --quiet "$unit" ;;
     stop) control stop ;;
     retire) control disable --quiet --now ;;
-    start | restart) launch "$action" && await && save_partitions && arm_takeover ;;
+    start | restart) launch "$action" && await && forget_backlog_when_sent && save_partitions && arm_takeover ;;
     # It saves all of its state when it stops.
     start-first) launch start && await && launch restart && await && arm_takeover ;;
     start-standby | restart-standby) launch "${action%-standby}" ;;
-    reconfigure) reconfigure && await && save_partitions && arm_takeover && note_reload ;;
+    reconfigure)
+        reconfigure && await && forget_backlog_when_sent && save_partitions && arm_takeover && note_reload
+        ;;
     defer) note_reload ;;
     await) await ;;
     hold) override Unit "ConditionPathExists=!$override" && control stop ;;

@@ -80,7 +80,10 @@ impl<'a> Scripts<'a> {
             (_, Daemon::Slurmdbd) => DBD_PATIENCE_SECONDS.to_string(),
             _ => self.takeover_seconds().to_string(),
         };
+        let has_backlog = daemon == Daemon::Slurmctld && self.config.files.slurm.uses_slurmdbd();
+        let backlog = has_backlog.then(|| format!("{}/dbd.messages", self.cluster.state_dir.value));
         Command::script(DAEMON, [daemon.unit(), self.log(daemon), action.into(), &patience])
+            .args([self.cluster.slurm_user.clone(), backlog.unwrap_or_default()])
             .args((self.release < Release::V23_11).then_some("in-place"))
     }
 

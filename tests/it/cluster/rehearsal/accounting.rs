@@ -1,4 +1,4 @@
-use super::{ALL, with_lines};
+use super::{ALL, STATE, await_save, with_lines};
 use crate::cluster::lab::{Lab, assert_has};
 
 fn recorded_job(lab: &Lab) -> String {
@@ -35,6 +35,22 @@ pub fn is_never_cut_off(lab: &Lab) {
     apply("  AccountingStoragePort: 7000\nslurmdbd_config: { DbdPort: 7000 }").success();
     recorded_job(lab);
     lab.apply();
+}
+
+/// slurmctld leaves the file of its backlog in place, and would send it again after a crash.
+pub fn an_old_backlog_is_not_sent_twice(lab: &Lab) {
+    lab.sh("ctl2", "systemctl stop slurmdbd");
+    let held = lab.submit("--hold -w g2", "true");
+    lab.wait_for("ctl1", "sdiag | grep 'DBD Agent queue size: [1-9]'");
+    with_lines(lab, "  MinJobAge: 400", || lab.apply());
+    lab.wait_for("ctl1", &format!("test ! -s {STATE}/dbd.messages"));
+    lab.slurm(&format!("scontrol release {held}"));
+    await_record(lab, &held);
+    await_save(lab);
+    lab.sh("ctl1", "systemctl kill --signal=KILL slurmctld");
+    lab.apply();
+    recorded_job(lab);
+    assert_eq!(lab.slurm(&format!("sacct -nPX -S 2020-01-01 -j {held} -o state")), "COMPLETED");
 }
 
 pub fn a_dump_is_restored(lab: &Lab) {

@@ -33,6 +33,7 @@ fn no_change_loses_a_job_or_the_scheduler() {
     let scenarios = [
         accounting::is_added_later,
         accounting::is_never_cut_off,
+        accounting::an_old_backlog_is_not_sent_twice,
         a_prune_waits_for_a_job_that_hides_its_partitions,
         a_reservation_that_a_reconfigure_would_delete_is_named,
         the_rehearsal_touches_nothing_real,
