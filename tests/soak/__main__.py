@@ -79,6 +79,8 @@ def report(scenario: Scenario, seed: int, failure: Exception) -> None:
         with suppress(Failed, KeyError):
             log = scenario.testbed.sh(host, "tail -n 30 /var/log/slurm/slurmctld.log")
             print(f"\nThe end of slurmctld's log on {host}:\n{log}")
+    with suppress(Failed, KeyError):
+        print(f"\nThe queue:\n{scenario.slurm.run('squeue --all --long')}")
     print(f"\nSeed {seed} failed: {failure}")
     print(f"To repeat it: scripts/soak {shlex.join(sys.argv[1:])}")
 

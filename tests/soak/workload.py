@@ -15,6 +15,8 @@ from .testbed import Failed
 
 FOLDER = "/run/soak"
 SMALL = "--mem=100 --time=60"
+# Short enough to be backfilled while an earlier job waits for the GPUs of the same nodes.
+BRIEF = "--mem=100 --time=2"
 LAST = "--nice=1000000"
 FOREVER = 10**9
 
@@ -133,7 +135,7 @@ class Workload:
     def run_probe(self, nodes: list[str]) -> None:
         name = f"probe-{next(self._serials)}"
         printed = self.slurm.run(
-            f"timeout 20 srun -J {name} -p probe {SMALL} -N {len(nodes)} -w {','.join(nodes)} "
+            f"timeout 20 srun -J {name} -p probe {BRIEF} -N {len(nodes)} -w {','.join(nodes)} "
             "printenv SLURM_JOB_ID",
             "judge",
         )
@@ -142,8 +144,12 @@ class Workload:
 
     def could_start(self, job: Job) -> bool:
         """Whether Slurm sees a time at which a job with the same needs would start."""
-        test = f"sbatch --test-only {SMALL} {job.kind.needs} --wrap true"
-        return " to start at " in self.slurm.run(f"{test} 2>&1 || true", job.user)
+        # Slurm leaves out of a new job's list the partitions that take no jobs.
+        partitions = f'-p "$(squeue -a -h -j {job.id} -o %P)"'
+        test = f"sbatch --test-only {SMALL} {job.kind.needs} {partitions} --wrap true"
+        # It does not look past the end of a reservation that has begun.
+        later = f"{test} --begin=now+3days"
+        return " to start at " in self.slurm.run(f"({test} || {later}) 2>&1 || true", job.user)
 
     def withdraw(self, job: Job) -> None:
         self.slurm.run(f"scancel {job.id}", job.user)
