@@ -67,7 +67,7 @@ fn problem(setting: &Setting, node: Hardware, release: Release) -> Option<Diagno
         .filter(|_| release >= Release::V25_11 && listed > 1 && listed < sockets)
 }
 
-fn ranges(list: &str) -> Option<Vec<RangeInclusive<u64>>> {
+pub(super) fn ranges(list: &str) -> Option<Vec<RangeInclusive<u64>>> {
     let ranges = list.trim_start_matches('[').trim_end_matches(']').split(',').map(|item| {
         let (first, last) = item.split_once('-').unwrap_or((item, item));
         Some(first.parse().ok()?..=last.parse().ok()?).filter(|range| !range.is_empty())

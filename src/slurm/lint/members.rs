@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Finding, Subject, error};
+use super::{Finding, Subject, cores, error};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::{Conf, File, Hardware, Node, Partition, TimeLimit, hostlist, values};
 
@@ -26,7 +26,15 @@ pub(super) fn check_nodes(conf: &Conf, found: &mut Vec<Finding>) {
         if let Some(problem) = cpu_problem(node) {
             report("CPUs", problem);
         }
+        if let Some(problem) = reserved_cpus_problem(node) {
+            report("CPUSpecList", problem);
+        }
         let number = |key| node.get(key).and_then(values::number);
+        let cores = node.hardware().sockets * node.hardware().cores_per_socket;
+        if number("CoreSpecCount").is_some_and(|kept| kept >= cores) {
+            let hint = format!("keep it below the node's {cores} cores, or Slurm takes it for 1");
+            report("CoreSpecCount", error("`CoreSpecCount` leaves no core for jobs", hint));
+        }
         if number("MemSpecLimit").is_some_and(|kept| kept >= number("RealMemory").unwrap_or(1)) {
             let message = "`MemSpecLimit` leaves no memory for jobs";
             report("MemSpecLimit", error(message, "keep it below `RealMemory`"));
@@ -45,6 +53,23 @@ fn cpu_problem(node: &Node) -> Option<Diagnostic> {
         let hint = format!("write {threads} CPUs, or correct the layout");
         error(format!("{cpus} CPUs do not match {layout}"), hint)
     })
+}
+
+/// Slurm ignores a list that it cannot use, and then keeps no CPU from the jobs.
+fn reserved_cpus_problem(node: &Node) -> Option<Diagnostic> {
+    // A range may have a stride, as in `0-7:2`.
+    let list = node.get("CPUSpecList").filter(|it| !it.is_empty() && !it.contains(':'))?;
+    let wrong = |what: &str, hint| Some(error(format!("`CPUSpecList={list}` {what}"), hint));
+    let Some(ranges) = cores::ranges(list) else {
+        return wrong("is no list of CPUs", "write numbers and ranges, such as `0-1,64-65`");
+    };
+    let last = node.hardware().cpus.saturating_sub(1);
+    if ranges.iter().any(|range| *range.end() > last) {
+        let what = format!("goes beyond the node's last CPU, which is {last}");
+        return wrong(&what, "Slurm numbers CPUs from 0, core by core");
+    }
+    let takes_all = (0..=last).all(|cpu| ranges.iter().any(|range| range.contains(&cpu)));
+    wrong("leaves no CPU for jobs", "list only those that the system keeps").filter(|_| takes_all)
 }
 
 pub(super) fn check_partitions(conf: &Conf, found: &mut Vec<Finding>) {

@@ -2,6 +2,7 @@
 
 mod combinations;
 mod cores;
+mod device_flags;
 mod members;
 mod resources;
 mod settings;
@@ -86,6 +87,7 @@ pub fn findings(files: &ConfSet, release: Release) -> Vec<Finding> {
     }
     resources::check(files, &mut found);
     cores::check(files, release, &mut found);
+    device_flags::check(files, release, &mut found);
     fold(found)
 }
 

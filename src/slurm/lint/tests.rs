@@ -14,6 +14,9 @@ fn a_sound_cluster_passes_on_every_release() {
         "Prolog=/a\nProlog=/b",
         "=lab => =lab-2.5",
         "[0-1] => [0-1] Cores=2-3",
+        "[0-1] => 0 Flags=amd_gpu_env\nNodeName=g[1-4] Name=gpu Type=a100 File=/dev/nvidia1",
+        "CPUs=8 => CPUs=8 CoreSpecCount=3",
+        "CPUs=8 => CPUs=8 CPUSpecList=0-1,7",
         "JobSubmitPlugins=job_submit/site_policy,lua2,ubs,LLNL\nMpiDefault=pmix_v5",
         "AuthAltTypes=jwt\nCredType=auth/munge\nBurstBufferType=lua",
         "JobAcctGatherParams=OverMemoryKill\nTaskPlugin=task/cgroup",
@@ -91,6 +94,15 @@ fn each_mistake_gives_one_finding_with_a_place_and_a_hint() {
         ("NodeName=c1 NodeHostname=g1", "same host"),
         ("CPUs=8 => CPUs=7", "g[1-4]: 7 CPUs do not match 2 sockets x 2 cores x 2 threads"),
         ("RealMemory=900 => RealMemory=900 MemSpecLimit=900", "no memory for jobs"),
+        ("CPUs=8 => CPUs=8 CoreSpecCount=4", "no core for jobs"),
+        ("CPUs=8 => CPUs=8 CPUSpecList=8", "last CPU, which is 7"),
+        ("CPUs=8 => CPUs=8 CPUSpecList=1-0", "no list of CPUs"),
+        ("CPUs=8 => CPUs=8 CPUSpecList=0-3,4-7", "no CPU for jobs"),
+        ("[0-1] => [0-1] Flags=no_gpu_env,opencl_env", "cannot go with another"),
+        (
+            "[0-1] => 0\nNodeName=g[1-4] Name=gpu Type=a100 File=/dev/nvidia1 Flags=no_gpu_env",
+            "g[1-4]: `Flags` differs from that of an earlier `gpu` line",
+        ),
         ("PartitionName=train", "partition train: defined twice"),
         ("PartitionName=default Nodes=g1", "reserved"),
         ("PartitionName=a,b", "cannot have this name"),
@@ -118,6 +130,14 @@ fn each_mistake_gives_one_finding_with_a_place_and_a_hint() {
         let text = format!("{} / {}", one.message, one.hint.as_ref().unwrap());
         assert!(one.place.is_some() && text.contains(expected), "{edit}: {text}");
     }
+}
+
+#[test]
+fn a_flag_that_chooses_no_variables_may_differ_only_from_26_05() {
+    let second = "NodeName=g[1-4] Name=gpu Type=a100 File=/dev/nvidia1 Flags=explicit";
+    let files = cluster(&format!("[0-1] => 0 Flags=nvidia_gpu_env\n{second}"));
+    let refuses = |release| lint(&files, release).has_errors();
+    assert_eq!([Release::V25_11, Release::V26_05].map(refuses), [true, false]);
 }
 
 #[test]

@@ -37,6 +37,8 @@ const STRICTER: [&[&str]; 3] = [
         "PreemptExemptTime",
         "PriorityDecayHalfLife",
         "MemSpecLimit",
+        "CoreSpecCount",
+        "CPUSpecList",
         "AllocNodes",
         "TopologyPlugin",
         "PriorityWeightTRES",
