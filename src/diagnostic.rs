@@ -307,6 +307,15 @@ impl Diagnostics {
         self.iter().map(|found| found.kind).max().map_or(0, Kind::exit_code)
     }
 
+    /// Gives each error this kind, unless its own outranks that.
+    pub fn raised_to(self, kind: Kind) -> Self {
+        let raise = |found: Diagnostic| match found.is_error() && found.kind < kind {
+            true => found.with_kind(kind),
+            false => found,
+        };
+        self.into_iter().map(raise).collect()
+    }
+
     /// `Err` with every finding if one is an error, else `Ok` with the warnings.
     pub fn into_result(self) -> Result<Self, Self> {
         if self.has_errors() { Err(self) } else { Ok(self) }

@@ -69,13 +69,7 @@ class Outcome:
 
     @property
     def is_refusal(self) -> bool:
-        return self.code == 1 and not self.is_unfinished_prune and not self.has_met_late_job
-
-    @property
-    def has_met_late_job(self) -> bool:
-        """A rollback has closed what it would remove, found a new job there, and opened it again."""
-        has_closed = "drain the node" in self.output or "State=DRAIN" in self.output
-        return self.command is ROLLBACK and self.code == 1 and has_closed
+        return self.code == 1
 
     @property
     def is_unfinished_prune(self) -> bool:

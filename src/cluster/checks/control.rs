@@ -144,7 +144,7 @@ fn unlisted_members(proposal: &Proposal) -> Option<Diagnostic> {
     let Proposal { cluster, seen, goal, .. } = proposal;
     let (queue, (_, active)) = (seen.queue.as_ref()?, seen.active_controller(cluster)?);
     let (running, slurm) = (goal.running.as_ref()?, &goal.config.files.slurm);
-    let rereads = running.text != goal.config.text || !active.runs_current_files(Daemon::Slurmctld);
+    let rereads = goal.replaces_config() || !active.runs_current_files(Daemon::Slurmctld);
     if !rereads || !slurm.includes().is_empty() {
         return None;
     }
@@ -234,7 +234,7 @@ fn backup_in_control(proposal: &Proposal) -> Option<Diagnostic> {
 /// A change that stops halfway must still be able to record that, and to put the old files back.
 fn full_disks(Proposal { cluster, seen, goal, target, prunes, .. }: &Proposal) -> Diagnostics {
     // An upgrade and a prune drain nodes long before they change a file.
-    let will_change = goal.running.as_ref().is_some_and(|it| it.text != goal.config.text)
+    let will_change = goal.replaces_config()
         || !goal.deferred.is_empty()
         || (*prunes && !goal.departed.is_empty());
     let is_due = will_change && target.is_asked_for() && seen.queue.is_some();

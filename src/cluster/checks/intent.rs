@@ -21,6 +21,8 @@ pub struct Intent {
     pub discards_state: bool,
     /// Whether the accounts and QOS that have left the inventory are to go.
     pub prunes: bool,
+    /// Whether the command goes on to the changes that need empty nodes.
+    pub rolls_out: bool,
     /// Whether a dump has just replaced what the controllers know of the database.
     pub has_new_database: bool,
     /// What this run has replaced while no controller could show it the jobs.
@@ -84,6 +86,7 @@ impl Intent {
             is_forced: false,
             discards_state: false,
             prunes: false,
+            rolls_out: false,
             has_new_database: false,
             replaced_unseen: None,
             resumes: &[],

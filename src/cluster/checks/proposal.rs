@@ -9,7 +9,7 @@ use super::{
     Intent, Replaced, Stage, Target, Timeouts, accounts, control, hardware, hosts, jobs,
     named_paths, people, rehearsal, restoring, software, surroundings, system, takeover,
 };
-use crate::cluster::basics::{Daemon, HostName, overlay};
+use crate::cluster::basics::{Daemon, HostName, Parsed, overlay};
 use crate::cluster::goal::{Goal, Request, Secrets, Templates};
 use crate::cluster::model::{Cluster, Limit, Member};
 use crate::cluster::state::{HostState, Observation, Trials};
@@ -41,6 +41,7 @@ pub struct Proposal<'a> {
     pub(super) is_forced: bool,
     pub(super) discards_state: bool,
     pub prunes: bool,
+    rolls_out: bool,
 }
 
 /// A proposal that has passed its checks. Steps are planned and carried out for nothing else.
@@ -136,6 +137,7 @@ impl<'a> Proposal<'a> {
             is_forced,
             discards_state,
             prunes: intent.prunes,
+            rolls_out: intent.rolls_out,
             replaced_unseen: intent.replaced_unseen,
             has_new_database: intent.has_new_database,
         })
@@ -188,6 +190,11 @@ impl<'a> Proposal<'a> {
         self.seen.trials.as_ref().filter(|trials| trials.config == self.goal.config.text)
     }
 
+    /// The files that this command's rollout ends on, if they differ from this round's.
+    pub fn config_after_rollout(&self) -> Option<Arc<Parsed>> {
+        self.goal.after_rollout.clone().filter(|_| self.rolls_out).map(Parsed::of)
+    }
+
     pub fn state_holder(&self) -> Option<&Member> {
         Some(self.seen.state_holder(self.cluster)?.0)
     }
@@ -196,14 +203,13 @@ impl<'a> Proposal<'a> {
     pub fn outdates_controller(&self) -> bool {
         let Self { cluster, seen, goal, limit, .. } = self;
         let Some((holder, host)) = seen.state_holder(cluster) else { return false };
-        let is_changed = goal.running.as_ref().is_some_and(|it| it.text != goal.config.text);
         let mut primary = seen.set_up([cluster.primary()]).filter(|(it, _)| limit.admits(it));
         let hands_back = seen.queue.is_some()
             && primary.any(|(primary, own)| {
                 primary.host != holder.host && own.state_dir.stamp == host.state_dir.stamp
             });
         host.is_set_up()
-            && (is_changed
+            && (goal.replaces_config()
                 || hands_back
                 || (limit.admits(holder) && !host.runs_current_files(Daemon::Slurmctld)))
     }

@@ -15,8 +15,32 @@ const IN_DOUBT: &str = "If it fails only because a rehearsal has no network and 
                         set `slurm_rehearsal: false`.";
 
 pub fn check(proposal: &Proposal) -> Diagnostics {
-    let rehearsals = proposal.trials().into_iter().flat_map(|trials| &trials.rehearsals);
-    rehearsals.flat_map(|(host, rehearsal)| judge(proposal, host, rehearsal)).collect()
+    let Some(trials) = proposal.trials() else { return Diagnostics::default() };
+    let rehearsals = trials.rehearsals.iter();
+    let mut found: Diagnostics =
+        rehearsals.flat_map(|(host, rehearsal)| judge(proposal, host, rehearsal)).collect();
+    // If today's files fail too, the rollout is not to blame.
+    if losses(proposal).is_some() && !found.has_errors() {
+        let later = trials.after_rollout.iter();
+        found.extend(later.filter_map(|(host, it)| judge_end_of_rollout(proposal, host, it)));
+    }
+    found
+}
+
+/// The jobs that it ends do not count, since each node changes only once it is empty.
+fn judge_end_of_rollout(
+    proposal: &Proposal,
+    host: &HostName,
+    verdict: &Verdict,
+) -> Option<Diagnostic> {
+    let place = |words| lint::place_of_complaint(proposal.cluster, &proposal.goal.deferred, words);
+    match verdict {
+        Verdict::Fails(words) => Some(failure(proposal, host, words).at(place(words))),
+        Verdict::Starts(losses) if !losses.reservations.is_empty() => {
+            Some(deleted_reservations(proposal, losses)?.at(place(&[])))
+        }
+        _ => None,
+    }
 }
 
 pub fn judge(proposal: &Proposal, host: &HostName, rehearsal: &Rehearsal) -> Vec<Diagnostic> {
@@ -119,8 +143,21 @@ fn failure(proposal: &Proposal, host: &HostName, words: &[String]) -> Diagnostic
         .with_hint(format!("mend what it names. {}{IN_DOUBT}", danger.unwrap_or_default()))
 }
 
+fn deleted_reservations(proposal: &Proposal, losses: &Losses) -> Option<Diagnostic> {
+    let names = lost_reservations(proposal, losses).join(", ");
+    // Only a controller that runs can be told to change one.
+    let kind = if proposal.seen.queue.is_some() { Kind::Error } else { Kind::Warning };
+    (!names.is_empty()).then(|| {
+        let message = format!("at a reconfigure, Slurm deletes the reservation {names}");
+        Diagnostic::new(kind, message).with_hint(
+            "it names a node, core, partition, user, account or license that is gone. Change it \
+             with `scontrol update`, or delete it.",
+        )
+    })
+}
+
 fn lost(proposal: &Proposal, losses: &Losses) -> Vec<Diagnostic> {
-    let Proposal { cluster, seen, goal, target, .. } = proposal;
+    let Proposal { cluster, goal, target, .. } = proposal;
     let place = lint::place_of_complaint(cluster, &goal.differences, &losses.words);
     let mut found = Vec::new();
     let ended = jobs_in_the_way(proposal);
@@ -142,16 +179,7 @@ fn lost(proposal: &Proposal, losses: &Losses) -> Vec<Diagnostic> {
             ),
         );
     }
-    let names = lost_reservations(proposal, losses).join(", ");
-    if !names.is_empty() {
-        // Only a controller that runs can be told to change one.
-        let kind = if seen.queue.is_some() { Kind::Error } else { Kind::Warning };
-        let message = format!("at a reconfigure, Slurm deletes the reservation {names}");
-        found.push(Diagnostic::new(kind, message).at(place).with_hint(
-            "it names a node, partition, user, account or license that is gone. Change it with \
-             `scontrol update`, or delete it.",
-        ));
-    }
+    found.extend(deleted_reservations(proposal, losses).map(|it| it.at(place)));
     let is_listed =
         |name: &&String| goal.running.iter().any(|it| it.files.slurm.nodes().contains_key(*name));
     let forgotten = hostlist::fold(losses.forgotten_nodes.iter().filter(|name| !is_listed(name)));

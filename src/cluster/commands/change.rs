@@ -175,10 +175,7 @@ fn outcome(results: &HostResults, ended: Result<Ended>) -> Result<Outcome> {
     let exit_code = match ended {
         // A refusal that follows from hosts being out of reach has their exit code.
         Err(error) if is_unreachable && !has_changes => {
-            let found = Diagnostics::of(&error).into_iter();
-            let raised =
-                found.map(|it| if it.is_error() { it.with_kind(Kind::Unreachable) } else { it });
-            bail!(raised.collect::<Diagnostics>());
+            bail!(Diagnostics::of(&error).raised_to(Kind::Unreachable));
         }
         Err(error) => return Err(error),
         Ok(_) if is_unreachable => Kind::Unreachable.exit_code(),

@@ -2,7 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::aftermath;
@@ -19,7 +19,7 @@ use crate::cluster::plan::{
 };
 use crate::cluster::remote::LockName;
 use crate::cluster::state::{Answer, CloserLook, Observation, Question, Trials};
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::{Diagnostics, Kind};
 use crate::event::Event;
 
 /// A controller that has rejected a configuration may crash while the last one is being restored.
@@ -91,7 +91,8 @@ pub struct Driver {
     /// How the command ends if its operations do.
     ending: Ended,
     restores_left: usize,
-    has_touched_daemons: bool,
+    /// From then on an error is no refusal, but a failure.
+    has_touched_slurm: bool,
 }
 
 enum Round {
@@ -111,7 +112,7 @@ impl Driver {
             is_stale: true,
             ending: Ended::Done,
             restores_left: RESTORE_ATTEMPTS,
-            has_touched_daemons: false,
+            has_touched_slurm: false,
         }
     }
 
@@ -147,8 +148,11 @@ impl Driver {
         };
         let has_failed =
             !matches!(ended, Ok(Some(Ended::Done))) || self.results.count(|it| it.failed) > 0;
-        if has_failed && self.has_touched_daemons {
+        if has_failed && self.has_touched_slurm {
             self.tell_what_works(backend).await;
+            if let Err(error) = &ended {
+                bail!(Diagnostics::of(error).raised_to(Kind::HostFailed));
+            }
         }
         Ok(ended?.unwrap_or_else(|| {
             self.results.note("Stopped: no controller can be reached.");
@@ -276,8 +280,7 @@ impl Driver {
             }
         };
         self.results.warn(rehearse_for(backend, &checked, &steps).await?);
-        let touches_daemons = |step: &Step| matches!(step, Step::Service { .. } | Step::Verify(_));
-        self.has_touched_daemons |= !self.results.is_dry() && steps.iter().any(touches_daemons);
+        self.has_touched_slurm |= !self.results.is_dry() && steps.iter().any(Step::touches_slurm);
         let results_before = self.results.count(|it| it.changed + it.failed + it.unreachable);
         let mut executor = Executor::new(&checked, &self.author, &mut self.results);
         let ended = executor.run(backend, &steps).await;

@@ -85,6 +85,7 @@ pub fn place_of_complaint<'a>(
         let names = match &it.what {
             What::Setting { key, new, .. } => [Some(key), new.as_ref()],
             What::PartitionChanged { key, new, .. } => [Some(key), new.as_ref()],
+            What::NodesChanged { key, .. } => [Some(key), None],
             What::SiteFile { name, .. } | What::PartitionAdded(name) => [Some(name), None],
             _ => [None; 2],
         };
@@ -93,7 +94,7 @@ pub fn place_of_complaint<'a>(
     let placed = placed.collect_vec();
     let file = cluster.site_files.iter().find(|file| is_said(&&file.name));
     let named = placed.iter().find(|(_, is_named)| *is_named).map(|(place, _)| *place);
-    let only = placed.iter().exactly_one().ok().map(|(place, _)| *place);
+    let only = placed.iter().map(|(place, _)| *place).all_equal_value().ok();
     file.and_then(|it| it.place.as_ref()).or(named).or(only)
 }
 
@@ -108,10 +109,15 @@ fn place_of_difference<'a>(cluster: &'a Cluster, what: &What) -> Option<&'a Plac
         What::PartitionAdded(name) | What::PartitionMembers { name, .. } => {
             partition(name)?.place.as_ref()
         }
-        What::NodesChanged { names, key, .. } => {
+        What::NodesChanged { names, file, key } => {
             let node =
                 cluster.nodes().find(|node| names.first() == Some(&node.name.to_string()))?;
-            node.hardware.config.get(key)?.place.as_ref()
+            let mut lines = node.hardware.devices.iter().flatten();
+            let declared = match file {
+                File::Gres => lines.find_map(|line| line.get(key)),
+                _ => node.hardware.config.get(key),
+            };
+            declared?.place.as_ref()
         }
         _ => None,
     }

@@ -15,7 +15,7 @@ mod sort;
 mod templates;
 mod version;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -46,6 +46,8 @@ pub struct Goal {
     pub differences: Vec<Difference>,
     /// What needs empty nodes.
     pub deferred: Vec<Difference>,
+    /// `config` with those changes made, as far as the limit admits their nodes.
+    pub after_rollout: Option<Config>,
     /// The version that the inventory asks for, if the cluster runs another.
     pub deferred_version: Option<(Version, Version)>,
     /// Whether a change waits only for a controller to show that the queue is empty.
@@ -129,6 +131,11 @@ impl Goal {
         had_none && self.config.files.slurm.uses_slurmdbd()
     }
 
+    /// Whether a cluster that exists is to get other files.
+    pub fn replaces_config(&self) -> bool {
+        self.running.as_ref().is_some_and(|it| it.text != self.config.text)
+    }
+
     pub fn changes_members(&self) -> bool {
         self.running.as_ref().is_none_or(|it| !it.text.has_members_of(&self.config.text))
     }
@@ -150,6 +157,7 @@ impl Goal {
             running,
             differences: Vec::new(),
             deferred: Vec::new(),
+            after_rollout: None,
             deferred_version: deferred,
             awaits_queue: false,
             departed: Departed::default(),
@@ -185,6 +193,13 @@ impl Goal {
             let again = sorter.sort(self.differences_to(&Parsed::of(text.clone())));
             sorted.refusals.extend(again.withheld.iter().map(sort::written_in_template));
             sorted.now = again.now;
+        }
+        if !sorted.deferred.is_empty() && !sorted.awaits_queue {
+            let covered = cluster.nodes().filter(|node| limit.admits(node));
+            let covered: HashSet<_> = covered.map(|node| &*node.name).collect();
+            let kept = sorted.kept.after_rollout(|node| covered.contains(node));
+            self.after_rollout =
+                Some(templates.render(&Layout::of(cluster, &self.hardware, &kept))?);
         }
         let is_at_hand = |dbd| limit.admits(dbd) && seen.hosts.contains_key(&dbd.host);
         if cluster.dbd().is_some_and(|dbd| !is_at_hand(dbd)) {

@@ -28,11 +28,16 @@ pub async fn make(
         let (session, state) =
             sessions.get(host).zip(seen.hosts.get(host)).context("cannot be reached")?;
         let is_live = active.is_some_and(|(member, _)| member.host == *host);
-        let stage = Stage { session, host: state, is_live };
-        let started = Instant::now();
-        let rehearsal = rehearse(proposal, stage, awaits_saves).await;
+        let stage = Stage { session, host: state, config: &goal.config, is_live };
+        let (started, failure) = (Instant::now(), || format!("cannot rehearse on {host}"));
+        let rehearsal = rehearse(proposal, stage, awaits_saves).await.with_context(failure)?;
         tracing::debug!(seconds = started.elapsed().as_secs_f64(), "rehearsed");
-        anyhow::Ok((host.clone(), rehearsal.with_context(|| format!("cannot rehearse on {host}"))?))
+        let mut after_rollout = None;
+        if let Some(config) = &proposal.config_after_rollout() {
+            let later = rehearse(proposal, Stage { config, ..stage }, false).await;
+            after_rollout = Some((host.clone(), later.with_context(failure)?.verdict));
+        }
+        anyhow::Ok(((host.clone(), rehearsal), after_rollout))
     });
     let folders = goal.config.files.slurm.get("PluginDir").unwrap_or_default();
     let coming = &goal.config.text.site_files().map(|(name, _)| site_files::path(name)).join(":");
@@ -44,9 +49,11 @@ pub async fn make(
         anyhow::Ok((host.clone(), paths.with_context(failure)?))
     });
     let (rehearsals, missing) = futures::join!(try_join_all(rehearsals), try_join_all(searches));
+    let (rehearsals, after_rollout): (_, Vec<_>) = rehearsals?.into_iter().unzip();
     Ok(Trials {
         config: goal.config.text.clone(),
-        rehearsals: rehearsals?.into_iter().collect(),
+        rehearsals,
+        after_rollout: after_rollout.into_iter().flatten().collect(),
         missing_paths: missing?.into_iter().collect(),
     })
 }

@@ -234,6 +234,24 @@ impl Step {
         }
     }
 
+    /// Whether Slurm's daemons or their state are involved. What only prepares hosts may come before
+    /// the last checks.
+    pub fn touches_slurm(&self) -> bool {
+        let only_prepares = matches!(
+            self,
+            Self::Tell(_)
+                | Self::Record(_)
+                | Self::SaveJournal(_)
+                | Self::Roles(_)
+                | Self::OpenFirewalls(_)
+                | Self::TestConnections(_)
+                | Self::Write { .. }
+                | Self::Remove { .. }
+                | Self::Task { task: Task::CompileSlurm(_) | Task::CopySlurm { .. }, .. }
+        );
+        !only_prepares && !self.is_empty()
+    }
+
     pub fn stops_controller(&self) -> bool {
         matches!(
             self,

@@ -15,6 +15,8 @@ pub struct Trials {
     pub config: Config,
     /// By controller.
     pub rehearsals: BTreeMap<HostName, Rehearsal>,
+    /// By controller: how Slurm takes the files that a rollout ends on.
+    pub after_rollout: BTreeMap<HostName, Verdict>,
     /// For each host that was asked, the paths that the configuration names and the host lacks.
     pub missing_paths: BTreeMap<HostName, Vec<NamedPath>>,
 }

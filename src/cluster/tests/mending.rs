@@ -4,6 +4,7 @@ use super::checks::file;
 use super::sim::*;
 use crate::cluster::basics::{Daemon, paths};
 use crate::slurm::Release;
+use crate::slurm::rehearsal::Verdict;
 
 /// With a change to roll back.
 fn changed() -> Story {
@@ -19,6 +20,7 @@ fn assert_refused(story: &mut Story, command: &Command, expected: &str) {
     };
     let said = format!("{found:?}");
     assert!(said.contains(expected) && story.changes.is_empty(), "{said}");
+    assert_ne!(found.exit_code(), 2, "{said}");
 }
 
 fn apply(story: &mut Story) -> Vec<String> {
@@ -153,7 +155,8 @@ fn a_rollback_that_a_late_job_stops_leaves_no_node_drained() {
     story.spec.change(&Change::Node("gpu3", Declares::Nothing));
     apply(story.tell(&[Event::EndJobs]));
     story.fleet.has_late_jobs = true;
-    assert!(matches!(story.run(&Command::Rollback), Err(Stopped::Refused(_))));
+    let Err(Stopped::Refused(found)) = story.run(&Command::Rollback) else { panic!() };
+    assert_eq!(found.exit_code(), 2, "an error after a change is no refusal");
     assert_eq!(story.changes, ["gpu3: drain the node", "gpu3: resume the node"]);
 }
 
@@ -172,4 +175,26 @@ fn a_change_is_refused_while_a_controller_has_no_room_for_it() {
         story.spec.change(&change);
         assert_refused(&mut story, &command, "ctl2: /etc/slurm has room for 4 KiB");
     }
+}
+
+#[test]
+fn a_rollout_that_ends_on_files_which_slurm_rejects_drains_no_node() {
+    let mut story = changed();
+    story.spec.change(&Change::Toggle("TaskPlugin"));
+    story.fleet.verdict_after_rollout = Verdict::Fails(vec!["fatal: TaskPlugin".into()]);
+    assert_refused(&mut story, &Command::Upgrade, "fatal: TaskPlugin");
+    story.spec.change(&Change::Toggle("MinJobAge"));
+    assert!(apply(&mut story).contains(&"ctl1: scontrol reconfigure".into()));
+}
+
+#[test]
+fn the_files_that_a_rollout_ends_on_keep_what_only_a_prune_removes() {
+    let mut story = changed();
+    story.spec.change(&Change::Node("gpu1", Declares::FewerGpus));
+    story.spec.change(&Change::RemoveNode("gpu2"));
+    let goal = story.apply(&Apply::default()).unwrap();
+    let (now, later) =
+        (&goal.config.files.slurm, goal.after_rollout.clone().unwrap().parse().slurm);
+    assert_ne!(later.nodes()["gpu1"].get("Gres"), now.nodes()["gpu1"].get("Gres"));
+    assert_eq!(later.nodes()["gpu2"].get("Gres"), now.nodes()["gpu2"].get("Gres"));
 }

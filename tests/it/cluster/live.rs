@@ -234,7 +234,7 @@ fn prune_a_busy_node(lab: &Lab) {
         assert_eq!(lab.sh("ctl1", lock), "none");
         lab.wait_for("gpu1", "sinfo -h -n gpu3 -o %T | grep -q draining");
         lab.sh("gpu3", "touch /run/go");
-        assert_has(&prune.join().unwrap().exits(1), &format!("named by job {held} of root"));
+        assert_has(&prune.join().unwrap().exits(2), &format!("named by job {held} of root"));
     });
     lab.slurm(&format!("scancel {held}"));
     lab.forge(&["apply", "--prune"]).success();

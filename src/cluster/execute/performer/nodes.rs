@@ -76,8 +76,7 @@ impl Performer<'_> {
     /// slurmctld runs on without its database, and only keeps the records for a while.
     async fn prove_accounting(&self) -> Result<()> {
         let Proposal { seen, goal, target, .. } = &**self.checked;
-        let is_changed = goal.running.as_ref().is_some_and(|it| it.text != goal.config.text);
-        if !(is_changed
+        if !(goal.replaces_config()
             && target.is_asked_for()
             && seen.accounting.is_some()
             && goal.config.files.slurm.uses_slurmdbd())

@@ -40,6 +40,13 @@ impl Kept {
         settings.is_empty() && hardware.is_empty() && nodes.is_empty() && partitions.is_empty()
     }
 
+    /// What is still kept once a rollout has emptied and changed the nodes that it `covers`.
+    pub fn after_rollout(mut self, covers: impl Fn(&str) -> bool) -> Self {
+        self.settings.clear();
+        self.hardware.retain(|node, _| !covers(node));
+        self
+    }
+
     pub fn keep_setting(&mut self, file: File, key: &str, value: Option<&str>) {
         self.settings.push((file, key.into(), value.map(Into::into)));
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
+use crate::cluster::basics::Parsed;
 use crate::cluster::checks::Proposal;
 use crate::cluster::remote::scontrol;
 use crate::cluster::state::{HostState, Rehearsal, Room};
@@ -28,6 +29,7 @@ const SAVES: usize = 3;
 pub struct Stage<'a> {
     pub session: &'a Session,
     pub host: &'a HostState,
+    pub config: &'a Parsed,
     /// Whether it is in control and answers, so that the rehearsal is compared with it.
     pub is_live: bool,
 }
@@ -57,7 +59,7 @@ pub async fn rehearse(
 /// First waits for a newer state than that of the date `outdated`. Also returns the date of its own.
 async fn attempt(
     proposal: &Proposal<'_>,
-    Stage { session, host, is_live }: Stage<'_>,
+    Stage { session, host, config, is_live }: Stage<'_>,
     outdated: &str,
 ) -> Result<(Rehearsal, String)> {
     let cluster = proposal.cluster;
@@ -71,7 +73,7 @@ async fn attempt(
         None => format!("({LIST_SCRIPT}) || exit\necho '== nodes'\n{NODES_SCRIPT}"),
     };
     let command = command.arg(list_script).args(proposal.files_leaving(host));
-    let command = command.stdin(archive(proposal)?).timeout(limit).patience(limit * 2);
+    let command = command.stdin(archive(config)?).timeout(limit).patience(limit * 2);
     let output = session.query(&command).await?;
     let text = output.text();
     let (head, rest) = text.split_once("== ").unwrap_or((&text, ""));
@@ -100,11 +102,11 @@ async fn list(session: &Session) -> Result<Listing> {
 }
 
 /// It goes through stdin, since the files may hold passwords.
-fn archive(Proposal { goal, .. }: &Proposal) -> Result<Vec<u8>> {
-    let files = stage::files(&goal.config);
+fn archive(config: &Parsed) -> Result<Vec<u8>> {
+    let files = stage::files(config);
     let shells = files.iter().filter_map(|(name, text)| Some((site_files::shell(text)?, name)));
     let scripts = shells.map(|(shell, name)| format!("{shell} {name}\n")).join("");
-    let own = [("scripts", scripts), ("nodes", stage::hosts(&goal.config.files.slurm))];
+    let own = [("scripts", scripts), ("nodes", stage::hosts(&config.files.slurm))];
     let own = own.iter().map(|(name, text)| (name.to_string(), &**text));
     let mut tar = tar::Builder::new(Vec::new());
     for (path, text) in own.chain(files.iter().map(|(it, text)| (format!("slurm/{it}"), &**text))) {

@@ -45,6 +45,7 @@ impl Order {
             limit: self.limit.clone(),
             stage: checks::Stage::BeforeRoles,
             is_forced: self.is_forced,
+            rolls_out: true,
             ..Intent::of(Target::Inventory { removable: Departed::default() })
         }
     }

@@ -95,6 +95,8 @@ pub struct Fleet {
     pub paused_leader: Option<Name>,
     /// What every rehearsal shows.
     pub verdict: Verdict,
+    /// What one shows of the files that a rollout ends on.
+    pub verdict_after_rollout: Verdict,
     /// What a rehearsal finds in the state folder.
     pub room: Option<Room>,
     /// The host on which no file can be written.
@@ -210,6 +212,7 @@ impl Fleet {
             backup: Backup::default(),
             paused_leader: None,
             verdict: Verdict::Starts(Losses::default()),
+            verdict_after_rollout: Verdict::Starts(Losses::default()),
             room: None,
             full_disk: None,
             has_late_jobs: false,

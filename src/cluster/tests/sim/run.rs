@@ -258,10 +258,12 @@ impl Backend for Run<'_> {
     ) -> Result<Trials> {
         let config = checked.goal.config.text.clone();
         self.rehearsed.extend(controllers.iter().map(|host| (host.clone(), config.clone())));
-        let Fleet { verdict, room, .. } = &*self.fleet;
+        let Fleet { verdict, verdict_after_rollout, room, .. } = &*self.fleet;
         let rehearsal = Rehearsal { verdict: verdict.clone(), room: *room, nodes: Vec::new() };
         let rehearsals = controllers.iter().map(|it| (it.clone(), rehearsal.clone())).collect();
-        Ok(Trials { config, rehearsals, ..Trials::default() })
+        let later = controllers.iter().filter(|_| checked.config_after_rollout().is_some());
+        let after_rollout = later.map(|it| (it.clone(), verdict_after_rollout.clone())).collect();
+        Ok(Trials { config, rehearsals, after_rollout, ..Trials::default() })
     }
 
     /// Updates pass, and the jobs end that are on a drained node or in a closed partition.

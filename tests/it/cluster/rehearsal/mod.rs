@@ -36,6 +36,7 @@ fn no_change_loses_a_job_or_the_scheduler() {
         accounting::an_old_backlog_is_not_sent_twice,
         a_prune_waits_for_a_job_that_hides_its_partitions,
         a_reservation_that_a_reconfigure_would_delete_is_named,
+        a_rollout_that_would_delete_a_reservation_drains_no_node,
         the_rehearsal_touches_nothing_real,
         files::come_and_go,
         files::a_broken_script_of_a_site_role_is_never_loaded,
@@ -115,6 +116,16 @@ fn a_reservation_that_a_reconfigure_would_delete_is_named(lab: &Lab) {
     let enforced = "  AccountingStorageEnforce: associations";
     assert_has(&refusal(lab, enforced), "Slurm deletes the reservation course");
     lab.slurm("scontrol delete Reservation=course");
+}
+
+fn a_rollout_that_would_delete_a_reservation_drains_no_node(lab: &Lab) {
+    lab.slurm("scontrol create reservation Reservation=cores Users=root Nodes=g2 CoreCnt=2 Start=now+1day Duration=60");
+    lab.wait_for("ctl1", &format!("grep -q cores {STATE}/resv_state"));
+    let smaller = "slurm_node_config: { CPUs: 1, Sockets: 1, CoresPerSocket: 1 }";
+    let upgrade = with_lines(lab, smaller, || lab.forge(&["upgrade"]).exits(1));
+    assert_has(&upgrade, "Slurm deletes the reservation cores");
+    assert_eq!(lab.slurm("sinfo -h -R"), "");
+    lab.slurm("scontrol delete Reservation=cores");
 }
 
 fn the_rehearsal_touches_nothing_real(lab: &Lab) {
