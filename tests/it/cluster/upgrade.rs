@@ -168,8 +168,9 @@ fn rolls_a_driver(lab: &Lab) {
     lab.edit(VARS, "slurm_config", "nvidia_driver_version: 999\nslurm_config");
     lab.run("up", &[]).success();
     lab.edit(VARS, "999", "575");
+    // By then its apply has given Slurm the GPU check.
     assert_has(
-        &upgrade().exits(1),
+        &upgrade().exits(2),
         "g[1-3]: the repositories do not offer nvidia-open in version 575",
     );
     assert_eq!(lab.node_state("g1"), "idle");
