@@ -15,14 +15,15 @@ use crate::report::Reporter;
 
 /// Roll out new versions, and the changes that need empty nodes, without losing a job
 ///
-/// It applies first. Then slurmdbd and the controllers are backed up and upgraded, each node is
-/// drained, updated, tested and resumed, and the login hosts follow. If it is interrupted, the same
-/// command goes on, from any machine.
+/// It applies first. A new Slurm goes to slurmdbd, the controllers, the nodes and the login hosts,
+/// while jobs run on. For anything else, each node is drained, updated, tested and resumed. If it is
+/// interrupted, the same command goes on, from any machine.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   slurmforge upgrade --check
   slurmforge upgrade --max-unavailable 20% --staging gpu_test
+  slurmforge upgrade --os --reboot
   slurmforge upgrade --run firmware.yml --reboot
   slurmforge upgrade --abort")]
 pub struct Args {
@@ -30,7 +31,7 @@ pub struct Args {
     #[arg(short = 'C', long)]
     check: bool,
 
-    /// How many nodes of each partition may be out of service: a count, or a share
+    /// How many nodes of each partition may be out of service, and how many of all get a new Slurm at once
     #[arg(long, value_name = "N|N%", default_value = "10%")]
     max_unavailable: Budget,
 
@@ -38,20 +39,36 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value = "1")]
     max_failures: NonZeroUsize,
 
-    /// The nodes that must all pass before any other starts [default: one canary]
+    /// The nodes that must all pass before any other starts [default: a canary of each kind]
     #[arg(long, value_name = "PATTERN")]
     staging: Option<String>,
 
-    /// Also run this playbook on each compute node, once it is empty
+    /// Give a node a new Slurm only once it is empty
+    #[arg(long)]
+    drain: bool,
+
+    /// Accept a new Slurm that lacks this plugin for `srun --mpi`
+    #[arg(long = "without-plugin", value_name = "NAME", value_delimiter = ',')]
+    without_plugins: Vec<String>,
+
+    /// Also update every host's operating system, without Slurm and the NVIDIA driver
+    #[arg(long)]
+    os: bool,
+
+    /// Also run this playbook on each host that it has a play for
     #[arg(long = "run", value_name = "PLAYBOOK")]
     playbook: Option<PathBuf>,
 
-    /// Also reboot each compute node, once it is empty
+    /// Reboot each host after --os or --run, or without those each compute node
     #[arg(long)]
     reboot: bool,
 
+    /// Do that work also on the hosts that the cluster cannot do without, such as its NFS server
+    #[arg(long)]
+    accept_outage: bool,
+
     /// End the rollout, and resume the nodes that it has drained but not touched
-    #[arg(long, conflicts_with_all = ["check", "playbook", "reboot", "staging", "limit"])]
+    #[arg(long, conflicts_with_all = ["check", "playbook", "reboot", "os", "drain", "accept_outage", "staging", "limit"])]
     abort: bool,
 
     /// Accept a git checkout that is older than the last one applied
@@ -63,18 +80,25 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, reporter: &Arc<Reporter>) -> Result<u8> {
-    let Args { check, max_unavailable, max_failures, staging, playbook, reboot, abort, force, run } =
-        args;
-    let mode = if check { Mode::Plan } else { Mode::Apply };
+    let mode = if args.check { Mode::Plan } else { Mode::Apply };
     let options = Options { mode, diff: true, ..Options::default() };
-    let mut site = Setup::for_whole_roles(&run, options, playbook.as_deref(), reporter)
+    let mut site = Setup::for_whole_roles(&args.run, options, args.playbook.as_deref(), reporter)
         .await?
         .into_site(reporter)?;
-    if abort {
+    if args.abort {
         return Ok(site.abort_upgrade().await?.exit_code);
     }
-    let max_failures = max_failures.get();
-    let options =
-        UpgradeOptions { max_unavailable, max_failures, staging, playbook, reboot, force };
+    let options = UpgradeOptions {
+        max_unavailable: args.max_unavailable,
+        max_failures: args.max_failures.get(),
+        staging: args.staging,
+        playbook: args.playbook,
+        reboot: args.reboot,
+        os: args.os,
+        drain: args.drain,
+        accept_outage: args.accept_outage,
+        without_plugins: args.without_plugins,
+        force: args.force,
+    };
     Ok(Box::pin(site.upgrade(&options)).await?.exit_code)
 }

@@ -2,8 +2,9 @@
 
 #[cfg(test)]
 mod simulation;
+pub mod waves;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::str::FromStr;
 
@@ -65,6 +66,8 @@ pub enum Standing {
 pub struct Node<'a> {
     pub partitions: &'a [String],
     pub standing: Standing,
+    /// A canary vouches only for the nodes that have the same number.
+    pub kind: usize,
     /// Whether it is in the group that goes first.
     pub is_staging: bool,
 }
@@ -80,11 +83,29 @@ impl<'a> Node<'a> {
     }
 }
 
-/// Whether the update has yet to show that it works, while some node could still show it.
-pub fn is_on_trial(nodes: &[Node]) -> bool {
-    let is_proven = nodes.iter().any(|it| it.standing == Standing::Proven);
-    nodes.iter().any(|it| it.is_unfinished() && (it.is_staging || !is_proven))
+/// The kinds on which the update has yet to show that it works, while some node could still show it.
+pub fn kinds_on_trial(nodes: &[Node]) -> HashSet<usize> {
+    let stages = nodes.iter().any(|it| it.is_staging && it.is_unfinished());
+    let proven = kinds_of(nodes, Standing::Proven);
+    let open = nodes.iter().filter(|it| stages || (it.is_unfinished() && !proven.contains(&it.kind)));
+    open.map(|it| it.kind).collect()
 }
+
+fn kinds_of(nodes: &[Node], standing: Standing) -> HashSet<usize> {
+    nodes.iter().filter(|it| it.standing == standing).map(|it| it.kind).collect()
+}
+
+/// For how many seconds a node that is chosen `now` goes on taking the jobs that end within them.
+///
+/// Most jobs end well before their limit. A short job that outlasts the node's last long one holds up
+/// the rollout, so it gets only a part of the time.
+pub fn time_to_fill(now: i64, last_limit: i64) -> Option<i64> {
+    const WORTHWHILE_SECONDS: i64 = 1800;
+    const LONGEST_SECONDS: i64 = 7 * 24 * 3600;
+    let left = last_limit.saturating_sub(now).min(LONGEST_SECONDS);
+    Some(left * fill() / 100).filter(|&seconds| seconds >= WORTHWHILE_SECONDS)
+}
+fn fill() -> i64 { std::env::var("FILL").map_or(50, |it| it.parse().unwrap()) }
 
 /// The indices of the nodes to drain now: those that will be empty soonest, as far as there is room.
 pub fn choose<'a>(nodes: &[Node<'a>], budget: Budget) -> Vec<usize> {
@@ -102,16 +123,20 @@ pub fn choose<'a>(nodes: &[Node<'a>], budget: Budget) -> Vec<usize> {
     }
 
     let stages = nodes.iter().any(|it| it.is_staging && it.is_unfinished());
-    let most = match is_on_trial(nodes) && !stages {
-        true => usize::from(nodes.iter().all(|it| it.standing != Standing::Held)),
-        false => usize::MAX,
-    };
+    let (on_trial, mut has_canary) = (kinds_on_trial(nodes), kinds_of(nodes, Standing::Held));
     let due = nodes.iter().enumerate().filter_map(|(index, node)| match node.standing {
         Standing::Due { empty_at } if node.is_staging || !stages => Some((empty_at, index)),
         _ => None,
     });
     let soonest = due.sorted_unstable().map(|(_, index)| index);
-    soonest.filter(|&index| take(&nodes[index], false)).take(most).collect()
+    let chosen = soonest.filter(|&index| {
+        let node = &nodes[index];
+        let waits = !stages && on_trial.contains(&node.kind) && has_canary.contains(&node.kind);
+        let is_chosen = !waits && take(node, false);
+        has_canary.extend(is_chosen.then_some(node.kind));
+        is_chosen
+    });
+    chosen.collect()
 }
 
 #[cfg(test)]
@@ -123,13 +148,14 @@ mod tests {
         Standing::Due { empty_at }
     }
 
-    /// Each node is its partitions as letters, with `*` for staging, and its standing.
+    /// Each node is its partitions as letters, with `*` for staging and `'` for another kind, and its standing.
     fn chosen(budget: &str, nodes: &[(&str, Standing)]) -> Vec<usize> {
         let letters = |text: &str| text.matches(char::is_alphabetic).map(Into::into).collect_vec();
         let partitions = nodes.iter().map(|(text, _)| letters(text)).collect_vec();
         let nodes = nodes.iter().zip(&partitions).map(|(&(text, standing), partitions)| Node {
             partitions,
             standing,
+            kind: text.matches('\'').count(),
             is_staging: text.contains('*'),
         });
         choose(&nodes.collect_vec(), budget.parse().unwrap())
@@ -141,6 +167,14 @@ mod tests {
         assert!(chosen("100%", &[("a", due(9)), ("a", Held), ("b", due(5))]).is_empty());
         assert_eq!(chosen("100%", &[("a", due(9)), ("a", Failed), ("b", due(5))]), [2]);
         assert_eq!(chosen("100%", &[("a", due(9)), ("a", Proven), ("b", due(5))]), [2, 0]);
+    }
+
+    #[test]
+    fn a_canary_vouches_only_for_its_own_kind() {
+        let mut nodes = [("a", due(0)), ("a", due(1)), ("a'", due(5)), ("a'", due(4))];
+        assert_eq!(chosen("100%", &nodes), [0, 3]);
+        (nodes[0].1, nodes[3].1) = (Proven, Held);
+        assert_eq!(chosen("100%", &nodes), [1]);
     }
 
     #[test]

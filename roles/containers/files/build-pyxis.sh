@@ -1,7 +1,9 @@
 #!/bin/sh
-# Arguments: pyxis's source archive, the release of Slurm that it is for, and the plugin's path.
+# Arguments: pyxis's source archive, the release of Slurm that it is for, the plugin's path, and the
+# folder of that release's headers if they are not the installed ones.
 set -eu
 archive=$1 release=$2 plugin=$3
+[ $# = 3 ] || export CPATH="$4"
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
 cd "$folder"

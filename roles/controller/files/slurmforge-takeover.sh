@@ -5,6 +5,8 @@
 # lost if the primary takes control back before they are saved. A reconfigure sets them moving.
 #
 # With "arm", it sets the trigger through which Slurm then runs it. Slurm keeps that in its state.
+# That takes up to half a minute. So a primary that is about to start runs it with "settle" and the
+# state folder, and it returns once the records have gone out.
 self=/usr/local/libexec/slurmforge-takeover
 set -e
 
@@ -15,6 +17,23 @@ if [ "$1" = arm ]; then
     cd /
     exec runuser -u "$(sed -n 's/^SlurmUser=//p' /etc/slurm/slurm.conf)" -- \
         strigger --set --backup_slurmctld_assumed_control --flags=PERM --program="$self"
+fi
+
+backlog() {
+    timeout 5 sdiag | sed -n 's/^DBD Agent queue size: //p'
+}
+
+if [ "$1" = settle ]; then
+    # The last byte of the heartbeat is the rank of the controller that writes it.
+    rank=$(od -An -j15 -N1 -tu1 -- "$2/heartbeat" 2>/dev/null) || exit 0
+    [ "${rank:-0}" -gt 0 ] && timeout 10 scontrol ping | grep -q '(backup.* is UP' || exit 0
+    [ "$(backlog)" -gt 0 ] 2>/dev/null || exit 0
+    timeout 30 "$self"
+    for _ in $(seq 60); do
+        [ "$(backlog)" -gt 0 ] 2>/dev/null || break
+        sleep 0.5
+    done
+    exit
 fi
 
 for _ in 1 2 3 4 5 6; do

@@ -38,4 +38,5 @@
 
       [Service]
       ExecStartPre=/usr/local/libexec/slurmforge-check-state {{ slurmforge.slurm.state_dir }}
+      ExecStartPre=-/usr/local/libexec/slurmforge-takeover settle {{ slurmforge.slurm.state_dir }}
   notify: Reload systemd

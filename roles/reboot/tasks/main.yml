@@ -1,4 +1,4 @@
-# Only `slurmforge upgrade` runs this, on a node that is empty.
+# Only `slurmforge upgrade` runs this, on a host that has no job.
 - name: Reboot
   reboot:
     # A server with eight GPUs and new firmware takes its time.

@@ -83,6 +83,10 @@ pub enum Action {
     Release,
     /// Stops a backup for the primary's sake. It starts again by itself if nobody starts it.
     StepAside,
+    /// Has a backup take over from the primary, which stays down until it is enabled again.
+    HandOver,
+    /// Returns once slurmctld has sent slurmdbd the records that it has kept.
+    AwaitBacklog,
     /// Starts slurmdbd with no time limit, since it has a database to convert.
     Convert,
     /// Fails unless it answers soon.

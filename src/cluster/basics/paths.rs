@@ -32,6 +32,9 @@ pub const JOURNAL: &str = "/var/lib/slurmforge/journal.json";
 /// The builds of Slurm that a host keeps. apt reads them as an ordinary user.
 pub const BUILDS: &str = "/var/lib/slurmforge-packages";
 
+/// A folder for each version of Slurm that an upgrade has downloaded and unpacked.
+pub const STAGED: &str = "/var/cache/slurmforge/staged";
+
 /// The regular dumps of the database, on its host and on the one that keeps copies.
 pub const DUMPS: &str = "/var/backups/slurm-accounting";
 /// A dump that is about to be restored.
@@ -43,8 +46,8 @@ pub const DATABASE_TUNING: [&str; 2] =
 pub const LOGIN_RULES: &str = "/etc/ssh/slurmforge";
 pub const SSSD: &str = "/etc/sssd/sssd.conf";
 
-/// Each shows that an optional part has been set up on a host.
-pub const TRACES: &[&str] = &[LOGIN_RULES, SSSD];
+/// Each shows that an optional part has been set up on a host, or that an upgrade is at work there.
+pub const TRACES: &[&str] = &[LOGIN_RULES, SSSD, STAGED];
 
 pub const fn of(file: File) -> &'static str {
     file.path()

@@ -48,15 +48,16 @@ pub enum Target {
     Earlier(Config),
     /// The last configuration that worked, after Slurm has rejected another.
     LastProven,
-    Running(Timeouts),
+    Running(Overlay),
 }
 
-/// Slurm's timeouts are raised for as long as daemons are down on purpose.
+/// What is laid over slurm.conf for as long as daemons are down on purpose.
 #[derive(Clone, Copy)]
-pub enum Timeouts {
-    AsTheyAre,
-    Raised,
-    Usual,
+pub enum Overlay {
+    AsItIs,
+    RaisedTimeouts,
+    RoomForBacklog,
+    Lifted,
 }
 
 /// A check that depends on a role's work waits until the roles have run.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::{
-    Intent, Replaced, Stage, Target, Timeouts, accounts, control, hardware, hosts, jobs,
+    Intent, Replaced, Stage, Target, Overlay, accounts, control, hardware, hosts, jobs,
     named_paths, people, rehearsal, restoring, software, surroundings, system, takeover,
 };
 use crate::cluster::basics::{Daemon, HostName, Parsed, overlay};
@@ -108,12 +108,13 @@ impl<'a> Proposal<'a> {
                 let live = seen.record.as_ref().and_then(|record| record.live.as_ref());
                 Goal::restoring(live.context("the record has no configuration")?, cluster, seen)
             }
-            Target::Running(timeouts) => {
+            Target::Running(laid_over) => {
                 let running = seen.running_config(cluster).ok_or_else(control::no_cluster)?;
-                let config = match timeouts {
-                    Timeouts::AsTheyAre => running,
-                    Timeouts::Raised => overlay::with_raised_timeouts(&running),
-                    Timeouts::Usual => overlay::with_usual_timeouts(&running),
+                let config = match laid_over {
+                    Overlay::AsItIs => running,
+                    Overlay::RaisedTimeouts => overlay::with_raised_timeouts(&running),
+                    Overlay::RoomForBacklog => overlay::with_room_for_backlog(&running),
+                    Overlay::Lifted => overlay::lifted(&running),
                 };
                 Goal::restoring(&config, cluster, seen)
             }

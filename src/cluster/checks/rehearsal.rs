@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Proposal, Stage, Target};
-use crate::cluster::basics::{Daemon, HostName};
+use crate::cluster::basics::{Daemon, HostName, Version};
 use crate::cluster::goal::lint;
 use crate::cluster::state::{Rehearsal, Room};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
@@ -69,6 +69,33 @@ pub fn judge(proposal: &Proposal, host: &HostName, rehearsal: &Rehearsal) -> Vec
         _ => {}
     }
     found
+}
+
+/// Of a rehearsal with the slurmctld that an upgrade would bring.
+pub fn judge_version(version: Version, verdict: &Verdict) -> Option<Diagnostic> {
+    let loses = |what: String, words: &[String]| {
+        let message = format!("in a rehearsal, Slurm {version} loses {what}{}", quoted(words));
+        Diagnostic::error(message).with_hint("upgrade once that is gone, or to another version")
+    };
+    match verdict {
+        Verdict::Impossible(reason) => Some(
+            Diagnostic::warning(format!("cannot rehearse Slurm {version}: {reason}"))
+                .with_hint("whether it reads the state and keeps every job is not known"),
+        ),
+        Verdict::Fails(words) => Some(
+            Diagnostic::error(format!(
+                "in a rehearsal, Slurm {version} fails on the cluster's files and state:{}",
+                quoted(words)
+            ))
+            .with_hint(format!("mend what it names, or get another build. {IN_DOUBT}")),
+        ),
+        Verdict::Starts(losses) if !losses.spares_jobs() => {
+            let jobs = losses.ended.iter().chain(&losses.unsaved).collect_vec();
+            Some(loses(describe_jobs(&jobs), &losses.words))
+        }
+        Verdict::Starts(Losses { reservations, .. }) => (!reservations.is_empty())
+            .then(|| loses(format!("the reservation {}", reservations.join(", ")), &[])),
+    }
 }
 
 /// Whether Slurm itself has shown that it keeps every job.

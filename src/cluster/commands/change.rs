@@ -76,8 +76,12 @@ impl Site {
             own_work: OwnWork {
                 playbook: name.map(|it| it.to_string_lossy().into()),
                 reboots: options.reboot,
+                updates_system: options.os,
             },
             targets: options.playbook.as_deref().map(|it| self.targets(it)).transpose()?,
+            drains: options.drain,
+            accepts_outage: options.accept_outage,
+            dispensable_plugins: options.without_plugins.clone(),
             limit: self.limit.clone(),
             is_forced: options.force,
             by: checkout::admin(),
@@ -130,9 +134,9 @@ impl Site {
         let mut engine = self.engine.sibling(None, Arc::clone(self.engine.events()))?;
         let loaded = engine.load(playbook)?;
         let hosts: HashSet<_> = engine.hosts_of(&loaded).into_iter().map(HostName::from).collect();
-        if !self.cluster.nodes().any(|it| self.limit.admits(it) && hosts.contains(&it.host)) {
+        if !self.cluster.members.iter().any(|it| self.limit.admits(it) && hosts.contains(&it.host)) {
             bail!(Diagnostic::error(format!(
-                "{} has no play for a compute node",
+                "{} has no play for a host of the cluster",
                 playbook.display()
             )));
         }

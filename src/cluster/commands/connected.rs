@@ -271,7 +271,7 @@ impl Backend for Connected<'_> {
         questions: Vec<(HostName, Question)>,
     ) -> Vec<Answer> {
         if !questions.is_empty() {
-            self.site.progress("Checking the hosts' packages and backups".into());
+            self.site.progress("Checking the hosts".into());
         }
         questions::ask(&self.site.engine, &self.connections.sessions, checked, questions).await
     }

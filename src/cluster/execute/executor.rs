@@ -192,9 +192,7 @@ impl<'a> Executor<'a> {
 
     /// One controller's copy is enough, since a rollout outlasts the others' outages.
     async fn save_journal(&mut self, hosts: &mut impl Hosts, journal: &Journal) -> Result<Ended> {
-        let serial = self.journal.serial + 1;
-        self.journal = journal.clone();
-        self.journal.serial = serial;
+        self.journal = journal.following(self.journal.serial);
         if !self.results.is_dry() {
             let controllers =
                 self.checked.cluster.controllers().map(|it| it.host.clone()).collect();

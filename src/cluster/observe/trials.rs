@@ -28,7 +28,7 @@ pub async fn make(
         let (session, state) =
             sessions.get(host).zip(seen.hosts.get(host)).context("cannot be reached")?;
         let is_live = active.is_some_and(|(member, _)| member.host == *host);
-        let stage = Stage { session, host: state, config: &goal.config, is_live };
+        let stage = Stage { session, host: state, config: &goal.config, is_live, staged: None };
         let (started, failure) = (Instant::now(), || format!("cannot rehearse on {host}"));
         let rehearsal = rehearse(proposal, stage, awaits_saves).await.with_context(failure)?;
         tracing::debug!(seconds = started.elapsed().as_secs_f64(), "rehearsed");

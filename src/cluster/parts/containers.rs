@@ -97,7 +97,7 @@ pub fn on<'a>(cluster: &'a Cluster, member: &Member) -> Option<&'a Containers> {
     cluster.parts.get().filter(|_| cluster.is_for_users(member))
 }
 
-pub(super) fn has_pyxis(cluster: &Cluster, member: &Member) -> bool {
+pub fn has_pyxis(cluster: &Cluster, member: &Member) -> bool {
     on(cluster, member).is_some_and(|it| it.pyxis.is_some())
 }
 

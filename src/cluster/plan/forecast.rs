@@ -4,7 +4,7 @@
 use super::{Mark, Step, Task};
 use crate::cluster::basics::{Action, Daemon, HostName, NodeName, paths};
 use crate::cluster::model::Cluster;
-use crate::cluster::state::{DaemonState, HostFile, HostState, Observation, Update};
+use crate::cluster::state::{Answer, DaemonState, HostFile, HostState, Observation, Update};
 use crate::slurm::output::{Job, NodeState};
 use crate::slurm::{File, Release, partitions};
 
@@ -94,10 +94,16 @@ impl Observation {
         };
         let resumed: Vec<_> = passed.iter().filter(is_own).cloned().collect();
         self.set_reason(&resumed, None);
+        let filling = self.journal.rollout.iter().flat_map(|it| &it.nodes);
+        let filling: Vec<_> =
+            filling.filter(|(_, it)| it.fills_until.is_some()).map(|(name, _)| name).collect();
+        let awaited: Vec<_> = self.answers.iter().flat_map(Answer::job_ids).collect();
         let Some(queue) = &mut self.queue else { return false };
         let jobs = std::mem::take(&mut queue.jobs);
         let ends = |job: &Job| {
             queue.nodes.values().any(|row| row.state.has_drain() && job.names_node(&row.name))
+                || filling.iter().any(|name| job.is_on(name))
+                || awaited.contains(&&*job.id)
                 || !job.partitions.iter().all(|name| queue.takes_jobs(name))
         };
         let (ended, left): (Vec<_>, Vec<_>) = jobs.into_iter().partition(ends);
@@ -157,12 +163,13 @@ impl HostState {
 
     fn expect(&mut self, daemon: Daemon, action: Action) {
         let state = self.daemons.entry(daemon).or_default();
-        let is_enabled = action == Action::Enable || (state.is_enabled && action != Action::Retire);
+        let is_enabled = action == Action::Enable
+ || (state.is_enabled && !matches!(action, Action::Retire | Action::HandOver));
         let pid = match action {
-            Action::Enable | Action::Release | Action::Await => {
+            Action::Enable | Action::Release | Action::Await | Action::AwaitBacklog => {
                 return state.is_enabled = is_enabled;
             }
-            Action::Stop | Action::Retire | Action::Hold | Action::StepAside => None,
+            Action::Stop | Action::Retire | Action::Hold | Action::StepAside | Action::HandOver => None,
             _ => state.pid.or(Some(0)),
         };
         *state = DaemonState { pid, is_enabled, ..DaemonState::default() };
@@ -171,6 +178,16 @@ impl HostState {
     fn expect_task(&mut self, task: &Task) {
         match task {
             Task::InstallSlurm(version) => self.slurm_version = Some(*version),
+            Task::StageSlurm(_) | Task::HoldSrun(_) => drop(self.traces.insert(paths::STAGED)),
+            Task::Unstage => drop(self.traces.remove(paths::STAGED)),
+            Task::SwitchSlurm(switch) => {
+                self.slurm_version = Some(switch.to);
+                self.traces.insert(paths::STAGED);
+            }
+            Task::ConvertCopy(..) => self.expect(Daemon::Slurmdbd, Action::Stop),
+            Task::SwitchDatabase(..) | Task::TakeBackDatabase(_) => {
+                self.expect(Daemon::Slurmdbd, Action::Start)
+            }
             Task::StopIfQueueIsEmpty
             | Task::StopIfQueueIsUnchanged(_)
             | Task::FollowKeySwitch { .. } => self.expect(Daemon::Slurmctld, Action::Stop),

@@ -2,7 +2,7 @@
 
 use super::Mark;
 use crate::cluster::basics::Config;
-use crate::cluster::checks::{Checked, Proposal, Target, Timeouts};
+use crate::cluster::checks::{Checked, Proposal, Target, Overlay};
 use crate::cluster::state::{Attempt, Entry, Record};
 use crate::slurm::File;
 
@@ -27,7 +27,7 @@ impl Record {
             Target::Earlier(config) if *mark != Mark::RolledBack => {
                 self.rolling_back_to = Some(config.clone())
             }
-            Target::Running(Timeouts::AsTheyAre) => {}
+            Target::Running(Overlay::AsItIs) => {}
             _ => self.rolling_back_to = None,
         }
         self.serial += u64::from(*self != before);

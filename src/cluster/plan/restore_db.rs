@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{Next, Operation, Step, Task, converge};
 use crate::cluster::basics::{Action, Daemon, HostName};
-use crate::cluster::checks::{Checked, Intent, Proposal, Target, Timeouts};
+use crate::cluster::checks::{Checked, Intent, Proposal, Target, Overlay};
 use crate::cluster::model::Cluster;
 use crate::cluster::state::{Dump, Observation, Question};
 use crate::diagnostic::Diagnostic;
@@ -89,7 +89,7 @@ impl RestoreDb {
 impl Operation for RestoreDb {
     fn intent(&self, _: &Cluster, _: &Observation) -> Result<Option<Intent>> {
         let has_new_database = matches!(self.phase, Phase::Introduce);
-        Ok(Some(Intent { has_new_database, ..Intent::of(Target::Running(Timeouts::AsTheyAre)) }))
+        Ok(Some(Intent { has_new_database, ..Intent::of(Target::Running(Overlay::AsItIs)) }))
     }
 
     fn is_tried_first(&self) -> bool {

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Mark, Next, Operation, Step, converge, prune, summary};
 use crate::cluster::basics::Config;
-use crate::cluster::checks::{Checked, Intent, Replaced, Target, Timeouts, jobs};
+use crate::cluster::checks::{Checked, Intent, Replaced, Target, Overlay, jobs};
 use crate::cluster::goal::Departed;
 use crate::cluster::model::{Cluster, Limit, Member};
 use crate::cluster::state::journal::Work;
@@ -24,7 +24,7 @@ pub struct Rollback {
 impl Operation for Rollback {
     fn intent(&self, cluster: &Cluster, seen: &Observation) -> Result<Option<Intent>> {
         if self.replaced_unseen.is_some() {
-            let running = Intent::of(Target::Running(Timeouts::AsTheyAre));
+            let running = Intent::of(Target::Running(Overlay::AsItIs));
             return Ok(Some(Intent { replaced_unseen: self.replaced_unseen.clone(), ..running }));
         }
         // A killed rollback may have stopped the controllers, and only they know which jobs are left.
@@ -33,7 +33,7 @@ impl Operation for Rollback {
         // If a job has slipped in, all is opened again before the checks refuse.
         let reopens = self.closed.as_ref().is_some_and(|closed| !prune::is_unused(seen, closed));
         if revives || reopens {
-            return Ok(Some(Intent::of(Target::Running(Timeouts::AsTheyAre))));
+            return Ok(Some(Intent::of(Target::Running(Overlay::AsItIs))));
         }
         let known = seen.record.as_ref().zip(seen.running_config(cluster));
         if let Some((_, running)) =

@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::{Message, Next, Operation, Step, Task, converge};
 use crate::cluster::basics::{Action, Daemon, HostName, MungeKey, drains, paths};
-use crate::cluster::checks::{Checked, Intent, Proposal, Target, Timeouts, fold};
+use crate::cluster::checks::{Checked, Intent, Proposal, Target, Overlay, fold};
 use crate::cluster::goal::secrets;
 use crate::cluster::model::{Cluster, Declared, Member};
 use crate::cluster::state::journal::{Journal, Rotation, Work};
@@ -84,17 +84,17 @@ impl RotateKey {
 impl Operation for RotateKey {
     fn intent(&self, cluster: &Cluster, seen: &Observation) -> Result<Option<Intent>> {
         let active = seen.active_controller(cluster).map(|(member, _)| &member.host);
-        let timeouts = match active {
-            _ if self.has_switched => Timeouts::Usual,
+        let overlay = match active {
+            _ if self.has_switched => Overlay::Lifted,
             Some(backup) if *backup != cluster.primary().host && !self.has_revived_primary => {
-                Timeouts::AsTheyAre
+                Overlay::AsItIs
             }
-            _ => Timeouts::Raised,
+            _ => Overlay::RaisedTimeouts,
         };
         if !self.has_switched {
             check_absent(cluster, seen, &self.behind).into_result()?;
         }
-        Ok(Some(Intent { resumes: &[Work::Rotation], ..Intent::of(Target::Running(timeouts)) }))
+        Ok(Some(Intent { resumes: &[Work::Rotation], ..Intent::of(Target::Running(overlay)) }))
     }
 
     fn next(&mut self, checked: &Checked) -> Result<Next> {
@@ -114,7 +114,7 @@ impl Operation for RotateKey {
         }
         let steps = self.switch(checked)?;
         // The controller in control must lead the switch, so control returns to the primary first.
-        if matches!(checked.target, Target::Running(Timeouts::AsTheyAre)) {
+        if matches!(checked.target, Target::Running(Overlay::AsItIs)) {
             self.has_revived_primary = true;
             let primary = &cluster.primary().host;
             let is_due = steps.iter().any(|step| step.readers(cluster).contains(&primary));

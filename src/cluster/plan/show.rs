@@ -1,12 +1,13 @@
 //! A step as the admin reads it.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::network::Opening;
-use super::{Mark, Replacing, Step, Task, Write};
+use super::{HostWork, Mark, Replacing, Step, Task, Write};
 use crate::cluster::basics::{Action, Daemon, HostName, paths, with_password};
 use crate::cluster::model::Cluster;
 use crate::cluster::state::{Dump, HostFile};
@@ -25,6 +26,7 @@ impl Step {
             Self::Record(_) => "record the new configuration".into(),
             Self::SaveJournal(_) => "save the journal".into(),
             Self::Reserve(_) => "reserve the node".into(),
+            Self::ReserveLater(_) => "admit only jobs that end before its longest".into(),
             Self::Unreserve(_) => "end the node's reservation".into(),
             Self::UpdatePartitions { .. } => "update the partitions".into(),
             Self::Task { task, .. } => task.title(),
@@ -64,11 +66,13 @@ impl Step {
             | Self::Verify(_)
             | Self::TestConnections(_)
             | Self::RestoreReasons
-            | Self::Service { action: Action::Await, .. } => Vec::new(),
+            | Self::Task { task: Task::AwaitPackages, .. }
+            | Self::Service { action: Action::Await | Action::AwaitBacklog, .. } => Vec::new(),
             Self::Drain { nodes, .. }
             | Self::Resume(nodes)
             | Self::Reserve(nodes)
             | Self::Unreserve(nodes) => on(&cluster.hosts_of(nodes)),
+            Self::ReserveLater(nodes) => on(&cluster.hosts_of(nodes.iter().map(|(node, _)| node))),
             Self::Task { hosts, .. } | Self::Service { hosts, .. } => on(hosts),
             Self::OpenFirewalls(openings) => {
                 let change =
@@ -126,6 +130,8 @@ impl Action {
             Self::Release => format!("let {daemon} start"),
             Self::Convert => format!("start {daemon}, which converts the database"),
             Self::Await => format!("wait for {daemon}"),
+            Self::HandOver => format!("have a backup take over, and stop {daemon}"),
+            Self::AwaitBacklog => format!("wait until {daemon} has sent its records"),
             Self::Retire => format!("stop and disable {daemon}"),
         }
     }
@@ -140,7 +146,15 @@ impl Task {
             Self::CopySlurm { from, build } => {
                 return format!("copy the packages of Slurm {} from {from}", build.version);
             }
-            Self::DownloadSlurm(version) => return format!("download Slurm {version}"),
+            Self::StageSlurm(version) => return format!("download and unpack Slurm {version}"),
+            Self::SwitchSlurm(switch) => return format!("switch to Slurm {}", switch.to),
+            Self::ConvertCopy(_, version) => {
+                return format!("pause slurmdbd, dump the database, and convert a copy to {version}");
+            }
+            Self::SwitchDatabase(_, version) => {
+                return format!("start slurmdbd {version} on the converted copy");
+            }
+            Self::Tend(work) => return work.to_string(),
             Self::InstallSlurm(version) => return format!("install Slurm {version}"),
             Self::LoadDump(Dump { name, host, .. }, replacing) => {
                 let condition =
@@ -148,12 +162,13 @@ impl Task {
                 return format!("restore the database from {name} on {host}{condition}");
             }
             Self::RebuildForSlurm => "run the roles",
-            Self::SaveDatabase(_) => "dump the database, and restore the dump on trial",
+            Self::HoldSrun(_) => "have srun wait for the nodes of its job",
+            Self::Unstage => "remove the unpacked Slurm",
+            Self::AwaitPackages => "wait for an installation that is under way",
+            Self::Announce(_) => "tell the users",
+            Self::TakeBackDatabase(_) => "return to the old slurmdbd, unless that would lose a record",
             Self::ProveDump(_) => "restore the dump on trial",
             Self::RestoreDatabase(_) => "restore the database",
-            Self::NoteQueue(_) => "note the queue",
-            Self::SaveState(_) => "copy the state and /etc/slurm",
-            Self::SaveFiles(_) => "copy /etc/slurm",
             Self::RestoreState(_) => "restore the state",
             Self::StopIfQueueIsEmpty => "stop slurmctld if no job is left",
             Self::StopIfQueueIsUnchanged(_) => {
@@ -167,6 +182,17 @@ impl Task {
             Self::EndKeySwitch => "let jobs start again",
         };
         title.into()
+    }
+}
+
+impl fmt::Display for HostWork {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = [
+            (self.updates_system, "update the system"),
+            (self.runs_playbook, "run the playbook"),
+            (self.reboots, "reboot"),
+        ];
+        parts.iter().filter(|(is_due, _)| *is_due).map(|(_, words)| words).format(", ").fmt(f)
     }
 }
 

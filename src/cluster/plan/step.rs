@@ -30,6 +30,8 @@ pub enum Step {
     Resume(Vec<NodeName>),
     /// Keeps users off nodes, whatever their state.
     Reserve(Vec<NodeName>),
+    /// As `Reserve`, from so many seconds on. Until then a node takes the jobs that end in time.
+    ReserveLater(Vec<(NodeName, i64)>),
     Unreserve(Vec<NodeName>),
     UpdatePartitions {
         controller: HostName,
@@ -124,23 +126,38 @@ pub enum Task {
         from: HostName,
         build: Build,
     },
-    DownloadSlurm(Version),
+    /// Downloads and unpacks it, and builds pyxis for it.
+    StageSlurm(Version),
+    /// A host outside the control plane on which this fails is on its old Slurm again, and drops out.
+    SwitchSlurm(Switch),
+    /// For a host that has been switched to this version.
+    HoldSrun(Version),
+    /// Lets srun go, and removes what was staged.
+    Unstage,
+    /// Installs it, and leaves the daemons as they are.
     InstallSlurm(Version),
+    /// Returns once an earlier run's switch or installation has ended.
+    AwaitPackages,
     /// Runs the roles that pin Slurm's version, and rebuild what is built against it.
     RebuildForSlurm,
-    SaveDatabase(String),
+    /// Pauses slurmdbd, dumps the database, and has the staged version convert a copy.
+    ConvertCopy(String, Version),
+    SwitchDatabase(String, Version),
+    /// Undoes those two, unless the new slurmdbd has taken a record.
+    TakeBackDatabase(String),
     /// Restores the dump under another name.
     ProveDump(String),
     RestoreDatabase(String),
     /// Brings one of the regular dumps to the database's host, and restores it.
     LoadDump(Dump, Replacing),
-    NoteQueue(String),
-    SaveState(String),
-    SaveFiles(String),
     RestoreState(String),
     /// These two stop the active controller, with new jobs kept out while they look.
     StopIfQueueIsEmpty,
     StopIfQueueIsUnchanged(String),
+    /// Tells the users that this is about to happen.
+    Announce(HostWork),
+    /// On a host that is no compute node.
+    Tend(HostWork),
     /// Puts the new key beside the old.
     StageKey(MungeKey),
     /// From then on, the host switches by itself when this controller does.
@@ -156,13 +173,40 @@ pub enum Task {
     EndKeySwitch,
 }
 
+/// Replaces Slurm under the daemons that run, and under their jobs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Switch {
+    pub to: Version,
+    /// Whether the new srun waits until the nodes of its job have been switched too.
+    pub holds_srun: bool,
+    /// On the control plane, the folder that gets a copy of /etc/slurm.
+    pub backups: Option<String>,
+    /// Whether that also gets the state, as the old controller leaves it.
+    pub saves_state: bool,
+    /// Whether a job is tried on the node before the packages are installed.
+    pub is_canary: bool,
+}
+
+impl Switch {
+    pub fn to(to: Version) -> Self {
+        Self { to, holds_srun: false, backups: None, saves_state: false, is_canary: false }
+    }
+}
+
+/// The admin's own work on one host, in its order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct HostWork {
+    pub updates_system: bool,
+    pub runs_playbook: bool,
+    pub reboots: bool,
+}
+
 #[derive(Clone)]
 pub struct NodeUpdate {
     pub host: HostName,
     pub entry: Entry,
     pub installs_slurm: bool,
-    pub runs_playbook: bool,
-    pub reboots: bool,
+    pub work: HostWork,
 }
 
 #[derive(Clone)]
@@ -212,7 +256,9 @@ impl Step {
 
     /// Whether a failure on any one host stops the run.
     pub fn needs_every_host(&self) -> bool {
-        matches!(self, Self::Task { task, .. } if !matches!(task, Task::CopySlurm { .. }))
+        use Task::{CopySlurm, HoldSrun, SwitchSlurm, Unstage};
+        matches!(self, Self::Task { task, .. }
+            if !matches!(task, CopySlurm { .. } | SwitchSlurm(_) | HoldSrun(_) | Unstage))
     }
 
     /// The controllers that it has read their files, and the state.
@@ -247,7 +293,7 @@ impl Step {
                 | Self::TestConnections(_)
                 | Self::Write { .. }
                 | Self::Remove { .. }
-                | Self::Task { task: Task::CompileSlurm(_) | Task::CopySlurm { .. }, .. }
+                | Self::Task { task: Task::CompileSlurm(_) | Task::CopySlurm { .. } | Task::StageSlurm(_) | Task::AwaitPackages, .. }
         );
         !only_prepares && !self.is_empty()
     }
@@ -268,6 +314,7 @@ impl Step {
             | Self::Resume(nodes)
             | Self::Reserve(nodes)
             | Self::Unreserve(nodes) => nodes.is_empty(),
+            Self::ReserveLater(nodes) => nodes.is_empty(),
             Self::Update(updates) => updates.is_empty(),
             Self::OpenFirewalls(openings) => openings.is_empty(),
             _ => false,

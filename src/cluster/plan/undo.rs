@@ -3,17 +3,17 @@
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::upgrade::{check_reach, digest, restart};
+use super::upgrade::{await_backlog, check_reach, digest, restart};
 use super::{Next, Operation, Step, Task, converge};
 use crate::cluster::basics::Daemon::{Database, Slurmctld, Slurmdbd};
 use crate::cluster::basics::{Action, HostName};
-use crate::cluster::checks::{Checked, Intent, Proposal, Target, Timeouts, fold_by_name};
+use crate::cluster::checks::{Checked, Intent, Proposal, Target, Overlay, fold_by_name};
 use crate::cluster::model::{Cluster, Limit, Member};
 use crate::cluster::state::journal::{ControlPlaneUpgrade, Phase, Work};
 use crate::cluster::state::{Observation, Question};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::slurm::hostlist;
-use crate::slurm::overlay::has_raised_timeouts;
+use crate::slurm::overlay::is_temporary;
 
 #[derive(Default)]
 pub struct UndoUpgrade(Round);
@@ -21,12 +21,14 @@ pub struct UndoUpgrade(Round);
 /// Each needs a new look at the hosts.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Round {
+    /// A switch goes on by itself, and how it ends decides what there is to undo.
     #[default]
+    Await,
     Ask,
     Halt,
     Restore,
     Start,
-    LowerTimeouts,
+    LiftOverlay,
 }
 
 impl UndoUpgrade {
@@ -44,11 +46,11 @@ impl UndoUpgrade {
             let entries =
                 record.history.iter().rev().filter_map(|it| Some((it, it.config.as_ref()?)));
             let mut since =
-                entries.take_while(|(_, it)| **it == running || has_raised_timeouts(it));
+                entries.take_while(|(_, it)| **it == running || is_temporary(it));
             Some(
                 is_as_left
                     && since.any(|(entry, config)| {
-                        entry.is_of("upgrade") && has_raised_timeouts(config)
+                        entry.is_of("upgrade") && is_temporary(config)
                     }),
             )
         };
@@ -60,13 +62,13 @@ impl Operation for UndoUpgrade {
     fn intent(&self, cluster: &Cluster, seen: &Observation) -> Result<Option<Intent>> {
         let upgrade =
             Self::subject(cluster, seen).context("somebody has changed the cluster meanwhile")?;
-        let timeouts =
-            if self.0 == Round::LowerTimeouts { Timeouts::Usual } else { Timeouts::AsTheyAre };
+        let overlay =
+            if self.0 == Round::LiftOverlay { Overlay::Lifted } else { Overlay::AsItIs };
         Ok(Some(Intent {
             resumes: &[Work::Upgrade, Work::Rollback],
             // A restore of the state may have been cut short.
             discards_state: upgrade.phase == Phase::Halted,
-            ..Intent::of(Target::Running(timeouts))
+            ..Intent::of(Target::Running(overlay))
         }))
     }
 
@@ -75,7 +77,11 @@ impl Operation for UndoUpgrade {
         check_reach(checked, &Limit::default()).into_result()?;
         let upgrade = seen.journal.slurm.as_ref().context("the journal has no upgrade")?;
         let owner = cluster.controllers().find(|it| Some(&it.host) == upgrade.state_owner.as_ref());
-        let needs_backups = (Phase::StateSaved..=Phase::Halted).contains(&upgrade.phase);
+        let has_switched = seen.reached(owner).any(|(_, host)| host.lacks(upgrade.from));
+        let needs_backups = match upgrade.phase {
+            Phase::Converted | Phase::Switching => has_switched,
+            phase => (Phase::StateSaved..=Phase::Halted).contains(&phase),
+        };
         let owner =
             if needs_backups { Some(owner.context("the journal names no state")?) } else { None };
         let save = |phase: Option<Phase>| {
@@ -86,12 +92,17 @@ impl Operation for UndoUpgrade {
         let (folder, from) = (|| upgrade.backups.clone(), upgrade.from);
         let heading = Step::heading(format!("Control plane: back to Slurm {from}"));
         let (round, steps) = match (self.0, owner) {
+            (Round::Await, _) => {
+                (Round::Ask, vec![Step::task(Task::AwaitPackages, cluster.control_plane())])
+            }
             (Round::Ask, Some(owner)) => {
                 self.0 = Round::Halt;
                 return Ok(Next::Ask(questions(checked, upgrade, owner)));
             }
             (Round::Ask | Round::Halt, None) => {
-                (Round::Start, vec![heading, save(Some(Phase::Restored))])
+                let dbd = cluster.dbd().filter(|_| upgrade.phase != Phase::Restored);
+                let database = Step::task(Task::TakeBackDatabase(folder()), dbd);
+                (Round::Start, vec![heading, database, save(Some(Phase::Restored))])
             }
             (Round::Halt, Some(owner)) => {
                 refusals(checked, upgrade).into_result()?;
@@ -121,9 +132,14 @@ impl Operation for UndoUpgrade {
                 ];
                 (Round::Start, steps)
             }
-            (Round::Start, _) => (Round::LowerTimeouts, restart(checked)),
-            (Round::LowerTimeouts, _) => {
-                let mut steps = converge::steps(checked);
+            (Round::Start, _) => {
+                let staged = seen.reached(&cluster.members).filter(|(_, it)| it.has_staged_slurm());
+                let unstage = Step::task(Task::Unstage, staged.map(|(member, _)| member));
+                (Round::LiftOverlay, [vec![unstage], restart(checked)].concat())
+            }
+            (Round::LiftOverlay, _) => {
+                let mut steps = vec![await_backlog(checked)];
+                steps.extend(converge::steps(checked));
                 steps.push(save(None));
                 steps.extend((!seen.is_forecast).then(|| Step::note(format!(
                     "The control plane runs Slurm {from} again. The inventory is unchanged, so the next upgrade tries again."

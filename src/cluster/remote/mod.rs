@@ -4,15 +4,20 @@ mod console;
 pub mod sacctmgr;
 pub mod scontrol;
 pub mod scripts;
+mod watch;
 
 use std::collections::HashMap;
 
 use anyhow::Result;
 
 pub use self::console::Console;
+pub use self::watch::NodeWatch;
 use crate::cluster::basics::HostName;
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 use crate::host::{self, Command, Session};
+
+/// How many hosts download from the repositories at once.
+pub const DOWNLOADS: usize = 50;
 
 pub type Sessions = HashMap<HostName, Session>;
 

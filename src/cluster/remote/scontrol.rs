@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use jiff::Timestamp;
 
 use crate::cluster::basics::NodeName;
 use crate::cluster::state::{Queue, Rows};
 use crate::host::{Command, Probe, Session};
 use crate::slurm::hostlist;
-use crate::slurm::output::{self, NodeRow, Ping};
+use crate::slurm::output::{self, Ping};
 
 /// Long enough for a client to give up on a dead primary and ask the backup.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -37,6 +38,7 @@ impl Queue {
             nodes: by_name(&seen.query(&nodes)?.check()?.text())?,
             partitions: output::parse_partitions(&seen.query(&partitions)?.check()?.text())?,
             jobs: output::parse_jobs(&seen.query(&jobs)?.check()?.text())?,
+            read_at: Timestamp::now(),
         })
     }
 }
@@ -54,9 +56,4 @@ pub async fn update_nodes(session: &Session, nodes: &[NodeName], settings: &[&st
 
 pub async fn ping(session: &Session) -> Result<Vec<Ping>> {
     output::parse_ping(&session.query(&command(output::PING_COMMAND)).await?.text())
-}
-
-pub async fn node(session: &Session, name: &NodeName) -> Result<NodeRow> {
-    let output = session.query(&command(output::NODES_COMMAND).arg(&**name)).await?;
-    output::parse_nodes(&output.check()?.text())?.pop().context("Slurm does not know the node")
 }

@@ -196,6 +196,15 @@ impl HostState {
         runs || has_state || self.installed.is_configless() || names_controller()
     }
 
+    pub fn has_staged_slurm(&self) -> bool {
+        self.traces.contains(paths::STAGED)
+    }
+
+    /// Whether its Slurm is another than `version`.
+    pub fn lacks(&self, version: Version) -> bool {
+        self.slurm_version.is_some_and(|own| !version.admits(own))
+    }
+
     pub fn may_have_jobs(&self) -> bool {
         // Debian enables slurmd, so after a reboot it waits for a configuration on a new node too.
         let is_configured =

@@ -1,6 +1,6 @@
 //! How far an upgrade or a key rotation has come. Every controller has a copy, and the newest counts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,8 @@ pub struct Journal {
     /// The latest change of the control plane's version, finished or not.
     pub slurm: Option<ControlPlaneUpgrade>,
     pub rollout: Option<Rollout>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tour: Option<Tour>,
     /// By node: the settings that it has before the cluster as a whole.
     pub ahead: BTreeMap<NodeName, Vec<Setting>>,
     pub rotation: Option<Rotation>,
@@ -43,12 +45,16 @@ pub struct ControlPlaneUpgrade {
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
     Begun,
-    TimeoutsRaised,
+    #[serde(alias = "timeouts_raised")]
+    RoomMade,
+    /// Only format 1 has these three. With the second, the controllers had stopped.
     DatabaseSaved,
-    /// From here on, going back takes the backups.
     StateSaved,
     Installed,
+    /// The new slurmdbd runs.
     Converted,
+    /// The controllers are in order for their switch, which may have begun.
+    Switching,
     Started,
     Finished,
     /// A rollback has stopped the daemons, and found that it loses nothing.
@@ -69,12 +75,21 @@ pub struct Rollout {
     pub nodes: BTreeMap<NodeName, Entry>,
 }
 
-/// What the admin has each node do, beyond what the inventory says.
+/// The admin's own work on the cluster as a whole, of which the nodes' rollout is one part.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tour {
+    pub own_work: OwnWork,
+    pub done: BTreeSet<HostName>,
+}
+
+/// What the admin has each host do, beyond what the inventory says.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OwnWork {
     /// The file's name, which is the same on any machine.
     pub playbook: Option<String>,
     pub reboots: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub updates_system: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +99,9 @@ pub struct Entry {
     pub is_touched: bool,
     /// The reason of somebody else, who took it out of service.
     pub foreign_reason: Option<String>,
+    /// While it is not drained yet: when its reservation begins. Until then it takes short jobs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fills_until: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -114,14 +132,14 @@ pub enum Work {
 
 impl Default for Journal {
     fn default() -> Self {
-        let (serial, slurm, rollout, ahead, rotation, retired_keys) = Default::default();
-        Self { format: Self::FORMAT, serial, slurm, rollout, ahead, rotation, retired_keys }
+        let (serial, slurm, rollout, tour, ahead, rotation, retired_keys) = Default::default();
+        Self { format: Self::FORMAT, serial, slurm, rollout, tour, ahead, rotation, retired_keys }
     }
 }
 
 impl Stored for Journal {
     const PATH: &str = paths::JOURNAL;
-    const FORMAT: u32 = 1;
+    const FORMAT: u32 = 2;
     const LOSS: &str =
         "jobs and secrets stay, and an unfinished upgrade or key rotation is forgotten";
 
@@ -131,6 +149,16 @@ impl Stored for Journal {
 }
 
 impl Journal {
+    /// As it is to be saved after the one numbered `serial`.
+    pub fn following(&self, serial: u64) -> Self {
+        Self { format: Self::FORMAT, serial: serial + 1, ..self.clone() }
+    }
+
+    /// Whether the host has had the admin's own work.
+    pub fn has_toured(&self, host: &HostName) -> bool {
+        self.tour.as_ref().is_some_and(|tour| tour.done.contains(host))
+    }
+
     pub fn unfinished_upgrade(&self) -> Option<&ControlPlaneUpgrade> {
         self.slurm.as_ref().filter(|it| it.phase != Phase::Finished)
     }
@@ -202,7 +230,7 @@ mod tests {
 
     #[test]
     fn a_newer_format_is_refused() {
-        let error = Journal::parse(br#"{"format": 2}"#).unwrap_err();
+        let error = Journal::parse(br#"{"format": 3}"#).unwrap_err();
         assert!(error.to_string().contains("newer slurmforge"), "{error}");
     }
 }

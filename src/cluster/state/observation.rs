@@ -91,6 +91,8 @@ impl Observation {
         if earlier.journal.serial > self.journal.serial {
             self.journal = earlier.journal;
         }
+        // An operation may have waited for the jobs that they name.
+        self.answers = earlier.answers;
         // A GPU that went missing while the roles ran is a fault, though no record has it yet.
         for (name, host) in &mut self.hosts {
             let before = earlier.hosts.get(name).map(|it| &it.hardware.gpus);

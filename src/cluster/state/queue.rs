@@ -1,6 +1,7 @@
 //! The nodes, partitions and jobs that Slurm reports.
 
 use indexmap::IndexMap;
+use jiff::Timestamp;
 
 use crate::cluster::basics::NodeName;
 use crate::slurm::output::{Fields, Job, NodeRow};
@@ -12,6 +13,7 @@ pub struct Queue {
     pub nodes: Rows,
     pub partitions: IndexMap<String, Fields>,
     pub jobs: Vec<Job>,
+    pub read_at: Timestamp,
 }
 
 impl Queue {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Stored;
-use crate::cluster::basics::overlay::has_raised_timeouts;
+use crate::cluster::basics::overlay::is_temporary;
 use crate::cluster::basics::{Config, Hardware, HostName, NodeName, Version, paths};
 use crate::git::Checkout;
 use crate::slurm::partitions::Closings;
@@ -113,7 +113,7 @@ impl Record {
     /// The configuration from before the last change.
     pub fn before(&self, running: &Config) -> Option<&Config> {
         let configs = self.history.iter().rev().filter_map(|entry| entry.config.as_ref());
-        self.live.iter().chain(configs).find(|it| *it != running && !has_raised_timeouts(it))
+        self.live.iter().chain(configs).find(|it| *it != running && !is_temporary(it))
     }
 
     /// The configuration that `rollback` is to reach.

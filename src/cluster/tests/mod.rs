@@ -15,3 +15,4 @@ mod status;
 mod systems;
 mod takeover;
 mod trials;
+mod upgrades;

@@ -12,7 +12,7 @@ use crate::slurm::partitions::State;
 const PRUNE: Command = Command::Apply(Apply { limit: Vec::new(), prune: true, killed_after: None });
 
 /// With jobs everywhere, and a node and a partition that an admin has taken out.
-fn busy(release: Release) -> Story {
+pub fn busy(release: Release) -> Story {
     let keeps_states = [Release::V23_02, Release::V24_05, Release::V25_11].contains(&release);
     let keys = Vec::from_iter(keeps_states.then_some("ReconfigFlags"));
     let mut story = Story::busy(Spec { keys, ..Spec::new(release) }, true);
@@ -20,7 +20,7 @@ fn busy(release: Release) -> Story {
     story
 }
 
-fn after(mut story: Story, changes: &[Change]) -> Story {
+pub fn after(mut story: Story, changes: &[Change]) -> Story {
     changes.iter().for_each(|change| story.spec.change(change));
     story
 }
@@ -32,7 +32,7 @@ fn applied(story: Story, changes: &[Change]) -> Story {
 }
 
 /// The stories that a kill can leave, after users have submitted what they could.
-fn kills(story: &Story, command: &Command) -> impl Iterator<Item = Story> + use<> {
+pub fn kills(story: &Story, command: &Command) -> impl Iterator<Item = Story> + use<> {
     let (mut dry, mut real) = (story.clone(), story.clone());
     dry.check(command).unwrap();
     real.run(command).unwrap();
@@ -49,7 +49,7 @@ fn kills(story: &Story, command: &Command) -> impl Iterator<Item = Story> + use<
 
 /// The command must leave nothing for an apply to do, and the admin's drain as it was.
 #[track_caller]
-fn assert_settled(story: &mut Story) {
+pub fn assert_settled(story: &mut Story) {
     let changes = story.changes.clone();
     let goal = story.apply(&Apply::default()).unwrap();
     assert_eq!(story.changes, [""; 0], "these were left by {changes:?}");
@@ -58,7 +58,7 @@ fn assert_settled(story: &mut Story) {
     assert!(goal.deferred.is_empty() && goal.deferred_version.is_none());
 }
 
-fn releases(story: &Story) -> Vec<Release> {
+pub fn releases(story: &Story) -> Vec<Release> {
     story.fleet.machines.values().filter_map(|it| it.release()).dedup().collect()
 }
 
@@ -99,10 +99,10 @@ fn an_abort_is_finished_wherever_it_is_killed() {
     }
 }
 
-/// Killed once the new controllers run.
+/// Killed once a new controller runs.
 fn upgraded_control_plane(release: Release) -> Story {
     let kills = after(busy(release), &[NewerSlurm]).kills(&Command::Upgrade);
-    kills.into_iter().find(|it| it.changes.iter().any(|it| it == "ctl1: start slurmctld")).unwrap()
+    kills.into_iter().find(|it| it.changes.iter().any(|it| it.starts_with("ctl1: switch to"))).unwrap()
 }
 
 #[test]
@@ -131,11 +131,9 @@ fn the_rollback_of_a_release_is_finished_wherever_it_is_killed() {
 #[test]
 fn an_upgrade_is_undone_wherever_the_control_planes_is_killed() {
     let kills = after(busy(Release::V24_11), &[NewerSlurm]).kills(&Command::Upgrade).into_iter();
-    for mut story in kills.skip(1) {
-        let journal = story.fleet.observe(&story.spec.write().cluster).journal;
-        if journal.rollout.is_some() {
-            break;
-        }
+    let has_begun = |it: &Story| it.fleet.observe(&it.spec.write().cluster).journal.slurm.is_some();
+    let spares_nodes = |it: &Story| it.fleet.machines["gpu1"].release() == Some(Release::V24_11);
+    for mut story in kills.filter(has_begun).take_while(spares_nodes) {
         story.run(&Command::Rollback).unwrap();
         assert_eq!(releases(&story), [Release::V24_11]);
         assert_settled(story.tell(&[Event::Revert]));

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Drift, Gpus, Jobs, LastChange, Nodes, Progress, Service, State, Status};
 use crate::cluster::basics::{Daemon, HostName, drains, short_name};
-use crate::cluster::checks::{self, Blueprint, Intent, Proposal, Target, Timeouts};
+use crate::cluster::checks::{self, Blueprint, Intent, Proposal, Target, Overlay};
 use crate::cluster::commands::site::Absent;
 use crate::cluster::goal::{Goal, due};
 use crate::cluster::model::{Cluster, Member};
@@ -130,7 +130,7 @@ fn drift(blueprint: &Blueprint, seen: &Observation, goal: &Goal) -> Vec<Drift> {
             .extend(host_drift(member, host, goal).into_iter().map(|it| (member.host.clone(), it)));
     }
     if let Ok(running) =
-        Proposal::new(blueprint, seen, Intent::of(Target::Running(Timeouts::AsTheyAre)))
+        Proposal::new(blueprint, seen, Intent::of(Target::Running(Overlay::AsItIs)))
     {
         let stale = converge::stale_files(&running).into_iter();
         found.extend(stale.map(|(host, path)| (host, format!("{path} is not the cluster's"))));

@@ -6,7 +6,6 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use tokio::sync::Semaphore;
 
-use super::host_roles::HostRoleRunner;
 use super::{Outcomes, Performer};
 use crate::cluster::basics::{HostName, paths};
 use crate::cluster::parts::slurm_source::Tarball;
@@ -39,7 +38,7 @@ impl Performer<'_> {
         order: &Compilation,
         hosts: &[HostName],
     ) -> Result<Outcomes> {
-        let runner = HostRoleRunner::new(self.engine, self.checked.cluster, &self.roles.folders)?;
+        let runner = self.runner()?;
         let Compilation { build, tarball, options, wants_nvml, nvidia_repository } = order;
         let source = nvidia_repository.as_ref().unwrap_or(&Source::Host);
         let nvidia_repositories = source.repositories("nvidia");

@@ -1,17 +1,22 @@
 //! Runs roles and playbooks on one host at a time, while other hosts are at other tasks.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
+use super::Roles;
 use crate::cluster::basics::HostName;
 use crate::cluster::model::Cluster;
 use crate::cluster::parts::roles;
+use crate::cluster::plan::HostWork;
+use crate::cluster::remote;
+use crate::cluster::remote::scripts::{self, SystemAction};
 use crate::diagnostic::Diagnostic;
 use crate::engine::{Engine, Playbook, RolePlay, RoleUse};
 use crate::event::{Event, Events, Sink, Status};
 use crate::files;
+use crate::host::Session;
 use crate::sync::lock;
 use crate::value::Map;
 
@@ -21,6 +26,7 @@ const SKIPPED_TAGS: [&str; 3] = ["base", "users", "storage"];
 pub struct HostRoleRunner {
     engine: Engine,
     plays: Vec<RolePlay>,
+    own_playbook: Option<PathBuf>,
 }
 
 /// Keeps a host's last failure. Its tasks are not shown, since those of many hosts would overlap.
@@ -53,11 +59,11 @@ impl Sink for Listener {
 }
 
 impl HostRoleRunner {
-    pub fn new(engine: &Engine, cluster: &Cluster, folders: &[PathBuf]) -> Result<Self> {
-        let mut plays = roles::plays(cluster, folders);
+    pub fn new(engine: &Engine, cluster: &Cluster, roles: &Roles) -> Result<Self> {
+        let mut plays = roles::plays(cluster, &roles.folders);
         plays.retain(|play| !play.tags.iter().any(|tag| SKIPPED_TAGS.contains(&&**tag)));
         let engine = engine.sibling(None, Arc::clone(engine.events()))?;
-        Ok(Self { engine, plays })
+        Ok(Self { engine, plays, own_playbook: roles.own_playbook.clone() })
     }
 
     pub async fn run_roles(&self, host: &HostName, variables: Map) -> Result<()> {
@@ -71,8 +77,21 @@ impl HostRoleRunner {
         .await
     }
 
-    pub async fn run_playbook(&self, host: &HostName, path: &Path) -> Result<()> {
-        self.run(host, |engine| engine.load(path)).await
+    /// The admin's own work.
+    pub async fn tend(&self, host: &HostName, session: &Session, work: HostWork) -> Result<()> {
+        if work.updates_system {
+            let update = scripts::system(SystemAction::Update);
+            remote::run(session, &update).await.context("cannot update the system")?;
+        }
+        if let Some(path) = self.own_playbook.as_ref().filter(|_| work.runs_playbook) {
+            self.run(host, |engine| engine.load(path)).await?;
+        }
+        if work.reboots {
+            // Its job would end with it.
+            remote::run(session, &scripts::system(SystemAction::AwaitSessions)).await?;
+            self.run_built_in(host, "reboot", None).await?;
+        }
+        Ok(())
     }
 
     /// One that no part registers. With variables, it also gets the host's facts.

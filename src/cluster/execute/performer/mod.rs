@@ -7,6 +7,7 @@ mod network;
 mod nodes;
 mod tasks;
 mod update;
+mod upgrade;
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -25,7 +26,7 @@ use crate::cluster::parts::roles;
 use crate::cluster::plan::{Step, Write};
 use crate::cluster::remote::sacctmgr::Database;
 use crate::cluster::remote::scripts::{self, ReserveAction, Scripts};
-use crate::cluster::remote::{self, Console, Sessions};
+use crate::cluster::remote::{self, Console, NodeWatch, Sessions};
 use crate::engine::{Engine, Playbook};
 use crate::host::{Body, Command, FileWrite, Precondition, Session};
 use crate::slurm::site_files;
@@ -40,6 +41,7 @@ pub struct Connections {
     pub controllers: Vec<Session>,
     /// The nodes' updates that are under way.
     pub updates: JoinSet<(HostName, Result<()>)>,
+    pub watch: Arc<NodeWatch>,
 }
 
 /// What hosts run besides steps.
@@ -81,7 +83,7 @@ impl<'a> Performer<'a> {
             }
             Step::Service { daemon, action, hosts } => {
                 let outcomes = self.run(hosts, &self.scripts().daemon(*daemon, *action)).await;
-                let is_change = *action != Action::Await;
+                let is_change = !matches!(action, Action::Await | Action::AwaitBacklog);
                 outcomes.into_iter().map(|(host, it)| (host, it.map(|_| is_change))).collect()
             }
             Step::Task { task, hosts } => self.task(task, hosts).await?,
@@ -104,6 +106,10 @@ impl<'a> Performer<'a> {
                 };
                 self.console().run(&scripts::reservations(action, nodes)).await?;
                 self.changed(nodes)
+            }
+            Step::ReserveLater(nodes) => {
+                self.console().run(&scripts::later_reservations(nodes)).await?;
+                self.changed(&nodes.iter().map(|(node, _)| node.clone()).collect::<Vec<_>>())
             }
             Step::Update(updates) => self.begin_updates(updates)?,
             Step::Verify(registrations) => self.verify(registrations).await?,

@@ -5,7 +5,7 @@ use futures::future::{join_all, try_join};
 use jiff::Timestamp;
 use tokio::sync::Semaphore;
 
-use super::host_roles::HostRoleRunner;
+use super::upgrade::announcement;
 use super::{Outcomes, Performer, make_folder_of};
 use crate::cluster::basics::{HostName, paths, short_name};
 use crate::cluster::plan::{Replacing, Task};
@@ -28,11 +28,34 @@ impl Performer<'_> {
         let command = match task {
             Task::CompileSlurm(compilation) => return self.compile(compilation, hosts).await,
             Task::CopySlurm { from, build } => return self.copy_build(from, build, hosts).await,
-            Task::DownloadSlurm(version) => scripts::packages(PackagesAction::Fetch, *version),
+            Task::StageSlurm(version) => return self.stage(*version, hosts).await,
+            Task::SwitchSlurm(switch) => return Ok(self.switch(switch, hosts).await),
+            Task::HoldSrun(version) => scripts::packages(PackagesAction::HoldSrun, *version),
+            Task::Unstage => scripts::packages(PackagesAction::Unstage, self.checked.goal.version),
             Task::InstallSlurm(version) => scripts::packages(PackagesAction::Install, *version),
-            Task::SaveDatabase(folder) => scripts.database(DatabaseAction::Save, folder),
-            Task::ProveDump(folder) => scripts.database(DatabaseAction::Prove, folder),
-            Task::RestoreDatabase(folder) => scripts.database(DatabaseAction::Restore, folder),
+            Task::AwaitPackages => {
+                let outcomes = self.run(hosts, &scripts::await_packages()).await.into_iter();
+                return Ok(outcomes.map(|(host, it)| (host, it.map(|_| false))).collect());
+            }
+            Task::ConvertCopy(folder, to) => {
+                scripts.database(DatabaseAction::Convert, folder, Some(*to))
+            }
+            Task::SwitchDatabase(folder, to) => {
+                scripts.database(DatabaseAction::Switch, folder, Some(*to))
+            }
+            Task::TakeBackDatabase(folder) => {
+                let take_back = async |_: &_, session: &_| {
+                    for action in [DatabaseAction::Interrupt, DatabaseAction::TakeBack] {
+                        remote::run(session, &scripts.database(action, folder, None)).await?;
+                    }
+                    Ok(())
+                };
+                return Ok(self.on_all(hosts, take_back).await);
+            }
+            Task::ProveDump(folder) => scripts.database(DatabaseAction::Prove, folder, None),
+            Task::RestoreDatabase(folder) => scripts.database(DatabaseAction::Restore, folder, None),
+            Task::Announce(work) => announcement(*work),
+            Task::Tend(work) => return self.tend(*work, hosts).await,
             Task::LoadDump(dump, replacing) => {
                 let command = scripts.dump(match replacing {
                     Replacing::Nothing => DumpAction::Fill,
@@ -45,9 +68,6 @@ impl Performer<'_> {
                 };
                 return Ok(self.on_all(hosts, load).await);
             }
-            Task::NoteQueue(folder) => scripts.state(StateAction::Note, folder),
-            Task::SaveState(folder) => scripts.state(StateAction::Save, folder),
-            Task::SaveFiles(folder) => scripts.state(StateAction::SaveFiles, folder),
             Task::RestoreState(folder) => scripts.state(StateAction::Restore, folder),
             Task::StopIfQueueIsEmpty => scripts.state(StateAction::StopIfEmpty, ""),
             Task::StopIfQueueIsUnchanged(folder) => {
@@ -83,13 +103,6 @@ impl Performer<'_> {
             Task::RebuildForSlurm => return self.rebuild(hosts).await,
         };
         Ok(self.on_all(hosts, async |_, session| remote::run(session, &command).await).await)
-    }
-
-    async fn rebuild(&self, hosts: &[HostName]) -> Result<Outcomes> {
-        let runner = HostRoleRunner::new(self.engine, self.checked.cluster, &self.roles.folders)?;
-        let run =
-            async |host: &HostName, _: &_| runner.run_roles(host, self.variables_of(host)?).await;
-        Ok(self.on_all(hosts, run).await)
     }
 
     /// The address and the port at which Slurm's commands find a controller.

@@ -1,6 +1,5 @@
 //! The update of one node that is empty and reserved, and the checks before it takes jobs again.
 
-use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,7 +15,7 @@ use crate::cluster::model::Cluster;
 use crate::cluster::plan::NodeUpdate;
 use crate::cluster::plan::upgrade::foreign_reason;
 use crate::cluster::remote::scripts::{self, PackagesAction};
-use crate::cluster::remote::{self, Console, scontrol};
+use crate::cluster::remote::{self, Console, NodeWatch};
 use crate::cluster::state::{HostState, Observation};
 use crate::host::{Command, Session};
 use crate::slurm::output::NodeRow;
@@ -25,7 +24,6 @@ use crate::value::Map;
 /// On the nodes whose GPUs are watched. It also compares the driver, its library and Fabric Manager.
 const GPU_CHECK: &str = "/usr/local/sbin/slurmforge-gpu-check";
 
-const POLL: Duration = Duration::from_millis(500);
 const REGISTRATION_PATIENCE: Duration = Duration::from_secs(180);
 
 /// What all updates of one step share.
@@ -34,7 +32,7 @@ struct Shared {
     runner: HostRoleRunner,
     console: Console,
     version: Version,
-    playbook: Option<PathBuf>,
+    watch: Arc<NodeWatch>,
     /// Stop and start slurmd.
     restart: [Command; 2],
 }
@@ -54,14 +52,14 @@ impl Performer<'_> {
             (self.checked.cluster, self.checked.goal.version, self.variables());
         let shared = Rc::new(Shared {
             cluster: Arc::clone(self.cluster),
-            runner: HostRoleRunner::new(self.engine, cluster, &self.roles.folders)?,
+            runner: self.runner()?,
             console: Console::new(
                 self.connections.controllers.clone(),
                 None,
                 Arc::clone(self.engine.events()),
             ),
             version,
-            playbook: self.roles.own_playbook.clone(),
+            watch: Arc::clone(&self.connections.watch),
             restart: [Action::Stop, Action::Start]
                 .map(|it| self.scripts().daemon(Daemon::Slurmd, it)),
         });
@@ -93,8 +91,8 @@ impl Performer<'_> {
 impl Update {
     /// On success the node is resumed and still reserved, unless somebody else has it drained.
     async fn perform(self) -> Result<()> {
-        let Shared { runner, version, playbook, .. } = &*self.shared;
-        let NodeUpdate { host, entry, installs_slurm, runs_playbook, reboots } = &self.order;
+        let Shared { runner, version, .. } = &*self.shared;
+        let NodeUpdate { host, entry, installs_slurm, work } = &self.order;
         let packages = match installs_slurm {
             true => scripts::packages(PackagesAction::Install, *version),
             false => scripts::await_packages(),
@@ -103,12 +101,7 @@ impl Update {
             .await
             .with_context(|| format!("cannot install Slurm {version}"))?;
         runner.run_roles(host, self.variables.clone()).await?;
-        if let Some(playbook) = playbook.as_ref().filter(|_| *runs_playbook) {
-            runner.run_playbook(host, playbook).await?;
-        }
-        if *reboots {
-            runner.run_built_in(host, "reboot", None).await?;
-        }
+        runner.tend(host, &self.session, *work).await?;
         self.check_hardware().await?;
         let row = self.register().await?;
         match (foreign_reason(&row, Some(entry)), &entry.foreign_reason) {
@@ -187,8 +180,7 @@ impl Update {
         let mut waited = Duration::ZERO;
         loop {
             let started = Instant::now();
-            let row =
-                self.shared.console.ask(async |it| scontrol::node(it, &self.name).await).await?;
+            let row = self.shared.watch.row(&self.shared.console, &self.name).await?;
             if is_ready(&row) {
                 return Ok(row);
             }
@@ -197,7 +189,6 @@ impl Update {
                 "slurmd does not report in: the node is {}",
                 row.state
             );
-            tokio::time::sleep((waited / 10).max(POLL)).await;
             waited += started.elapsed().min(REGISTRATION_PATIENCE / 8);
         }
     }

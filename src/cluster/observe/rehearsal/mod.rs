@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use crate::cluster::basics::Parsed;
+use crate::cluster::basics::{HostName, Parsed, Version, paths};
 use crate::cluster::checks::Proposal;
-use crate::cluster::remote::scontrol;
+use crate::cluster::remote::{scontrol, scripts};
 use crate::cluster::state::{HostState, Rehearsal, Room};
 use crate::host::{Command, Session};
 use crate::slurm::output::{NODES_SCRIPT, parse_nodes};
@@ -32,6 +32,28 @@ pub struct Stage<'a> {
     pub config: &'a Parsed,
     /// Whether it is in control and answers, so that the rehearsal is compared with it.
     pub is_live: bool,
+    /// The folder of a Slurm that is to run in place of the installed one.
+    pub staged: Option<&'a str>,
+}
+
+/// How the slurmctld of another version takes the files and the state. It is not installed for that.
+pub async fn rehearse_version(
+    proposal: &Proposal<'_>,
+    host: &HostName,
+    session: &Session,
+    version: Version,
+) -> Result<Verdict> {
+    let Proposal { seen, goal, .. } = proposal;
+    let folder = format!("{}-on-trial-{:08x}", paths::STAGED, rand::random::<u32>());
+    let rehearsal = async {
+        session.query(&scripts::check_packages(version, Some(&folder))).await?.check()?;
+        let (host, is_live) = (&seen.hosts[host], seen.queue.is_some());
+        let stage = Stage { session, host, config: &goal.config, is_live, staged: Some(&folder) };
+        rehearse(proposal, stage, false).await
+    };
+    let rehearsal = rehearsal.await;
+    session.query(&Command::new(["rm", "-rf", "--", &folder])).await?;
+    Ok(rehearsal?.verdict)
 }
 
 /// If it `awaits_saves`, the outcome covers every job that there is now.
@@ -59,7 +81,7 @@ pub async fn rehearse(
 /// First waits for a newer state than that of the date `outdated`. Also returns the date of its own.
 async fn attempt(
     proposal: &Proposal<'_>,
-    Stage { session, host, config, is_live }: Stage<'_>,
+    Stage { session, host, config, is_live, staged }: Stage<'_>,
     outdated: &str,
 ) -> Result<(Rehearsal, String)> {
     let cluster = proposal.cluster;
@@ -72,7 +94,7 @@ async fn attempt(
         Some(_) => LIST_SCRIPT.into(),
         None => format!("({LIST_SCRIPT}) || exit\necho '== nodes'\n{NODES_SCRIPT}"),
     };
-    let command = command.arg(list_script).args(proposal.files_leaving(host));
+    let command = command.arg(list_script).arg(staged.unwrap_or_default()).args(proposal.files_leaving(host));
     let command = command.stdin(archive(config)?).timeout(limit).patience(limit * 2);
     let output = session.query(&command).await?;
     let text = output.text();

@@ -1,10 +1,10 @@
 # shellcheck shell=sh
 # Runs in new namespaces. Shuts itself off from the host, starts slurmctld on the files in the tar
 # archive on stdin and on a copy of the state, and lists what it then has.
-# Arguments: the state folder, Slurm's user, the sandbox's folder and address, list.sh, and the files
-# that are to leave /etc/slurm.
-state=$1 user=$2 folder=$3 address=$4 list=$5
-shift 5
+# Arguments: the state folder, Slurm's user, the sandbox's folder and address, list.sh, the folder of
+# a staged Slurm or "", and the files that are to leave /etc/slurm.
+state=$1 user=$2 folder=$3 address=$4 list=$5 staged=$6
+shift 6
 set -e
 group=$(id -g "$user")
 umask 022
@@ -65,6 +65,12 @@ ip -batch - <<END
 link set lo up
 address add $address/32 dev lo
 END
+
+if [ -n "$staged" ]; then
+    while read -r source target; do mount -n --bind "$source" "$target"; done <"$staged/binds"
+    LD_LIBRARY_PATH=$(cat "$staged/libraries")
+    export LD_LIBRARY_PATH
+fi
 
 # The new files.
 mkdir -p "$folder/slurm" "$folder/state" "$folder/own" /run/munge

@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::release;
 use crate::cluster::basics::drains;
-use crate::cluster::checks::{Checked, Intent, Target, Timeouts};
+use crate::cluster::checks::{Checked, Intent, Target, Overlay};
 use crate::cluster::model::Cluster;
-use crate::cluster::plan::{Next, Operation, Step};
+use crate::cluster::plan::{Next, Operation, Step, Task};
 use crate::cluster::state::Observation;
 use crate::cluster::state::journal::Stage;
 use crate::slurm::hostlist;
@@ -15,7 +15,7 @@ pub struct Abort;
 
 impl Operation for Abort {
     fn intent(&self, _: &Cluster, _: &Observation) -> Result<Option<Intent>> {
-        Ok(Some(Intent::of(Target::Running(Timeouts::AsTheyAre))))
+        Ok(Some(Intent::of(Target::Running(Overlay::AsItIs))))
     }
 
     fn waits_for(&self, checked: &Checked) -> Option<String> {
@@ -25,10 +25,17 @@ impl Operation for Abort {
 
     fn next(&mut self, checked: &Checked) -> Result<Next> {
         let (seen, mut journal) = (checked.seen, checked.seen.journal.clone());
+        let staged = seen.reached(&checked.cluster.members).filter(|(_, it)| it.has_staged_slurm());
+        let unstage = Step::task(Task::Unstage, staged.map(|(member, _)| member));
+        let has_tour = journal.tour.take().is_some();
         let Some(mut rollout) = journal.rollout.take() else {
-            return Ok(Next::Finish(vec![Step::note("No rollout is under way.")]));
+            return Ok(Next::Finish(match has_tour || !unstage.is_empty() {
+                true => vec![unstage, Step::save(journal), Step::note("The rollout has ended.")],
+                false => vec![Step::note("No rollout is under way.")],
+            }));
         };
-        let mut steps = release::untouched(seen, &mut rollout.nodes, |_| true);
+        let mut steps = vec![unstage];
+        steps.extend(release::untouched(seen, &mut rollout.nodes, |_| true));
         rollout.nodes.retain(|_, entry| entry.stage != Stage::Done);
         for (name, entry) in &rollout.nodes {
             if !matches!(entry.stage, Stage::Failed(_)) {

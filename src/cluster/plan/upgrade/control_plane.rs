@@ -1,18 +1,20 @@
 //! Moves slurmdbd and the controllers to another version, one journalled phase after the other.
 //!
-//! A phase that is cut short is done again from its start, so each is safe to repeat.
+//! The old controllers answer until their own switch, which takes about a second. A phase that is cut
+//! short is done again from its start, so each is safe to repeat.
 
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::Order;
 use crate::cluster::basics::Daemon::{Slurmctld, Slurmdbd};
 use crate::cluster::basics::{Action, Config, paths};
-use crate::cluster::checks::{Checked, Intent, Proposal, Target, Timeouts, fold};
-use crate::cluster::model::{Cluster, Limit, Member};
-use crate::cluster::plan::{Next, Operation, Step, Task, converge};
+use crate::cluster::checks::{Checked, Intent, Proposal, Target, Overlay, fold};
+use crate::cluster::model::{Cluster, Limit};
+use crate::cluster::plan::{Next, Operation, Step, Switch, Task, converge};
 use crate::cluster::state::Observation;
 use crate::cluster::state::journal::{ControlPlaneUpgrade, Phase, Work};
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -22,13 +24,11 @@ pub struct UpgradeControlPlane {
     /// Whether it may begin an upgrade, and not only finish one.
     may_begin: bool,
     is_announced: bool,
-    /// The roles come a round after the packages, since they read the version from the hosts.
-    has_installed: bool,
 }
 
 impl UpgradeControlPlane {
     pub fn new(order: Rc<Order>) -> Self {
-        Self { order, may_begin: true, is_announced: false, has_installed: false }
+        Self { order, may_begin: true, is_announced: false }
     }
 
     pub fn unfinished(order: Rc<Order>) -> Self {
@@ -50,79 +50,107 @@ impl UpgradeControlPlane {
     }
 
     /// Returns the steps of the next phase, and leaves `upgrade` as it is after them.
-    fn advance(
-        &mut self,
-        checked: &Checked,
-        upgrade: &mut ControlPlaneUpgrade,
-    ) -> Result<Vec<Step>> {
-        let Proposal { cluster, seen, .. } = **checked;
-        let folder = || upgrade.backups.clone();
+    fn advance(&self, checked: &Checked, upgrade: &mut ControlPlaneUpgrade) -> Result<Vec<Step>> {
+        let cluster = checked.cluster;
         let (phase, steps) = match upgrade.phase {
-            Phase::Begun => {
-                let download = Step::task(Task::DownloadSlurm(upgrade.to), cluster.control_plane());
-                (Phase::TimeoutsRaised, [vec![download], converge::steps(checked)].concat())
-            }
-            Phase::TimeoutsRaised => {
-                let (owner, _) = seen.state_holder(cluster).context("no controller has a state")?;
-                upgrade.state_owner = Some(owner.host.clone());
-                let hold = Step::service(Slurmdbd, Action::Hold, cluster.dbd());
-                (
-                    Phase::DatabaseSaved,
-                    vec![hold, Step::task(Task::SaveDatabase(folder()), cluster.dbd())],
-                )
-            }
-            Phase::DatabaseSaved => {
-                // Control may have changed hands since the journal was saved.
-                let (owner, _) = seen.state_holder(cluster).context("no controller has a state")?;
-                upgrade.state_owner = Some(owner.host.clone());
-                let is_other = |member: &&Member| member.host != owner.host;
-                let steps = vec![
-                    // A standby that is stopped second would take over.
-                    Step::service(Slurmctld, Action::Hold, cluster.controllers().filter(is_other)),
-                    Step::task(
-                        Task::NoteQueue(folder()),
-                        seen.active_controller(cluster).and(Some(owner)),
-                    ),
-                    Step::service(Slurmctld, Action::Hold, [owner]),
-                    Step::task(Task::SaveState(folder()), [owner]),
-                    Step::task(Task::SaveFiles(folder()), cluster.control_plane().filter(is_other)),
-                ];
-                (Phase::StateSaved, steps)
-            }
-            Phase::StateSaved if !self.has_installed => {
-                self.has_installed = true;
-                (
-                    Phase::StateSaved,
-                    vec![Step::task(Task::InstallSlurm(upgrade.to), cluster.control_plane())],
-                )
-            }
-            Phase::StateSaved => {
-                (Phase::Installed, vec![Step::task(Task::RebuildForSlurm, cluster.control_plane())])
-            }
+            Phase::Begun => (Phase::RoomMade, converge::steps(checked)),
+            Phase::RoomMade | Phase::DatabaseSaved => (Phase::Converted, convert(checked, upgrade)),
+            Phase::StateSaved => (
+                Phase::Installed,
+                vec![Step::task(Task::InstallSlurm(upgrade.to), cluster.control_plane())],
+            ),
             Phase::Installed => {
                 (Phase::Converted, vec![Step::service(Slurmdbd, Action::Convert, cluster.dbd())])
             }
-            Phase::Converted => (Phase::Started, restart(checked)),
+            // The primary takes control back, and slurm.conf gets the partitions' states.
+            Phase::Converted => (Phase::Switching, restart(checked)),
+            Phase::Switching => match self.switch(checked, upgrade)? {
+                Some(steps) => (Phase::Switching, steps),
+                // A round later, since they read the version from the hosts.
+                None => {
+                    let roles = Step::task(Task::RebuildForSlurm, cluster.control_plane());
+                    (Phase::Started, vec![roles, await_backlog(checked)])
+                }
+            },
             Phase::Started => {
                 upgrade.config = Some(digest(&checked.goal.config.text)?);
-                (Phase::Finished, converge::steps(checked))
+                (Phase::Finished, restart(checked))
             }
             Phase::Finished | Phase::Halted | Phase::Restored => bail!("no phase is left to do"),
         };
         upgrade.phase = phase;
         Ok(steps)
     }
+
+    /// `None` once every host of the control plane has the version.
+    fn switch(
+        &self,
+        checked: &Checked,
+        upgrade: &mut ControlPlaneUpgrade,
+    ) -> Result<Option<Vec<Step>>> {
+        let Proposal { cluster, seen, .. } = **checked;
+        let behind = seen.reached(cluster.control_plane()).filter(|(_, it)| it.lacks(upgrade.to));
+        let behind = behind.map(|(member, _)| member).collect_vec();
+        if behind.is_empty() {
+            return Ok(None);
+        }
+        let (owner, _) = seen.state_holder(cluster).context("no controller has a state")?;
+        upgrade.state_owner = Some(owner.host.clone());
+        let mut journal = seen.journal.clone();
+        journal.slurm = Some(upgrade.clone());
+        let switch = |saves_state| {
+            let (holds_srun, backups) = (!self.order.drains, Some(upgrade.backups.clone()));
+            Task::SwitchSlurm(Switch { holds_srun, backups, saves_state, ..Switch::to(upgrade.to) })
+        };
+        let (first, others): (Vec<_>, Vec<_>) =
+            behind.into_iter().partition(|it| it.host == owner.host);
+        let standbys = cluster.controllers().filter(|it| it.host != owner.host);
+        Ok(Some(vec![
+            Step::save(journal),
+            // One that took over could not read the new state.
+            Step::service(Slurmctld, Action::Hold, standbys),
+            Step::task(switch(true), first),
+            Step::task(switch(false), others),
+        ]))
+    }
+}
+
+fn convert(checked: &Checked, upgrade: &ControlPlaneUpgrade) -> Vec<Step> {
+    let Proposal { cluster, seen, .. } = **checked;
+    let Some((dbd, host)) = seen.reached(cluster.dbd()).next() else { return Vec::new() };
+    let (folder, to) = (|| upgrade.backups.clone(), upgrade.to);
+    vec![
+        Step::task(Task::StageSlurm(to), Some(dbd).filter(|_| !host.has_staged_slurm())),
+        Step::service(Slurmdbd, Action::Release, Some(dbd).filter(|_| !host.runs(Slurmdbd))),
+        Step::task(Task::ConvertCopy(folder(), to), [dbd]),
+        Step::task(Task::SwitchDatabase(folder(), to), [dbd]),
+        await_backlog(checked),
+    ]
+}
+
+/// The usual limit would have slurmctld drop what it has yet to send.
+pub fn await_backlog(Proposal { cluster, seen, .. }: &Proposal) -> Step {
+    let active = seen.active_controller(cluster).filter(|_| cluster.dbd().is_some());
+    Step::service(Slurmctld, Action::AwaitBacklog, active.map(|(member, _)| member))
+}
+
+/// Up to which moment the admin can go back.
+fn window(cluster: &Cluster) -> Step {
+    Step::note(match cluster.dbd() {
+        Some(_) => "`slurmforge rollback` can undo this until the new slurmdbd has taken a record.",
+        None => "`slurmforge rollback` can undo this until the new controller's queue has changed.",
+    })
 }
 
 impl Operation for UpgradeControlPlane {
     fn intent(&self, _: &Cluster, seen: &Observation) -> Result<Option<Intent>> {
-        let timeouts = match seen.journal.unfinished_upgrade().map(|it| it.phase) {
+        let overlay = match seen.journal.unfinished_upgrade().map(|it| it.phase) {
             None if !self.may_begin => return Ok(None),
-            Some(Phase::Begun) => Timeouts::Raised,
-            Some(Phase::Started) => Timeouts::Usual,
-            _ => Timeouts::AsTheyAre,
+            Some(Phase::Begun) => Overlay::RoomForBacklog,
+            Some(Phase::Started) => Overlay::Lifted,
+            _ => Overlay::AsItIs,
         };
-        Ok(Some(Intent { resumes: &[Work::Upgrade], ..Intent::of(Target::Running(timeouts)) }))
+        Ok(Some(Intent { resumes: &[Work::Upgrade], ..Intent::of(Target::Running(overlay)) }))
     }
 
     fn next(&mut self, checked: &Checked) -> Result<Next> {
@@ -142,6 +170,8 @@ impl Operation for UpgradeControlPlane {
         }
         if is_begun {
             steps.extend(self.advance(checked, &mut upgrade)?);
+        } else {
+            steps.push(window(checked.cluster));
         }
         let is_finished = upgrade.phase == Phase::Finished;
         let backups = format!("The backups are in {}.", upgrade.backups);
@@ -152,7 +182,7 @@ impl Operation for UpgradeControlPlane {
     }
 
     fn advice(&self) -> &'static str {
-        "The control plane's upgrade has stopped. `slurmforge upgrade` goes on with it, and `slurmforge rollback` undoes it."
+        "The control plane's upgrade has stopped. `slurmforge upgrade` goes on with it, and `slurmforge rollback` undoes it if that loses nothing."
     }
 }
 
@@ -162,9 +192,14 @@ pub fn digest(config: &Config) -> Result<String> {
 
 /// Lets the daemons that an upgrade holds down start again, and starts them.
 pub fn restart(checked: &Checked) -> Vec<Step> {
+    let Proposal { cluster, seen, .. } = **checked;
+    let release = |daemon, members: Vec<_>| {
+        let stopped = seen.reached(members).filter(|(_, host)| !host.runs(daemon));
+        Step::service(daemon, Action::Release, stopped.map(|(member, _)| member))
+    };
     let released = vec![
-        Step::service(Slurmdbd, Action::Release, checked.cluster.dbd()),
-        Step::service(Slurmctld, Action::Release, checked.cluster.controllers()),
+        release(Slurmdbd, cluster.dbd().into_iter().collect()),
+        release(Slurmctld, cluster.controllers().collect()),
     ];
     [released, converge::steps(checked)].concat()
 }

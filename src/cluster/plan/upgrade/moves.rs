@@ -1,8 +1,9 @@
 //! From the journal and Slurm's own account to what happens to each node next. It is pure.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
+use jiff::SignedDuration;
 
 use super::progress::jobs_by_node;
 use crate::cluster::basics::{NodeName, drains};
@@ -12,12 +13,16 @@ use crate::slurm::output::NodeRow;
 use crate::window;
 use crate::window::{Budget, Node, Standing};
 
+/// The reservation begins a little later than planned, by the controller's clock.
+const SLACK_SECONDS: i64 = 300;
+
 pub type Entries = BTreeMap<NodeName, Entry>;
 
 pub struct Policy {
     /// The nodes to update.
     pub due: HashSet<NodeName>,
     pub staging: HashSet<NodeName>,
+    pub kinds: HashMap<NodeName, usize>,
     pub budget: Budget,
     /// Whether no update may start until every node is empty.
     pub is_all_at_once: bool,
@@ -27,6 +32,8 @@ pub struct Policy {
 pub struct Moves {
     pub entries: Entries,
     pub drain: Vec<NodeName>,
+    /// To take short jobs for so many seconds, in place of a drain.
+    pub fill: Vec<(NodeName, i64)>,
     /// Empty, and to be updated.
     pub start: Vec<NodeName>,
     /// The nodes that the rollout lets go of.
@@ -52,6 +59,10 @@ pub fn decide(before: &Entries, policy: &Policy, queue: &Queue) -> Moves {
     let mut moves = Moves { entries: before.clone(), ..Moves::default() };
     let jobs = jobs_by_node(queue);
     let is_empty = |row: &NodeRow| !row.state.is_busy() && !jobs.contains_key(&*row.name);
+    let last_limit = |name: &str| {
+        let ends = jobs.get(name).into_iter().flatten();
+        ends.map(|job| job.end_time.map_or(i64::MAX, |at| at.as_second())).max()
+    };
     moves.entries.retain(|name, entry| {
         let row = queue.nodes.get(name);
         let mut stays = row.is_some() || entry.stage == Stage::Updating;
@@ -72,14 +83,13 @@ pub fn decide(before: &Entries, policy: &Policy, queue: &Queue) -> Moves {
             Some(Entry { stage: Stage::Failed(_), .. }) => Standing::Failed,
             Some(_) => Standing::Held,
             None if policy.due.contains(name) && foreign_reason(row, None).is_none() => {
-                let ends = jobs.get(&*row.name).into_iter().flatten();
-                let ends = ends.map(|job| job.end_time.map_or(i64::MAX, |at| at.as_second()));
                 let silent = (!row.state.is_responding()).then_some(i64::MAX);
-                Standing::Due { empty_at: ends.chain(silent).max().unwrap_or(0) }
+                Standing::Due { empty_at: last_limit(name).max(silent).unwrap_or(0) }
             }
             None => Standing::Other,
         };
-        Node { partitions: &row.partitions, standing, is_staging: policy.staging.contains(name) }
+        let kind = policy.kinds.get(name).copied().unwrap_or_default();
+        Node { partitions: &row.partitions, standing, kind, is_staging: policy.staging.contains(name) }
     });
     let nodes = nodes.collect_vec();
     let chosen: HashSet<usize> = match policy.is_all_at_once {
@@ -87,16 +97,35 @@ pub fn decide(before: &Entries, policy: &Policy, queue: &Queue) -> Moves {
         false => window::choose(&nodes, policy.budget).into_iter().collect(),
     };
     // A node that is out anyway costs nothing, but cannot run the job that proves an update.
-    let admits_foreign = policy.is_all_at_once || !window::is_on_trial(&nodes);
+    let on_trial = window::kinds_on_trial(&nodes);
 
     let mut waiting = 0;
     for (index, (name, row)) in
         queue.nodes.iter().enumerate().filter(|(_, (name, _))| policy.due.contains(*name))
     {
         let foreign = foreign_reason(row, moves.entries.get(name));
+        let admits_foreign = policy.is_all_at_once || !on_trial.contains(&nodes[index].kind);
         if chosen.contains(&index) || (foreign.is_some() && admits_foreign) {
-            let entry = Entry { foreign_reason: foreign.clone(), ..Entry::default() };
-            moves.entries.entry(name.clone()).or_insert(entry);
+            let (now, may_fill) = (queue.read_at, foreign.is_none() && !policy.is_all_at_once);
+            let seconds = last_limit(name).filter(|_| may_fill && !row.state.has_drain());
+            let seconds = seconds.and_then(|limit| window::time_to_fill(now.as_second(), limit));
+            let fills_until = seconds.and_then(|it| now.checked_add(SignedDuration::from_secs(it)).ok());
+            if !moves.entries.contains_key(name) {
+                moves.fill.extend(seconds.map(|seconds| (name.clone(), seconds)));
+                let entry = Entry { foreign_reason: foreign.clone(), fills_until, ..Entry::default() };
+                moves.entries.insert(name.clone(), entry);
+            }
+        }
+        if let Some(entry) = moves.entries.get_mut(name) {
+            // From then on a short job would hold the node up. The drain also stands in for a
+            // reservation that a killed run has not made.
+            entry.fills_until.take_if(|until| {
+                *until <= queue.read_at || last_limit(name) <= Some(until.as_second() + SLACK_SECONDS)
+            });
+            if entry.fills_until.is_some() {
+                waiting += 1;
+                continue;
+            }
         }
         match moves.entries.get(name).map(|it| &it.stage) {
             Some(Stage::Updating) => moves.has_more = true,
@@ -138,14 +167,14 @@ mod tests {
 
     fn policy(queue: &Queue) -> Policy {
         let (due, staging) = (queue.nodes.keys().cloned().collect(), HashSet::new());
-        Policy { due, staging, budget: Budget::Nodes(1), is_all_at_once: false }
+        Policy { due, staging, kinds: HashMap::new(), budget: Budget::Nodes(1), is_all_at_once: false }
     }
 
     fn moves(entries: &[(&str, Stage)], queue: &Queue) -> Moves {
         let entries = entries.iter().cloned().map(|(name, stage)| {
             (
                 name.into(),
-                Entry { is_touched: stage != Stage::Draining, stage, foreign_reason: None },
+                Entry { is_touched: stage != Stage::Draining, stage, ..Entry::default() },
             )
         });
         decide(&entries.collect(), &policy(queue), queue)

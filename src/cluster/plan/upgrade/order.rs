@@ -9,8 +9,9 @@ use super::Budget;
 use crate::cluster::basics::{HostName, NodeName};
 use crate::cluster::checks::{self, Intent, Target};
 use crate::cluster::goal::Departed;
-use crate::cluster::model::Limit;
-use crate::cluster::state::journal::{OwnWork, Rollout};
+use crate::cluster::model::{Cluster, Duty, Limit, Member};
+use crate::cluster::plan::HostWork;
+use crate::cluster::state::journal::{Journal, OwnWork};
 use crate::diagnostic::Diagnostic;
 
 pub struct UpgradeOptions {
@@ -20,6 +21,10 @@ pub struct UpgradeOptions {
     pub staging: Option<String>,
     pub playbook: Option<PathBuf>,
     pub reboot: bool,
+    pub os: bool,
+    pub drain: bool,
+    pub accept_outage: bool,
+    pub without_plugins: Vec<String>,
     pub force: bool,
 }
 
@@ -31,6 +36,12 @@ pub struct Order {
     pub own_work: OwnWork,
     /// The hosts that the playbook has a play for.
     pub targets: Option<HashSet<HostName>>,
+    /// Whether a new Slurm, too, waits for empty nodes.
+    pub drains: bool,
+    /// Whether the admin's own work includes the hosts that the cluster cannot do without.
+    pub accepts_outage: bool,
+    /// The plugins that the new Slurm may lack, such as `mpi_pmix`.
+    pub dispensable_plugins: Vec<String>,
     pub limit: Limit,
     pub is_forced: bool,
     /// `user@laptop`.
@@ -50,37 +61,63 @@ impl Order {
         }
     }
 
-    fn is_for(&self, host: &HostName) -> bool {
-        self.targets.as_ref().is_none_or(|it| it.contains(host))
+    /// What is asked of the host, whether or not the cluster can do without it.
+    pub fn asks_of(&self, member: &Member) -> HostWork {
+        let OwnWork { playbook, reboots, updates_system } = &self.own_work;
+        let runs_playbook =
+            playbook.is_some() && self.targets.iter().all(|it| it.contains(&member.host));
+        let has_work = runs_playbook || *updates_system || (playbook.is_none() && member.is_node());
+        let work = HostWork { updates_system: *updates_system, runs_playbook, reboots: *reboots };
+        if has_work && self.limit.admits(member) { work } else { HostWork::default() }
     }
 
-    pub fn runs_playbook(&self, host: &HostName) -> bool {
-        self.own_work.playbook.is_some() && self.is_for(host)
-    }
-
-    pub fn reboots(&self, host: &HostName) -> bool {
-        self.own_work.reboots && self.is_for(host)
-    }
-
-    /// The admin's own work on this node, in words.
-    pub fn changes_of(&self, host: &HostName) -> Vec<String> {
-        let OwnWork { playbook, reboots } = &self.own_work;
-        let runs = playbook.iter().map(|it| format!("run {it}"));
-        runs.chain(reboots.then(|| "reboot".into())).filter(|_| self.is_for(host)).collect()
-    }
-
-    /// Refuses to go on with a rollout that was begun for other work.
-    pub fn check_continues(&self, rollout: &Rollout) -> Result<(), Diagnostic> {
-        if rollout.own_work == self.own_work {
-            return Ok(());
+    /// Why the host is left out of the work that is asked of it.
+    pub fn reason_to_spare(&self, cluster: &Cluster, member: &Member) -> Option<&'static str> {
+        match () {
+            _ if self.accepts_outage || self.asks_of(member) == HostWork::default() => None,
+            _ if member.is(Duty::NfsServer) => Some("it is an NFS server"),
+            _ if member.is(Duty::Controller) && cluster.controllers().count() == 1 => {
+                Some("it is the only controller")
+            }
+            _ if member.is_control_plane() && member.is_node() => {
+                Some("it is a compute node with a controller or the database")
+            }
+            _ => None,
         }
-        let OwnWork { playbook, reboots } = &rollout.own_work;
+    }
+
+    /// What is left to do of the admin's own work on this host.
+    pub fn work_on(&self, cluster: &Cluster, journal: &Journal, member: &Member) -> Option<HostWork> {
+        let is_due =
+            !journal.has_toured(&member.host) && self.reason_to_spare(cluster, member).is_none();
+        Some(self.asks_of(member)).filter(|work| is_due && *work != HostWork::default())
+    }
+
+    /// In words.
+    pub fn changes_of(&self, work: HostWork) -> Vec<String> {
+        let playbook = self.own_work.playbook.as_ref().filter(|_| work.runs_playbook);
+        (work.updates_system.then(|| "update the system".into()).into_iter())
+            .chain(playbook.map(|it| format!("run {it}")))
+            .chain(work.reboots.then(|| "reboot".into()))
+            .collect()
+    }
+
+    /// Refuses to go on with an upgrade that was begun for other work.
+    pub fn check_continues(&self, journal: &Journal) -> Result<(), Diagnostic> {
+        let of_nodes = journal.rollout.as_ref().map(|it| &it.own_work);
+        let begun = of_nodes.or(journal.tour.as_ref().map(|it| &it.own_work));
+        let Some(OwnWork { playbook, reboots, updates_system }) =
+            begun.filter(|it| **it != self.own_work)
+        else {
+            return Ok(());
+        };
+        let os = if *updates_system { " --os" } else { "" };
         let run = playbook.as_ref().map(|it| format!(" --run {it}")).unwrap_or_default();
         let reboot = if *reboots { " --reboot" } else { "" };
-        let changes = rollout.changes.join(", ");
-        let found = Diagnostic::error(format!("another rollout has not finished: {changes}"));
-        Err(found.with_hint(format!(
-            "go on with `slurmforge upgrade{run}{reboot}`, or end it with `slurmforge upgrade --abort`"
+        let changes = journal.rollout.as_ref().map(|it| format!(": {}", it.changes.join(", ")));
+        let message = format!("another rollout has not finished{}", changes.unwrap_or_default());
+        Err(Diagnostic::error(message).with_hint(format!(
+            "go on with `slurmforge upgrade{os}{run}{reboot}`, or end it with `slurmforge upgrade --abort`"
         )))
     }
 }

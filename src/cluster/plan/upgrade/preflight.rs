@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::scope::Scope;
-use super::{Order, check_reach};
+use super::{Order, check_reach, offer};
 use crate::cluster::basics::{Daemon, Version};
 use crate::cluster::checks::{Checked, Intent, Proposal, fold, no_cluster, takeover};
 use crate::cluster::goal::{driver, due, lint};
@@ -34,6 +34,10 @@ impl Preflight {
 
     pub fn of_builds(order: Rc<Order>) -> Self {
         Self { order, questions: about_builds, has_asked: false }
+    }
+
+    pub fn of_state(order: Rc<Order>) -> Self {
+        Self { order, questions: about_state, has_asked: false }
     }
 
     pub fn of_driver(order: Rc<Order>) -> Self {
@@ -67,7 +71,7 @@ impl Operation for Preflight {
         }
         let found = fold(checked.seen.answers.iter().filter_map(|answer| {
             let member = checked.cluster.member(&answer.host)?;
-            Some((member, judge(checked, member, answer)?))
+            Some((member, judge(checked, &self.order, member, answer)?))
         }));
         Ok(Next::Finish(found.into_result()?.into_iter().map(Step::warn).collect()))
     }
@@ -78,9 +82,7 @@ fn about_slurm<'a>(proposal: &Proposal<'a>, order: &Order) -> Result<Questions<'
     if goal.running.is_none() {
         bail!(no_cluster());
     }
-    if let Some(rollout) = &seen.journal.rollout {
-        order.check_continues(rollout)?;
-    }
+    order.check_continues(&seen.journal)?;
     let wanted = goal.wanted_version();
     let behind = due::behind(cluster, seen, goal).filter(|it| order.limit.admits(it));
     let behind: HashSet<_> = behind.map(|member| &member.host).collect();
@@ -112,6 +114,14 @@ fn about_builds<'a>(proposal: &Proposal<'a>, order: &Order) -> Result<Questions<
     Ok(built.filter(|_| !seen.is_forecast).map(question).collect())
 }
 
+fn about_state<'a>(proposal: &Proposal<'a>, _: &Order) -> Result<Questions<'a>> {
+    let Proposal { cluster, seen, ref goal, .. } = *proposal;
+    let holder = seen.state_holder(cluster);
+    let holder = holder.filter(|(member, host)| !(seen.is_forecast && installs_builds(member, host)));
+    let asked = holder.zip(goal.deferred_version);
+    Ok(Vec::from_iter(asked.map(|((member, _), (_, to))| (member, Question::NewController(to)))))
+}
+
 fn about_driver<'a>(proposal: &Proposal<'a>, order: &Order) -> Result<Questions<'a>> {
     let Proposal { cluster, seen, .. } = *proposal;
     let due = seen.set_up(cluster.nodes()).filter(|(member, host)| {
@@ -126,7 +136,7 @@ fn about_driver<'a>(proposal: &Proposal<'a>, order: &Order) -> Result<Questions<
     Ok(due.filter_map(|(member, _)| wanted(member)).collect())
 }
 
-fn judge(Proposal { goal, .. }: &Proposal, member: &Member, answer: &Answer) -> Option<Diagnostic> {
+fn judge(Proposal { goal, .. }: &Proposal, order: &Order, member: &Member, answer: &Answer) -> Option<Diagnostic> {
     let is_way_back = |version| goal.deferred_version.is_some_and(|(from, _)| from == version);
     match (&answer.question, answer.result.clone()) {
         (&Question::Packages(version), result) if is_way_back(version) => Some(
@@ -136,15 +146,9 @@ fn judge(Proposal { goal, .. }: &Proposal, member: &Member, answer: &Answer) -> 
                 .with_hint("a rollback would need these packages"),
         ),
         (Question::Packages(version), Ok(output)) => {
-            let lost: HashSet<_> =
-                output.lines().filter_map(|it| it.strip_prefix("lost ")).collect();
-            let plugins = plugin_files(&goal.config.files, version.release);
-            let needed = plugins.iter().filter(|it| member.runs_any(it.loaded_by));
-            let missing = needed.map(|it| &*it.file).filter(|it| lost.contains(it)).join(", ");
-            (!missing.is_empty()).then(|| {
-                Diagnostic::error(format!("the packages of Slurm {version} lack {missing}"))
-                    .with_hint("the configuration uses it: get a build that has it")
-            })
+            let named = plugin_files(&goal.config.files, version.release).into_iter();
+            let named = named.filter(|it| member.runs_any(it.loaded_by)).map(|it| it.file);
+            offer::judge(&output, &named.collect_vec(), member.is_node(), &order.dispensable_plugins)
         }
         (Question::Driver(_), Ok(output)) => (output.trim() == "unlisted").then(|| {
             Diagnostic::warning("the driver's packages cannot be checked without their repository")

@@ -3,17 +3,16 @@
 //! The journal says what is about to happen before it does. While nodes wait for their jobs, or
 //! are being updated, the cluster's lock is free, so that `apply` works meanwhile.
 
-use std::collections::HashSet;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use itertools::Itertools;
 
 use super::moves::{self, Moves};
-use super::scope::Scope;
+use super::scope::{self, Scope};
 use super::{Order, Progress, release};
-use crate::cluster::basics::{Config, HostName, NodeName, drains};
-use crate::cluster::checks::{Checked, Intent, Proposal, Target, Timeouts};
+use crate::cluster::basics::{Config, NodeName, drains};
+use crate::cluster::checks::{Checked, Intent, Proposal, Target, Overlay};
 use crate::cluster::goal::Departed;
 use crate::cluster::model::Cluster;
 use crate::cluster::plan::{Message, Next, NodeUpdate, Operation, Step, converge};
@@ -63,7 +62,7 @@ impl RollNodes {
 
     fn begin(&mut self, checked: &Checked) -> Result<Next> {
         let (seen, mut scope) = (checked.seen, Scope::of(checked, &self.order)?);
-        let mut steps = Vec::from_iter(self.left_out(&scope));
+        let mut steps = Vec::new();
         if scope.needs.is_empty() && seen.journal.rollout.is_none() {
             steps.extend(seen.is_forecast.then(|| Step::note("No node would be drained.")));
             return Ok(Next::Finish(steps));
@@ -83,20 +82,6 @@ impl RollNodes {
         steps.push(Step::save(self.roll.insert(roll).journal(seen)));
         Ok(Next::Steps(steps))
     }
-
-    /// Names the hosts that the playbook has a play for, and that the rollout does not come to.
-    fn left_out(&self, Scope { needs, rollout, .. }: &Scope) -> Option<Step> {
-        let covered: HashSet<_> = needs.keys().chain(rollout.nodes.keys()).collect();
-        let targets = self.order.targets.iter().flatten();
-        let hosts = hostlist::fold(targets.filter(|host| !covered.contains(&host.node_name())));
-        let playbook = self.order.own_work.playbook.as_ref().filter(|_| !hosts.is_empty())?;
-        Some(Step::warn(
-            Diagnostic::warning(format!("{playbook} is not run on {hosts}")).with_hint(
-                "a rollout comes only to the compute nodes that are set up and can be reached. For \
-             other hosts, use `slurmforge apply PLAYBOOK --limit HOSTS`.",
-            ),
-        ))
-    }
 }
 
 impl Operation for RollNodes {
@@ -106,7 +91,7 @@ impl Operation for RollNodes {
 
     fn intent(&self, _: &Cluster, _: &Observation) -> Result<Option<Intent>> {
         Ok(Some(Intent::of(match self.needs_only_queue() {
-            true => Target::Running(Timeouts::AsTheyAre),
+            true => Target::Running(Overlay::AsItIs),
             false => Target::Inventory { removable: Departed::default() },
         })))
     }
@@ -172,7 +157,7 @@ impl Roll {
     fn make(
         &mut self,
         seen: &Observation,
-        Moves { entries, drain, start, forget, .. }: Moves,
+        Moves { entries, drain, fill, start, forget, .. }: Moves,
     ) -> Vec<Step> {
         let reserved = std::mem::take(&mut self.reserved);
         let (ready, empty): (Vec<_>, Vec<_>) =
@@ -183,13 +168,14 @@ impl Roll {
             (entry.stage, entry.is_touched) = (Stage::Updating, true);
         }
         let mut journal = self.journal(seen);
-        let configured = ready.iter().filter(|name| self.scope.needs[*name].1.config).collect_vec();
+        let configured = ready.iter().filter(|name| self.scope.needs[*name].need.config).collect_vec();
         journal
             .ahead
             .extend(configured.iter().map(|&name| (name.clone(), self.scope.settings.clone())));
         let mut steps = vec![
             Step::Unreserve(forget),
             Step::save(journal),
+            Step::ReserveLater(fill),
             Step::Drain { nodes: drain, reason: drains::UPGRADING.into() },
             Step::Reserve(empty.clone()),
         ];
@@ -203,13 +189,12 @@ impl Roll {
 
     fn updates(&self, nodes: &[NodeName]) -> Step {
         let update = |name| {
-            let (host, need) = &self.scope.needs[name];
+            let scope::Due { host, need, work } = &self.scope.needs[name];
             NodeUpdate {
                 host: host.clone(),
                 entry: self.scope.rollout.nodes[name].clone(),
                 installs_slurm: need.slurm,
-                runs_playbook: self.order.runs_playbook(host),
-                reboots: self.order.reboots(host),
+                work: *work,
             }
         };
         Step::Update(nodes.iter().map(update).collect())
@@ -230,7 +215,7 @@ impl Roll {
     fn conclude(&mut self, seen: &Observation, name: &NodeName) -> Vec<Step> {
         let error =
             if let Update::Failed(error) = &seen.updates[name] { Some(error) } else { None };
-        let (host, need) = &self.scope.needs[name];
+        let scope::Due { host, need, .. } = &self.scope.needs[name];
         let entry = self.scope.rollout.nodes.entry(name.clone()).or_default();
         let mut steps = release::one(seen, name, entry, error.map(|it| &*it.message));
         // A node that was out of service may have been broken before.
@@ -251,7 +236,7 @@ impl Roll {
 
     fn finish(&mut self, checked: &Checked) -> Result<Next> {
         let Proposal { cluster, seen, ref goal, .. } = **checked;
-        let changes_config = self.scope.needs.values().any(|(_, need)| need.config);
+        let changes_config = self.scope.needs.values().any(|it| it.need.config);
         let mut steps = if changes_config { self.configure(checked)? } else { Vec::new() };
         let Scope { rollout, needs, .. } = &self.scope;
         let open = rollout
@@ -259,12 +244,9 @@ impl Roll {
             .iter()
             .filter(|(_, it)| it.stage != Stage::Done && it.foreign_reason.is_none());
         // The journal alone knows which nodes have had the admin's own work.
-        let is_missed = |host: &HostName| {
-            !self.order.changes_of(host).is_empty() && !seen.hosts.contains_key(host)
-        };
         let missed = cluster.nodes().filter(|node| {
-            self.order.limit.admits(node)
-                && is_missed(&node.host)
+            self.order.work_on(cluster, &seen.journal, node).is_some()
+                && !seen.hosts.contains_key(&node.host)
                 && !rollout.nodes.contains_key(&node.name)
         });
         let rest = [
@@ -279,6 +261,9 @@ impl Roll {
         let rest = rest.map(|(nodes, state)| format!("{nodes} {state}")).join(" and ");
         let mut journal = self.journal(seen);
         if rest.is_empty() {
+            if let Some(tour) = &mut journal.tour {
+                tour.done.extend(cluster.hosts_of(rollout.nodes.keys()));
+            }
             journal.end_rollout(&goal.config.files);
             steps.push(Step::save(journal));
             return Ok(Next::Finish(steps));

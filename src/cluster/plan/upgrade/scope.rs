@@ -1,8 +1,9 @@
 //! Which nodes a rollout covers, and where an earlier run left it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Result, bail};
+use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::Order;
@@ -11,16 +12,38 @@ use crate::cluster::basics::overlay::Setting;
 use crate::cluster::basics::{HostName, NodeName, drains};
 use crate::cluster::checks::Proposal;
 use crate::cluster::goal::due::{self, Need};
+use crate::cluster::plan::HostWork;
 use crate::cluster::state::journal::{Entry, Rollout, Stage};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::hostlist;
 
 pub struct Scope {
-    pub needs: BTreeMap<NodeName, (HostName, Need)>,
+    pub needs: BTreeMap<NodeName, Due>,
     /// What each node gets ahead of the cluster as a whole.
     pub settings: Vec<Setting>,
     pub policy: Policy,
     pub rollout: Rollout,
+}
+
+/// What one node is to get.
+pub struct Due {
+    pub host: HostName,
+    pub need: Need,
+    pub work: HostWork,
+}
+
+/// A number for each node, which those share that one canary can vouch for.
+pub fn kinds(Proposal { cluster, seen, .. }: &Proposal) -> HashMap<NodeName, usize> {
+    let mut known = IndexSet::new();
+    let numbered = seen.reached(cluster.nodes()).map(|(member, host)| {
+        let (hardware, installed) = (&host.hardware, &host.installed);
+        let kind = (
+            (&hardware.gpu_model, hardware.gpus.len(), hardware.processors.cores()),
+            (&installed.distribution, installed.release, installed.has_nvswitch),
+        );
+        (member.name.clone(), known.insert_full(kind).0)
+    });
+    numbered.collect()
 }
 
 impl Scope {
@@ -46,7 +69,8 @@ impl Scope {
                 rollout.nodes.extend(earlier.map(|it| (member.name.clone(), it)));
                 continue;
             }
-            need.changes.extend(order.changes_of(&member.host));
+            let work = order.work_on(cluster, &seen.journal, member).unwrap_or_default();
+            need.changes.extend(order.changes_of(work));
             let entry = match earlier {
                 Some(Entry { stage: Stage::Done, .. }) => None,
                 // The admin has returned it to service by hand.
@@ -61,11 +85,11 @@ impl Scope {
             };
             if entry.is_some() || !need.changes.is_empty() {
                 rollout.nodes.extend(entry.map(|it| (member.name.clone(), it)));
-                needs.insert(member.name.clone(), (member.host.clone(), need));
+                needs.insert(member.name.clone(), Due { host: member.host.clone(), need, work });
             }
         }
         rollout.size = rollout.nodes.keys().chain(needs.keys()).unique().count();
-        let changes = needs.values().flat_map(|(_, need)| need.changes.iter().cloned());
+        let changes = needs.values().flat_map(|it| it.need.changes.iter().cloned());
         let changes = changes.unique().collect_vec();
         if !changes.is_empty() {
             rollout.changes = changes;
@@ -73,6 +97,7 @@ impl Scope {
         let policy = Policy {
             due: needs.keys().cloned().collect(),
             staging: order.staging.clone(),
+            kinds: kinds(proposal),
             budget: order.budget,
             is_all_at_once: Self::is_all_at_once(proposal, order, &needs)?,
         };
@@ -83,7 +108,7 @@ impl Scope {
     fn is_all_at_once(
         Proposal { cluster, seen, goal, .. }: &Proposal,
         order: &Order,
-        needs: &BTreeMap<NodeName, (HostName, Need)>,
+        needs: &BTreeMap<NodeName, Due>,
     ) -> Result<bool> {
         let shares_files = cluster.nodes().any(|it| it.is_control_plane());
         let settings = due::settings(goal);

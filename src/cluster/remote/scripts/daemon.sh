@@ -101,6 +101,10 @@ override() {
         systemctl daemon-reload
 }
 
+release() {
+    rm -f "$override" && systemctl daemon-reload
+}
+
 # slurmdbd ignores a commit that fails, so a record that it has acknowledged would be lost.
 restart_database() {
     systemctl is-active --quiet slurmdbd || { launch restart; return; }
@@ -113,6 +117,28 @@ restart_database() {
     (launch start && await) 2>/dev/null || true
 }
 
+# Fails once the backlog has not shrunk for a while.
+await_backlog() {
+    least=
+    while waiting=$(sdiag 2>/dev/null | sed -n 's/^DBD Agent queue size: //p') && [ "${waiting:-0}" -gt 10 ]; do
+        if [ "$waiting" -lt "${least:-$((waiting + 1))}" ]; then least=$waiting since=$(date +%s); fi
+        if is_late; then
+            echo "slurmctld has $waiting records that it does not send to slurmdbd" >&2
+            fail
+        fi
+        sleep 0.5
+    done
+}
+
+# It stays down through a reboot, since it must not start beside the backup that is in control.
+hand_over() {
+    systemctl disable --quiet "$unit" && scontrol takeover && control stop || return
+    until answers; do
+        ! is_late || { echo "no backup has taken over" >&2 && exit 1; }
+        sleep 0.2
+    done
+}
+
 step_aside() {
     systemctl stop slurmforge-resume.service 2>/dev/null
     systemd-run --quiet --collect --unit=slurmforge-resume --on-active="$patience" \
@@ -123,6 +149,8 @@ if [ "$unit" = slurmctld ]; then systemctl stop slurmforge-resume.timer 2>/dev/n
 if [ "$action $unit" = "restart mariadb" ]; then restart_database; exit; fi
 case $action in
     step-aside) step_aside ;;
+    hand-over) hand_over ;;
+    await-backlog) await_backlog ;;
     enable) systemctl enable --quiet "$unit" ;;
     stop) control stop ;;
     retire) control disable --quiet --now ;;
@@ -136,8 +164,8 @@ case $action in
     defer) note_reload ;;
     await) await ;;
     hold) override Unit "ConditionPathExists=!$override" && control stop ;;
-    release) rm -f "$override" && systemctl daemon-reload ;;
-    convert) override Service TimeoutStartSec=infinity && launch start && await ;;
+    release) release ;;
+    convert) override Service TimeoutStartSec=infinity && launch start && await && release ;;
     reload)
         systemctl reload "$unit" || fail
         if [ -n "$rereads_in_place" ]; then note_reload; fi

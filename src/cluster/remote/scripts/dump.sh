@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2154
 # Restores one of the regular dumps of the accounting database.
 # Arguments: the action, the database, the dump's path, and the cluster's name.
 #   age       prints since when the database has known the cluster, if it does
@@ -7,25 +7,11 @@
 #   overrule  restores it whatever the database holds
 # The dump is loaded under another name, and one statement then swaps the tables. The old ones stay.
 action=$1 database=$2 dump=$3 cluster=$4
-trial=slurmforge_trial
 set -e
-client=$(command -v mariadb || command -v mysql)
-
-sql() {
-    "$client" --batch --skip-column-names "$@"
-}
 
 fail() {
     echo "$1" >&2
     exit 1
-}
-
-tables() {
-    sql "$1" -e "SHOW FULL TABLES WHERE Table_type = 'BASE TABLE'" | cut -f 1
-}
-
-moves() {
-    tables "$1" | sed "s/.*/\`$1\`.\`&\` TO \`$2\`.\`&\`/"
 }
 
 load() {
@@ -56,12 +42,8 @@ stranded() {
         (SELECT 1 FROM $trial.$associations old WHERE old.user = own.user AND old.acct = own.acct AND NOT old.deleted) LIMIT 10" | tr -d '\n'
 }
 
-swap() {
-    aside=slurmforge_replaced_$(date -u +%Y%m%dT%H%M%SZ)
-    old=$(moves "$database" "$aside")
-    sql -e "CREATE DATABASE IF NOT EXISTS \`$database\`"
-    if [ -n "$old" ]; then sql -e "CREATE DATABASE $aside"; fi
-    echo "RENAME TABLE $({ echo "$old" && moves $trial "$database"; } | grep . | paste -s -d ,)" | sql
+swap_and_keep() {
+    swap "$database" "slurmforge_replaced_$(date -u +%Y%m%dT%H%M%SZ)"
 }
 
 # Whatever happens, slurmdbd runs again.
@@ -79,7 +61,7 @@ case $action in
     fill)
         if [ -n "$(tables "$database")" ]; then rm -f "$dump"; else
             load
-            swap
+            swap_and_keep
         fi
         ;;
     replace)
@@ -87,12 +69,12 @@ case $action in
         keeps_every_job
         while_stopped
         keeps_every_job
-        swap
+        swap_and_keep
         ;;
     overrule)
         load
         while_stopped
-        swap
+        swap_and_keep
         ;;
     *) echo "unknown action: $action" >&2 && exit 2 ;;
 esac

@@ -5,11 +5,13 @@ mod tests;
 
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::cluster::basics::{Action, Daemon, NodeName, Parsed, Version, overlay, paths};
+use crate::cluster::basics::{Action, Daemon, NodeName, Parsed, Version, paths};
 use crate::cluster::checks::Proposal;
 use crate::cluster::model::Cluster;
+use crate::cluster::plan::Switch;
 use crate::cluster::state::{Build, FirewallKind};
 use crate::host::Command;
+use crate::slurm::output::NodeRow;
 use crate::slurm::{ConfSet, Release};
 use crate::software::{Dotted, Source};
 
@@ -22,11 +24,13 @@ macro_rules! actions {
 }
 
 actions! {
-    DatabaseAction { Room, Save, Check, Prove, Compare, Restore }
+    DatabaseAction { Room, Convert, Switch, Interrupt, TakeBack, Check, Prove, Compare, Restore }
     DumpAction { Age, Fill, Replace, Overrule }
-    StateAction { Room, Note, Save, SaveFiles, Check, Compare, StopIfUnchanged, StopIfEmpty, Restore }
+    StateAction { Room, Check, Compare, StopIfUnchanged, StopIfEmpty, Restore }
     StateFileAction { Write, Take }
-    PackagesAction { Check, Fetch, Install }
+    PackagesAction { Check, Stage, Switch, Install, HoldSrun, Unstage }
+    JobsAction { Plugins, StepManagers, Survivors, Sessions }
+    SystemAction { Update, Announce, AwaitSessions }
     BuildsAction { List, Needs, Compile, Prepare, Adopt }
     ReserveAction { Add, Remove }
     ConnectionsAction { Listen, Dial, HangUp }
@@ -35,11 +39,27 @@ actions! {
 
 const DAEMON: &str =
     concat!(include_str!("insisting.sh"), include_str!("daemon_log.sh"), include_str!("daemon.sh"));
-const DATABASE: &str = include_str!("database.sh");
-const DUMP: &str = include_str!("dump.sh");
-const STATE: &str = concat!(include_str!("insisting.sh"), include_str!("state.sh"));
+const DATABASE: &str = concat!(
+    include_str!("sql.sh"),
+    include_str!("slurmdbd.sh"),
+    include_str!("conversion.sh"),
+    include_str!("database.sh")
+);
+const DUMP: &str = concat!(include_str!("sql.sh"), include_str!("dump.sh"));
+const STATE: &str =
+    concat!(include_str!("insisting.sh"), include_str!("controller.sh"), include_str!("state.sh"));
 const STATE_FILE: &str = include_str!("state_file.sh");
-const PACKAGES: &str = include_str!("packages.sh");
+const PACKAGES: &str = concat!(
+    include_str!("controller.sh"),
+    include_str!("slurmdbd.sh"),
+    include_str!("staging.sh"),
+    include_str!("placing.sh"),
+    include_str!("gates.sh"),
+    include_str!("switch.sh"),
+    include_str!("packages.sh")
+);
+const JOBS: &str = include_str!("jobs.sh");
+const SYSTEM: &str = include_str!("system.sh");
 const BUILDS: &str = concat!(include_str!("compile.sh"), include_str!("builds.sh"));
 const RESERVE: &str = include_str!("reserve.sh");
 const CONNECTIONS: &str = include_str!("connections.sh");
@@ -48,6 +68,8 @@ const KEY: &str = concat!(include_str!("insisting.sh"), include_str!("key.sh"));
 /// slurmdbd may have a database to convert.
 const DBD_PATIENCE_SECONDS: u64 = 1800;
 const AWAIT_SECONDS: u64 = 30;
+/// With a longer `SlurmctldTimeout`, no backup is meant to take over.
+const LONGEST_TAKEOVER_SECONDS: u64 = 3600;
 
 /// The scripts that need to know the cluster and its configuration.
 #[derive(Clone, Copy)]
@@ -69,8 +91,8 @@ impl<'a> Scripts<'a> {
     /// How long a controller may take to answer: a backup first waits for the primary.
     pub fn takeover_seconds(self) -> u64 {
         let timeout = self.config.files.slurm.get("SlurmctldTimeout");
-        let timeout = timeout.filter(|_| !overlay::has_raised_timeouts(&self.config.text));
-        timeout.and_then(|it| it.parse().ok()).unwrap_or(120) + 60
+        let timeout = timeout.and_then(|it| it.parse().ok());
+        timeout.filter(|&seconds| seconds <= LONGEST_TAKEOVER_SECONDS).unwrap_or(120) + 60
     }
 
     pub fn daemon(self, daemon: Daemon, action: Action) -> Command {
@@ -93,13 +115,30 @@ impl<'a> Scripts<'a> {
         Command::script(script, [daemon.unit(), self.log(daemon), &seconds.to_string()])
     }
 
-    pub fn database(self, action: DatabaseAction, folder: &str) -> Command {
-        use DatabaseAction::{Prove, Restore, Save};
-        let arguments = [action.into(), self.database_name(), folder, &self.cluster.name.value];
+    /// `staged` is the version that is to convert it.
+    pub fn database(self, action: DatabaseAction, folder: &str, staged: Option<Version>) -> Command {
+        use DatabaseAction::{Check, Compare, Interrupt, Room};
+        let Cluster { name, slurm_user, .. } = self.cluster;
+        let stage = staged.map(stage_of).unwrap_or_default();
+        let arguments =
+            [action.into(), self.database_name(), folder, &name.value, slurm_user, &stage];
         match action {
-            Save | Prove | Restore => detached("database", DATABASE, arguments),
-            _ => Command::script(DATABASE, arguments),
+            Room | Interrupt | Check | Compare => Command::script(DATABASE, arguments),
+            _ => detached("database", DATABASE, arguments),
         }
+    }
+
+    /// `from` is the host's own release. A canary tries a job on `node`.
+    pub fn switch(self, switch: &Switch, from: Release, node: Option<&NodeRow>) -> Command {
+        let Switch { to, holds_srun, backups, saves_state, is_canary } = switch;
+        let flags = [from >= Release::V23_11, from != to.release, *holds_srun && from != to.release];
+        let state = if *saves_state { &*self.cluster.state_dir.value } else { "" };
+        let node = node.filter(|node| *is_canary && !node.partitions.is_empty());
+        let trial = node.into_iter().flat_map(|it| [it.name.clone(), it.partitions.join(",")]);
+        packages(PackagesAction::Switch, *to)
+            .args(flags.map(|flag| if flag { "yes" } else { "no" }))
+            .args([&*self.cluster.slurm_user, backups.as_deref().unwrap_or_default(), state])
+            .args(trial)
     }
 
     pub fn dump(self, action: DumpAction) -> Command {
@@ -120,11 +159,11 @@ impl<'a> Scripts<'a> {
     }
 
     pub fn state(self, action: StateAction, folder: &str) -> Command {
-        use StateAction::{Check, Compare, Note, Room};
+        use StateAction::{Check, Compare, Room};
         let arguments =
             [action.into(), &*self.cluster.state_dir.value, folder, &self.cluster.slurm_user];
         match action {
-            Room | Note | Check | Compare => Command::script(STATE, arguments),
+            Room | Check | Compare => Command::script(STATE, arguments),
             _ => detached("state", STATE, arguments),
         }
     }
@@ -160,11 +199,28 @@ pub fn cluster_id(cluster: &Cluster, files: &ConfSet) -> Command {
     Command::script(include_str!("cluster_id.sh"), [files.database_name(), &cluster.name.value])
 }
 
+pub fn stage_of(version: Version) -> String {
+    format!("{}/{version}", paths::STAGED)
+}
+
 pub fn packages(action: PackagesAction, version: Version) -> Command {
-    let version = version.to_string();
+    detached("packages", PACKAGES, [action.into(), &*version.to_string(), &stage_of(version)])
+}
+
+/// With a folder, it leaves the version staged there.
+pub fn check_packages(version: Version, folder: Option<&str>) -> Command {
+    let action = PackagesAction::Check.into();
+    Command::script(PACKAGES, [action, &*version.to_string(), folder.unwrap_or_default()])
+}
+
+pub fn jobs(action: JobsAction) -> Command {
+    Command::script(JOBS, [<&str>::from(action)])
+}
+
+pub fn system(action: SystemAction) -> Command {
     match action {
-        PackagesAction::Check => Command::script(PACKAGES, [action.into(), &*version]),
-        _ => detached("packages", PACKAGES, [action.into(), &*version]),
+        SystemAction::Update => detached("packages", SYSTEM, [action.into()]),
+        _ => Command::script(SYSTEM, [<&str>::from(action)]),
     }
 }
 
@@ -223,6 +279,12 @@ pub fn connections(action: ConnectionsAction) -> Command {
 
 pub fn reservations(action: ReserveAction, nodes: &[NodeName]) -> Command {
     Command::script(RESERVE, [<&str>::from(action)]).args(nodes.iter().map(ToString::to_string))
+}
+
+/// Each node is reserved from so many seconds on.
+pub fn later_reservations(nodes: &[(NodeName, i64)]) -> Command {
+    let words = nodes.iter().map(|(node, seconds)| format!("{node}={seconds}"));
+    reservations(ReserveAction::Add, &[]).args(words)
 }
 
 pub fn test_job(node: &NodeName, gpus: u64, partitions: &[String]) -> Command {

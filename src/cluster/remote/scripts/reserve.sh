@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # Keeps users off nodes, whatever their state, with a reservation for each. Slurm's UNLIMITED is a year.
-# Arguments: "add" or "remove", then the nodes.
+# Arguments: "add" or "remove", then the nodes. One that is written NODE=SECONDS is reserved from then
+# on, so that until then it takes the jobs that end in time.
 action=$1
 shift
 set -e
@@ -10,13 +11,16 @@ case $action in
 esac
 
 existing=$(scontrol --oneliner show reservation)
-for node; do
-    case $action:$existing in
-        add:*"ReservationName=slurmforge-$node "*) ;;
-        add:*)
-            scontrol create reservation "ReservationName=slurmforge-$node" "Nodes=$node" Users=root \
-                StartTime=now Duration=UNLIMITED Flags=MAINT,IGNORE_JOBS
-            ;;
-        remove:*"ReservationName=slurmforge-$node "*) scontrol delete "ReservationName=slurmforge-$node" ;;
+for word; do
+    node=${word%=*} start=now
+    [ "$node" = "$word" ] || start=now+${word#*=}seconds
+    own=$(echo "$existing" | grep -F "ReservationName=slurmforge-$node ") || true
+    case $action:$own in
+        add:*" State=ACTIVE"*) continue ;;
+        *:?*) scontrol delete "ReservationName=slurmforge-$node" ;;
     esac
+    if [ "$action" = add ]; then
+        scontrol create reservation "ReservationName=slurmforge-$node" "Nodes=$node" Users=root \
+            "StartTime=$start" Duration=UNLIMITED Flags=MAINT,IGNORE_JOBS
+    fi
 done

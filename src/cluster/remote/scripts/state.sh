@@ -1,30 +1,17 @@
 # shellcheck shell=sh
-# A controller's queue and state, and their backup. It enters the state folder as the slurm user, since
-# an NFS server may not trust root.
+# A controller's queue and state, against the backup that switch.sh has made of them.
 # Arguments: the action, the state folder, the backups' folder, and Slurm's user.
 #   room               fails unless there is space for a copy
-#   note               writes down the queue, just before slurmctld stops
-#   save               copies the state and /etc/slurm
-#   save-files         copies only /etc/slurm
 #   check              fails if the copy is missing or cut short
 #   compare            fails unless the queue is still that of the copy
 #   stop-if-unchanged  stops slurmctld if it is
 #   stop-if-empty      stops slurmctld if it has no job
 #   restore            replaces the state with the copy
-action=$1 state=$2 folder=$3 user=$4
+# shellcheck disable=SC2034 # as_slurm reads the last
+action=$1 state=$2 folder=$3 slurm_user=$4
 set -e
 umask 077
 cd /
-
-as_slurm() {
-    runuser -u "$user" -- "$@"
-}
-
-queue() {
-    config=$(timeout 60 scontrol show config) && jobs=$(timeout 60 squeue --all --noheader --sort=i --format='%i %T %N') || return
-    echo "$config" | grep '^NEXT_JOB_ID' | tr -s ' '
-    echo "$jobs"
-}
 
 compare() {
     # A controller that never got as far as saving has taken no job.
@@ -71,20 +58,6 @@ case $action in
             echo "/var/lib/slurmforge has $((free / 1024)) MiB free, and the state's backup needs $((kib / 512))" >&2
             exit 1
         fi
-        ;;
-    note)
-        mkdir -p "$folder"
-        if now=$(queue); then echo "$now" >"$folder/queue"; fi
-        ;;
-    save | save-files)
-        mkdir -p "$folder"
-        echo 1 >"$folder/format"
-        tar -C /etc -cf "$folder/etc-slurm.tar" slurm
-        if [ "$action" = save ]; then
-            as_slurm tar -C "$state" --exclude=./lost+found -cf - . >"$folder/state.tar"
-            check
-        fi
-        sync "$folder"/*
         ;;
     compare) compare ;;
     check) check ;;

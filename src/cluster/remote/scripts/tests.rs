@@ -34,6 +34,8 @@ fn each_script_has_its_actions_and_fails_on_another() {
         (STATE, words::<StateAction>()),
         (STATE_FILE, words::<StateFileAction>()),
         (PACKAGES, words::<PackagesAction>()),
+        (JOBS, words::<JobsAction>()),
+        (SYSTEM, words::<SystemAction>()),
         (BUILDS, words::<BuildsAction>()),
         (RESERVE, words::<ReserveAction>()),
         (CONNECTIONS, words::<ConnectionsAction>()),

@@ -8,7 +8,7 @@ use super::{HOSTS, Name};
 use crate::cluster::basics::{Config, Daemon, Hardware, NodeName, Parsed, Processors, paths};
 use crate::cluster::commands::import;
 use crate::cluster::model::{Cluster, Duty};
-use crate::cluster::state::{HostFile, HostState, Observation, Queue, Room};
+use crate::cluster::state::{HostFile, HostState, Installed, Observation, Queue, Room};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::accounting::{Book, ROOT, Subject};
 use crate::slurm::output::{self, Job, JobState, NodeRow, Ping};
@@ -46,6 +46,13 @@ pub struct Machine {
     pub db_password: Option<String>,
     /// Of Slurm, from source.
     pub builds: BTreeSet<String>,
+    /// The release that slurmdbd runs from a stage.
+    pub staged_dbd: Option<Release>,
+    pub holds_srun: bool,
+    /// A SPANK plugin of the site's.
+    pub has_own_plugin: bool,
+    /// The jobs that have outlasted a switch here, or whose srun runs here.
+    pub awaited_jobs: Vec<String>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -103,6 +110,10 @@ pub struct Fleet {
     pub full_disk: Option<Name>,
     /// Whether users submit jobs just before the next drain.
     pub has_late_jobs: bool,
+    /// Whether a newer slurmctld fails in its rehearsal.
+    pub is_new_release_unfit: bool,
+    /// The hosts that have been updated while out of service, in their order.
+    pub tended: Vec<String>,
     pub clock: i64,
 }
 
@@ -122,6 +133,7 @@ impl Machine {
             hardware,
             devices: gpus,
             has_packages: true,
+            installed: Installed::parse(&["file /etc/debian_version"], &[]),
             ..HostState::default()
         };
         let (processes, held, follows_key_switch, database, db_password, builds) =
@@ -135,6 +147,10 @@ impl Machine {
             database,
             db_password,
             builds,
+            staged_dbd: None,
+            holds_srun: false,
+            has_own_plugin: false,
+            awaited_jobs: Vec::new(),
         }
     }
 
@@ -172,8 +188,8 @@ impl Machine {
     pub fn spawn(&mut self, daemon: Daemon) {
         let reads_slurm = daemon >= Daemon::Slurmdbd;
         let loaded = if reads_slurm { self.on_disk() } else { Parsed::of(Config::default()) };
-        let (key, release) =
-            (self.state.files.get(paths::MUNGE_KEY).map(|it| it.content.clone()), self.release());
+        let key = self.state.files.get(paths::MUNGE_KEY).map(|it| it.content.clone());
+        let release = self.staged_dbd.filter(|_| daemon == Daemon::Slurmdbd).or(self.release());
         self.processes
             .insert(daemon, Process { started_on: Arc::clone(&loaded), loaded, key, release });
         let state = self.state.daemons.entry(daemon).or_default();
@@ -216,6 +232,8 @@ impl Fleet {
             room: None,
             full_disk: None,
             has_late_jobs: false,
+            is_new_release_unfit: false,
+            tended: Vec::new(),
             clock: 0,
         }
     }
@@ -308,6 +326,7 @@ impl Fleet {
             nodes: slurm.nodes().keys().map(row).collect(),
             partitions: partitions.collect(),
             jobs,
+            ..Queue::default()
         })
     }
 

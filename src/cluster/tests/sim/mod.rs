@@ -10,6 +10,7 @@ mod spec;
 mod steps;
 mod story;
 mod tasks;
+mod upgrade;
 
 pub use self::fleet::{Fleet, Power, job};
 pub use self::run::Stopped;

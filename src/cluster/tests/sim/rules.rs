@@ -97,7 +97,7 @@ impl Fleet {
                 let conf = machine.on_disk();
                 let password = conf.files.slurmdbd.as_ref().and_then(|it| it.get("StoragePass"));
                 let is_converted =
-                    machine.database.release.is_none_or(|it| Some(it) == machine.release());
+                    machine.database.release.is_none_or(|it| Some(it) == machine.staged_dbd.or(machine.release()));
                 password == machine.db_password.as_deref() && is_converted
             }
             // The unit of the built-in role compares the stamps.
@@ -116,7 +116,7 @@ impl Fleet {
         }
         let machine = self.host(host);
         if daemon == Slurmdbd && starts {
-            machine.database.release = machine.release();
+            machine.database.release = machine.staged_dbd.or(machine.release());
         }
         self.settle();
         if daemon == Slurmctld && self.active == Some(host) {

@@ -45,6 +45,8 @@ pub struct Run<'a> {
     pub shown: Arc<Shown>,
     rehearsed: Vec<(HostName, Config)>,
     locks: Vec<LockName>,
+    /// The jobs that the last answers name.
+    awaited: Vec<String>,
     updates: BTreeMap<NodeName, Update>,
 }
 
@@ -79,6 +81,7 @@ impl<'a> Run<'a> {
             shown,
             rehearsed: Vec::new(),
             locks,
+            awaited: Vec::new(),
             updates,
         }
     }
@@ -168,7 +171,7 @@ impl Hosts for Run<'_> {
             self.act(index)?;
             let is_through_slurm = matches!(
                 step,
-                Step::Drain { .. } | Step::Resume(_) | Step::Reserve(_) | Step::Unreserve(_)
+                Step::Drain { .. } | Step::Resume(_) | Step::Reserve(_) | Step::ReserveLater(_) | Step::Unreserve(_)
             );
             assert!(
                 if is_through_slurm { self.fleet.active.is_some() } else { self.is_up(host) },
@@ -243,7 +246,9 @@ impl Backend for Run<'_> {
             let result = self.fleet.answer(&host, &question).map_err(Diagnostic::error);
             Answer { host, question, result }
         };
-        questions.into_iter().map(answer).collect()
+        let answers = questions.into_iter().map(answer).collect_vec();
+        self.awaited = answers.iter().flat_map(Answer::job_ids).map(Into::into).collect();
+        answers
     }
 
     async fn look_closer(&mut self, _: &Checked<'_>) -> Result<CloserLook> {
@@ -266,7 +271,7 @@ impl Backend for Run<'_> {
         Ok(Trials { config, rehearsals, after_rollout, ..Trials::default() })
     }
 
-    /// Updates pass, and the jobs end that are on a drained node or in a closed partition.
+    /// Updates pass, and the jobs end that the run waits for.
     async fn pause(&mut self) -> Result<()> {
         assert!(
             !self.locks.contains(&LockName::Cluster),
@@ -284,9 +289,10 @@ impl Backend for Run<'_> {
             self.updates.insert(node.clone(), Update::Passed);
         }
         let shown = self.fleet.queue().unwrap_or_default();
-        let Fleet { jobs: queue, reasons, .. } = &mut *self.fleet;
+        let Fleet { jobs: queue, reasons, reserved, .. } = &mut *self.fleet;
         queue.retain(|(job, _)| {
-            !job.nodes.iter().any(|node| reasons.contains_key(node))
+            !job.nodes.iter().any(|node| reasons.contains_key(node) || reserved.contains(&**node))
+                && !self.awaited.contains(&job.id)
                 && job.partitions.iter().all(|it| shown.takes_jobs(it))
         });
         if running.is_empty() && queue.len() == jobs {

@@ -54,7 +54,7 @@ impl Run<'_> {
                 assert!(state.is_set_up() && state.runs(Slurmd), "{host} is not complete");
                 self.take_own_reason(&node);
             }
-            Step::Reserve(_) => drop(self.fleet.reserved.insert(node)),
+            Step::Reserve(_) | Step::ReserveLater(_) => drop(self.fleet.reserved.insert(node)),
             Step::Unreserve(_) => drop(self.fleet.reserved.remove(&node)),
             Step::Task { task, .. } => self.task(checked, task, host),
             Step::AdoptDatabase { dbd, .. } | Step::Account { dbd, .. } => {
@@ -114,15 +114,15 @@ impl Run<'_> {
         let machine = self.fleet.host(host);
         match action {
             Action::Enable => machine.state.daemons.entry(daemon).or_default().is_enabled = true,
-            Action::Stop | Action::Retire | Action::Hold | Action::StepAside => {
+            Action::Stop | Action::Retire | Action::Hold | Action::StepAside | Action::HandOver => {
                 machine.stop(daemon);
                 machine.state.daemons.entry(daemon).or_default().is_enabled &=
-                    action != Action::Retire;
+                    !matches!(action, Action::Retire | Action::HandOver);
                 machine.held.extend((action == Action::Hold).then_some(daemon));
                 self.fleet.settle();
             }
             Action::Release => drop(machine.held.remove(&daemon)),
-            Action::Await => assert!(machine.state.runs(daemon), "{daemon} is awaited in vain"),
+            Action::Await | Action::AwaitBacklog => assert!(machine.state.runs(daemon), "{daemon} is awaited in vain"),
             Action::Reconfigure => self.fleet.reconfigure(Some(host)),
             Action::Reload | Action::Defer => {
                 self.fleet.reload(host, daemon, true);

@@ -4,13 +4,14 @@ use super::fleet::Machine;
 use super::run::{Kills, Run};
 use super::{CONTROLLERS, Change, Fleet, HOSTS, Name, Power, Spec, Stopped};
 use crate::cluster::basics::Daemon::{Munge, Slurmctld, Slurmd, Slurmdbd};
-use crate::cluster::basics::{Daemon, MEMBER_FILES, paths};
+use crate::cluster::basics::{Daemon, MEMBER_FILES, overlay, paths};
 use crate::cluster::commands::Request;
 use crate::cluster::goal::{Departed, Goal};
 use crate::cluster::model::{Duty, Limit};
 use crate::cluster::plan::upgrade::{Budget, Order};
 use crate::cluster::plan::{ApplyOptions, Selection};
 use crate::cluster::state::HostFile;
+use crate::cluster::state::journal::OwnWork;
 use crate::slurm::File;
 use crate::slurm::partitions::State;
 use crate::sync::lock;
@@ -31,6 +32,10 @@ pub enum Command {
     Rollback,
     /// With one node out at a time.
     Upgrade,
+    /// As that, with `--drain`.
+    DrainingUpgrade,
+    /// As that, with `--os --reboot`.
+    Patch,
     Abort,
     /// Without these hosts.
     RotateKey(&'static [Name]),
@@ -125,6 +130,7 @@ impl Story {
         let written = self.spec.write();
         let limit =
             written.limit(if let Command::Apply(apply) = command { &apply.limit } else { &[] });
+        let patches = matches!(command, Command::Patch);
         let request = match command {
             Command::Apply(Apply { prune, .. }) => {
                 let options =
@@ -132,11 +138,14 @@ impl Story {
                 Request::Apply(options, Selection::whole(limit.clone()))
             }
             Command::Rollback => Request::Rollback,
-            Command::Upgrade => Request::Upgrade(Order {
+            Command::Upgrade | Command::DrainingUpgrade | Command::Patch => Request::Upgrade(Order {
                 budget: Budget::Nodes(1),
                 max_failures: 1,
                 staging: Default::default(),
-                own_work: Default::default(),
+                own_work: OwnWork { playbook: None, reboots: patches, updates_system: patches },
+                drains: matches!(command, Command::DrainingUpgrade),
+                accepts_outage: false,
+                dispensable_plugins: Vec::new(),
                 targets: None,
                 limit: limit.clone(),
                 is_forced: false,
@@ -271,10 +280,7 @@ impl Story {
             assert_eq!(state, by_hand, "partition {name}");
         }
         assert_eq!(fleet.reserved.first(), None, "a node stays reserved");
-        assert_eq!(
-            fleet.live().unwrap().files.slurm.get("SlurmdTimeout").filter(|it| *it == "65533"),
-            None
-        );
+        assert!(!overlay::is_temporary(&fleet.live().unwrap().text));
         let key = |host: &str| fleet.machines[host].state.files[paths::MUNGE_KEY].content.clone();
         for member in &cluster.members {
             let host = &*member.host;
@@ -284,6 +290,7 @@ impl Story {
             }
             assert!(key(host) == key(&cluster.primary().host), "{host} has another key");
             assert!(fleet.machines[host].held.is_empty(), "a daemon on {host} cannot start");
+            assert!(!fleet.machines[host].holds_srun, "srun on {host} still waits");
             let has_state = fleet.shares_state || fleet.active == Some(host);
             for (daemon, is_due) in [
                 (Munge, true),

@@ -1,8 +1,10 @@
 //! What upgrades and key rotations do to the simulated fleet, and what makes them lose something.
 
+use itertools::Itertools;
+
 use super::fleet::Backup;
 use super::run::Run;
-use super::{Fleet, NODES};
+use super::Fleet;
 use crate::cluster::basics::Daemon::{Database, Munge, Slurmctld, Slurmd, Slurmdbd};
 use crate::cluster::basics::{Action, HostName, paths};
 use crate::cluster::checks::Checked;
@@ -26,35 +28,33 @@ impl Run<'_> {
                 );
                 fleet.host(host).builds.insert(build.to_string());
             }
-            Task::DownloadSlurm(_) | Task::RebuildForSlurm | Task::SaveFiles(_) => {}
+            Task::RebuildForSlurm | Task::AwaitPackages | Task::Announce(_) => {}
+            Task::StageSlurm(_) => drop(fleet.host(host).state.traces.insert(paths::STAGED)),
+            Task::HoldSrun(_) => {
+                fleet.host(host).holds_srun = true;
+                fleet.host(host).state.traces.insert(paths::STAGED);
+            }
+            Task::Unstage => {
+                let machine = fleet.host(host);
+                assert!(machine.staged_dbd.is_none(), "slurmdbd loses its files");
+                machine.holds_srun = false;
+                machine.state.traces.remove(paths::STAGED);
+            }
+            Task::SwitchSlurm(switch) => fleet.switch(host, switch),
+            Task::ConvertCopy(..) => fleet.convert_copy(host),
+            Task::SwitchDatabase(_, to) => fleet.switch_database(host, to.release),
+            Task::TakeBackDatabase(_) => fleet.take_back_database(host),
+            Task::Tend(work) => fleet.tend(host, *work),
             Task::LoadDump(..) => {
                 assert!(fleet.machines[&**host].state.runs(Database), "{host} has no MariaDB");
             }
             Task::InstallSlurm(version) => {
-                let (member, machine) =
-                    (checked.cluster.member(host).unwrap(), &fleet.machines[&**host]);
-                if member.is_control_plane() {
-                    // The packages may restart what is not held.
-                    let is_quiet = |daemon| {
-                        !machine.state.is_enabled(daemon) || machine.held.contains(&daemon)
-                    };
-                    assert!(
-                        is_quiet(Slurmctld) && is_quiet(Slurmdbd),
-                        "a package may start a daemon on {host}"
-                    );
-                    assert!(fleet.backup.state.is_some(), "there is no way back");
-                } else {
-                    let is_behind = |node| {
-                        fleet.machines[node].state.slurm_version.is_some_and(|it| it < *version)
-                    };
-                    assert!(!NODES.into_iter().any(is_behind), "srun on {host} is ahead of a node");
-                }
+                let machine = &fleet.machines[&**host];
+                let is_quiet =
+                    |daemon| !machine.state.is_enabled(daemon) || machine.held.contains(&daemon);
+                assert!(is_quiet(Slurmctld) && is_quiet(Slurmdbd), "a daemon runs on {host}");
+                assert!(fleet.backup.state.is_some(), "there is no way back");
                 fleet.host(host).state.slurm_version = Some(*version);
-            }
-            Task::SaveDatabase(_) => {
-                assert!(!runs_anywhere(fleet, Slurmdbd), "the database changes under its dump");
-                fleet.backup =
-                    Backup { dump: Some(fleet.machines[&**host].database), ..Backup::default() };
             }
             Task::ProveDump(_) => fleet.backup.is_dump_proven = fleet.backup.dump.is_some(),
             Task::RestoreDatabase(_) => {
@@ -63,17 +63,12 @@ impl Run<'_> {
                     "the database is lost"
                 );
                 let dump = fleet.backup.dump.unwrap();
+                fleet.host(host).staged_dbd = None;
                 assert_eq!(
                     std::mem::replace(&mut fleet.host(host).database, dump).edits,
                     dump.edits,
                     "records are lost"
                 );
-            }
-            Task::NoteQueue(_) => fleet.backup.jobs = fleet.job_ids(),
-            Task::SaveState(_) => {
-                assert!(!runs_anywhere(fleet, Slurmctld), "the state changes under its copy");
-                fleet.assert_timeouts_are_raised();
-                fleet.backup.state = Some((fleet.folder(host), fleet.job_ids()));
             }
             Task::RestoreState(_) => {
                 let (folder, jobs) = fleet.backup.state.clone().expect("the state is lost");
@@ -136,7 +131,10 @@ impl Run<'_> {
         assert!(fleet.reserved.contains(&node), "{host} may get a job during its update");
         match part {
             0 => fleet.host(host).state.slurm_version = fleet.machines["ctl1"].state.slurm_version,
-            1 => assert!(fleet.start(host, Slurmd)),
+            1 => {
+                fleet.tended.push(host.to_string());
+                assert!(fleet.start(host, Slurmd));
+            }
             _ if fleet.reasons.get(&*node).is_some_and(|it| !it.starts_with("slurmforge")) => {}
             _ => self.take_own_reason(&node),
         }
@@ -156,6 +154,12 @@ impl Fleet {
             }
             Question::QueueIsUnchanged(_) if *jobs != self.job_ids() => {
                 Err("the queue has changed since the backup")
+            }
+            Question::NewController(_) if self.is_new_release_unfit => Err("it cannot read the state"),
+            Question::OwnPlugins if self.machines[host].has_own_plugin => Ok("site.so\n".into()),
+            Question::Survivors | Question::Sessions => {
+                let ids = self.jobs.iter().map(|(job, _)| &job.id);
+                Ok(ids.filter(|id| self.machines[host].awaited_jobs.contains(id)).join("\n"))
             }
             Question::Builds { .. } => {
                 let platform = if host.starts_with("cpu") { "arm" } else { "x86" };
