@@ -107,8 +107,11 @@ fn laid_over(
     values: impl FnOnce(&Conf) -> Vec<(&'static str, Option<String>)>,
 ) -> Config {
     let mut config = lifted(config);
-    let setting =
-        |(key, value): (&str, _)| Setting { file: File::Slurm.name().into(), key: key.into(), value };
+    let setting = |(key, value): (&str, _)| Setting {
+        file: File::Slurm.name().into(),
+        key: key.into(),
+        value,
+    };
     let settings = values(&config.parse().slurm).into_iter().map(setting).collect_vec();
     config.set(File::Slurm, config.get(File::Slurm).map(|it| lay_over(it, File::Slurm, &settings)));
     config

@@ -87,7 +87,8 @@ impl<'a> Node<'a> {
 pub fn kinds_on_trial(nodes: &[Node]) -> HashSet<usize> {
     let stages = nodes.iter().any(|it| it.is_staging && it.is_unfinished());
     let proven = kinds_of(nodes, Standing::Proven);
-    let open = nodes.iter().filter(|it| stages || (it.is_unfinished() && !proven.contains(&it.kind)));
+    let open =
+        nodes.iter().filter(|it| stages || (it.is_unfinished() && !proven.contains(&it.kind)));
     open.map(|it| it.kind).collect()
 }
 
@@ -100,12 +101,12 @@ fn kinds_of(nodes: &[Node], standing: Standing) -> HashSet<usize> {
 /// Most jobs end well before their limit. A short job that outlasts the node's last long one holds up
 /// the rollout, so it gets only a part of the time.
 pub fn time_to_fill(now: i64, last_limit: i64) -> Option<i64> {
+    const FILLED_PERCENT: i64 = 80;
     const WORTHWHILE_SECONDS: i64 = 1800;
     const LONGEST_SECONDS: i64 = 7 * 24 * 3600;
     let left = last_limit.saturating_sub(now).min(LONGEST_SECONDS);
-    Some(left * fill() / 100).filter(|&seconds| seconds >= WORTHWHILE_SECONDS)
+    Some(left * FILLED_PERCENT / 100).filter(|&seconds| seconds >= WORTHWHILE_SECONDS)
 }
-fn fill() -> i64 { std::env::var("FILL").map_or(50, |it| it.parse().unwrap()) }
 
 /// The indices of the nodes to drain now: those that will be empty soonest, as far as there is room.
 pub fn choose<'a>(nodes: &[Node<'a>], budget: Budget) -> Vec<usize> {

@@ -249,7 +249,8 @@ impl Cluster {
             wave.iter().for_each(|&node| self.machines[node].is_done = true);
             self.pass(WAVE);
             // A job that has started on both old and new nodes waits for the next wave.
-            let is_split = |job: &&Vec<usize>| !job.iter().map(|&it| self.machines[it].is_done).all_equal();
+            let is_split =
+                |job: &&Vec<usize>| !job.iter().map(|&it| self.machines[it].is_done).all_equal();
             let waiting: usize = self.nodes_of_jobs().iter().filter(is_split).map(Vec::len).sum();
             lost_seconds += (waiting * GPUS) as i64 * 2 * WAVE;
         }
@@ -283,8 +284,8 @@ fn mean(figures: impl Fn(Cluster) -> (i64, i64)) -> (i64, i64) {
 #[expect(clippy::print_stdout, reason = "with --nocapture, it prints the figures for the docs")]
 fn the_window_keeps_its_budget_and_costs_under_half_of_fixed_batches() {
     use Strategy::{Batches, LooseBatches, Window, WindowWithoutFilling};
-    let [window, unfilled, batches, loose] =
-        [Window, WindowWithoutFilling, Batches, LooseBatches].map(|strategy| {
+    let [window, unfilled, batches, loose] = [Window, WindowWithoutFilling, Batches, LooseBatches]
+        .map(|strategy| {
             let (hours, idle) = mean(|cluster| cluster.roll(strategy));
             println!("{strategy:?}: {hours} hours, {idle} idle GPU-hours");
             (hours, idle)

@@ -8,7 +8,9 @@ use super::Budget;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
-    Due { is_in_service: bool },
+    Due {
+        is_in_service: bool,
+    },
     /// It has the new Slurm, and takes jobs.
     Proven,
     /// It has the new Slurm, and is out of service or out of reach.
@@ -47,7 +49,9 @@ pub fn next(nodes: &[Node], jobs: &[Vec<usize>], budget: Budget) -> Wave {
     let is_out = |index: &usize| nodes[*index].standing == Standing::Due { is_in_service: false };
     let mut groups = groups(nodes, jobs);
     // An idle node in service can run the job that proves it.
-    groups.sort_by_key(|it| (!it.is_awaited, it.nodes.iter().all(is_out), it.has_jobs, it.nodes.len()));
+    groups.sort_by_key(|it| {
+        (!it.is_awaited, it.nodes.iter().all(is_out), it.has_jobs, it.nodes.len())
+    });
     let is_staging = |group: &&Group| group.nodes.iter().any(|&it| nodes[it].is_staging);
     let mut trial = groups.iter().filter(is_staging).collect_vec();
     if trial.is_empty() {
@@ -72,7 +76,8 @@ pub fn next(nodes: &[Node], jobs: &[Vec<usize>], budget: Budget) -> Wave {
 
 /// Without those that have a node that stays.
 fn groups(nodes: &[Node], jobs: &[Vec<usize>]) -> Vec<Group> {
-    let is_old = |index: &usize| matches!(nodes[*index].standing, Standing::Due { .. } | Standing::Stays);
+    let is_old =
+        |index: &usize| matches!(nodes[*index].standing, Standing::Due { .. } | Standing::Stays);
     let mut jobs_of = vec![Vec::new(); nodes.len()];
     for (job, members) in jobs.iter().enumerate() {
         members.iter().for_each(|&node| jobs_of[node].push(job));

@@ -20,4 +20,4 @@
         files: ["{{ containers_pyxis.archive }}"]
 
     - name: Build pyxis
-      script: build-pyxis.sh {{ containers_cache }}/{{ containers_pyxis.archive }} {{ containers_pyxis.slurm_release }} {{ containers_pyxis.plugin }} {{ slurm_headers | default('') }}
+      script: build-pyxis.sh {{ containers_cache }}/{{ containers_pyxis.archive }} {{ containers_pyxis.slurm_release }} {{ containers_pyxis.plugin }} {{ containers_staged_headers | default('') }}

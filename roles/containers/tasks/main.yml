@@ -16,5 +16,9 @@
 
 - import_tasks: enroot.yml
 
-- import_tasks: pyxis.yml
+- import_tasks: build_pyxis.yml
   when: slurmforge.containers.pyxis is not none
+
+# An upgrade has it built for a Slurm that is only staged, and loads it when it switches to that.
+- import_tasks: pyxis.yml
+  when: slurmforge.containers.pyxis is not none and containers_staged_headers is not defined

@@ -1,5 +1,3 @@
-- import_tasks: build_pyxis.yml
-
 - name: Create the folder for Slurm's plugins
   file:
     path: /etc/slurm/plugstack.conf.d

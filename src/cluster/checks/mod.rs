@@ -21,7 +21,7 @@ pub mod takeover;
 use indexmap::IndexMap;
 
 pub use self::control::no_cluster;
-pub use self::intent::{Intent, Replaced, Stage, Target, Overlay};
+pub use self::intent::{Intent, Overlay, Replaced, Stage, Target};
 pub use self::proposal::{Blueprint, Checked, Proposal};
 use crate::cluster::model::Member;
 use crate::diagnostic::{Diagnostic, Diagnostics};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 
 use super::{
-    Intent, Replaced, Stage, Target, Overlay, accounts, control, hardware, hosts, jobs,
+    Intent, Overlay, Replaced, Stage, Target, accounts, control, hardware, hosts, jobs,
     named_paths, people, rehearsal, restoring, software, surroundings, system, takeover,
 };
 use crate::cluster::basics::{Daemon, HostName, Parsed, overlay};

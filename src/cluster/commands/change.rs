@@ -134,7 +134,8 @@ impl Site {
         let mut engine = self.engine.sibling(None, Arc::clone(self.engine.events()))?;
         let loaded = engine.load(playbook)?;
         let hosts: HashSet<_> = engine.hosts_of(&loaded).into_iter().map(HostName::from).collect();
-        if !self.cluster.members.iter().any(|it| self.limit.admits(it) && hosts.contains(&it.host)) {
+        if !self.cluster.members.iter().any(|it| self.limit.admits(it) && hosts.contains(&it.host))
+        {
             bail!(Diagnostic::error(format!(
                 "{} has no play for a host of the cluster",
                 playbook.display()

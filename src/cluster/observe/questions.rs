@@ -36,7 +36,8 @@ pub async fn ask(
             Question::Packages(version) => scripts::check_packages(*version, None),
             Question::NewController(version) => {
                 let verdict = rehearse_version(proposal, host, session, *version).await?;
-                return Ok(checks::rehearsal::judge_version(*version, &verdict).map_or(Ok(String::new()), Err));
+                return Ok(checks::rehearsal::judge_version(*version, &verdict)
+                    .map_or(Ok(String::new()), Err));
             }
             Question::OwnPlugins => scripts::jobs(JobsAction::Plugins),
             Question::StepManagers => scripts::jobs(JobsAction::StepManagers),

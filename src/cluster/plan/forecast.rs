@@ -164,12 +164,14 @@ impl HostState {
     fn expect(&mut self, daemon: Daemon, action: Action) {
         let state = self.daemons.entry(daemon).or_default();
         let is_enabled = action == Action::Enable
- || (state.is_enabled && !matches!(action, Action::Retire | Action::HandOver));
+            || (state.is_enabled && !matches!(action, Action::Retire | Action::HandOver));
         let pid = match action {
             Action::Enable | Action::Release | Action::Await | Action::AwaitBacklog => {
                 return state.is_enabled = is_enabled;
             }
-            Action::Stop | Action::Retire | Action::Hold | Action::StepAside | Action::HandOver => None,
+            Action::Stop | Action::Retire | Action::Hold | Action::StepAside | Action::HandOver => {
+                None
+            }
             _ => state.pid.or(Some(0)),
         };
         *state = DaemonState { pid, is_enabled, ..DaemonState::default() };

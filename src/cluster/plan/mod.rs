@@ -22,7 +22,9 @@ pub use self::apply::{Apply, ApplyOptions, Selection};
 pub use self::restore_db::{Replacing, RestoreDb, RestoreOptions};
 pub use self::rollback::{RestoreProven, Rollback};
 pub use self::rotate_key::RotateKey;
-pub use self::step::{HostWork, Mark, Message, NodeUpdate, Registration, Step, Switch, Task, Write};
+pub use self::step::{
+    HostWork, Mark, Message, NodeUpdate, Registration, Step, Switch, Task, Write,
+};
 pub use self::undo::UndoUpgrade;
 use crate::cluster::basics::HostName;
 use crate::cluster::checks::{Checked, Intent};

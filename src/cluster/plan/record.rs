@@ -2,7 +2,7 @@
 
 use super::Mark;
 use crate::cluster::basics::Config;
-use crate::cluster::checks::{Checked, Proposal, Target, Overlay};
+use crate::cluster::checks::{Checked, Overlay, Proposal, Target};
 use crate::cluster::state::{Attempt, Entry, Record};
 use crate::slurm::File;
 

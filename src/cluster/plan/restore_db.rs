@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{Next, Operation, Step, Task, converge};
 use crate::cluster::basics::{Action, Daemon, HostName};
-use crate::cluster::checks::{Checked, Intent, Proposal, Target, Overlay};
+use crate::cluster::checks::{Checked, Intent, Overlay, Proposal, Target};
 use crate::cluster::model::Cluster;
 use crate::cluster::state::{Dump, Observation, Question};
 use crate::diagnostic::Diagnostic;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::{Mark, Next, Operation, Step, converge, prune, summary};
 use crate::cluster::basics::Config;
-use crate::cluster::checks::{Checked, Intent, Replaced, Target, Overlay, jobs};
+use crate::cluster::checks::{Checked, Intent, Overlay, Replaced, Target, jobs};
 use crate::cluster::goal::Departed;
 use crate::cluster::model::{Cluster, Limit, Member};
 use crate::cluster::state::journal::Work;

@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::{Message, Next, Operation, Step, Task, converge};
 use crate::cluster::basics::{Action, Daemon, HostName, MungeKey, drains, paths};
-use crate::cluster::checks::{Checked, Intent, Proposal, Target, Overlay, fold};
+use crate::cluster::checks::{Checked, Intent, Overlay, Proposal, Target, fold};
 use crate::cluster::goal::secrets;
 use crate::cluster::model::{Cluster, Declared, Member};
 use crate::cluster::state::journal::{Journal, Rotation, Work};

@@ -149,7 +149,9 @@ impl Task {
             Self::StageSlurm(version) => return format!("download and unpack Slurm {version}"),
             Self::SwitchSlurm(switch) => return format!("switch to Slurm {}", switch.to),
             Self::ConvertCopy(_, version) => {
-                return format!("pause slurmdbd, dump the database, and convert a copy to {version}");
+                return format!(
+                    "pause slurmdbd, dump the database, and convert a copy to {version}"
+                );
             }
             Self::SwitchDatabase(_, version) => {
                 return format!("start slurmdbd {version} on the converted copy");
@@ -166,7 +168,9 @@ impl Task {
             Self::Unstage => "remove the unpacked Slurm",
             Self::AwaitPackages => "wait for an installation that is under way",
             Self::Announce(_) => "tell the users",
-            Self::TakeBackDatabase(_) => "return to the old slurmdbd, unless that would lose a record",
+            Self::TakeBackDatabase(_) => {
+                "return to the old slurmdbd, unless that would lose a record"
+            }
             Self::ProveDump(_) => "restore the dump on trial",
             Self::RestoreDatabase(_) => "restore the database",
             Self::RestoreState(_) => "restore the state",

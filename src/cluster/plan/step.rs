@@ -293,7 +293,13 @@ impl Step {
                 | Self::TestConnections(_)
                 | Self::Write { .. }
                 | Self::Remove { .. }
-                | Self::Task { task: Task::CompileSlurm(_) | Task::CopySlurm { .. } | Task::StageSlurm(_) | Task::AwaitPackages, .. }
+                | Self::Task {
+                    task: Task::CompileSlurm(_)
+                        | Task::CopySlurm { .. }
+                        | Task::StageSlurm(_)
+                        | Task::AwaitPackages,
+                    ..
+                }
         );
         !only_prepares && !self.is_empty()
     }

@@ -7,7 +7,7 @@ use super::upgrade::{await_backlog, check_reach, digest, restart};
 use super::{Next, Operation, Step, Task, converge};
 use crate::cluster::basics::Daemon::{Database, Slurmctld, Slurmdbd};
 use crate::cluster::basics::{Action, HostName};
-use crate::cluster::checks::{Checked, Intent, Proposal, Target, Overlay, fold_by_name};
+use crate::cluster::checks::{Checked, Intent, Overlay, Proposal, Target, fold_by_name};
 use crate::cluster::model::{Cluster, Limit, Member};
 use crate::cluster::state::journal::{ControlPlaneUpgrade, Phase, Work};
 use crate::cluster::state::{Observation, Question};
@@ -45,13 +45,10 @@ impl UndoUpgrade {
             // Two later changes may have cancelled each other out.
             let entries =
                 record.history.iter().rev().filter_map(|it| Some((it, it.config.as_ref()?)));
-            let mut since =
-                entries.take_while(|(_, it)| **it == running || is_temporary(it));
+            let mut since = entries.take_while(|(_, it)| **it == running || is_temporary(it));
             Some(
                 is_as_left
-                    && since.any(|(entry, config)| {
-                        entry.is_of("upgrade") && is_temporary(config)
-                    }),
+                    && since.any(|(entry, config)| entry.is_of("upgrade") && is_temporary(config)),
             )
         };
         (upgrade.phase != Phase::Finished || is_last()?).then_some(upgrade)
@@ -62,8 +59,7 @@ impl Operation for UndoUpgrade {
     fn intent(&self, cluster: &Cluster, seen: &Observation) -> Result<Option<Intent>> {
         let upgrade =
             Self::subject(cluster, seen).context("somebody has changed the cluster meanwhile")?;
-        let overlay =
-            if self.0 == Round::LiftOverlay { Overlay::Lifted } else { Overlay::AsItIs };
+        let overlay = if self.0 == Round::LiftOverlay { Overlay::Lifted } else { Overlay::AsItIs };
         Ok(Some(Intent {
             resumes: &[Work::Upgrade, Work::Rollback],
             // A restore of the state may have been cut short.

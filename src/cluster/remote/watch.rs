@@ -30,7 +30,11 @@ impl NodeWatch {
         self.row_from(name, async || console.rows().await).await
     }
 
-    async fn row_from(&self, name: &NodeName, read: impl AsyncFn() -> Result<Rows>) -> Result<NodeRow> {
+    async fn row_from(
+        &self,
+        name: &NodeName,
+        read: impl AsyncFn() -> Result<Rows>,
+    ) -> Result<NodeRow> {
         let asked = Instant::now();
         let mut last = self.0.lock().await;
         if last.as_ref().is_none_or(|look| look.began < asked) {
@@ -40,7 +44,9 @@ impl NodeWatch {
             let pause = (began.elapsed() * 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
             *last = Some(Look { began, next: Instant::now() + pause, rows });
         }
-        last.as_ref().and_then(|it| it.rows.get(name).cloned()).context("Slurm does not know the node")
+        last.as_ref()
+            .and_then(|it| it.rows.get(name).cloned())
+            .context("Slurm does not know the node")
     }
 }
 

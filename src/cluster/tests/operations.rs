@@ -102,7 +102,10 @@ fn an_abort_is_finished_wherever_it_is_killed() {
 /// Killed once a new controller runs.
 fn upgraded_control_plane(release: Release) -> Story {
     let kills = after(busy(release), &[NewerSlurm]).kills(&Command::Upgrade);
-    kills.into_iter().find(|it| it.changes.iter().any(|it| it.starts_with("ctl1: switch to"))).unwrap()
+    kills
+        .into_iter()
+        .find(|it| it.changes.iter().any(|it| it.starts_with("ctl1: switch to")))
+        .unwrap()
 }
 
 #[test]

@@ -61,16 +61,20 @@ fn a_controller_that_fails_its_rehearsal_changes_nothing() {
     let mut story = due(Release::V24_11);
     story.fleet.is_new_release_unfit = true;
     let Err(Stopped::Refused(found)) = story.run(&Command::Upgrade) else { panic!() };
-    assert!(found.to_string().contains("ctl1: it cannot read the state") && story.changes.is_empty());
+    assert!(
+        found.to_string().contains("ctl1: it cannot read the state") && story.changes.is_empty()
+    );
 }
 
 #[test]
 fn a_second_hop_waits_for_the_jobs_of_the_first() {
     let mut story = due(Release::V24_11);
     story.run(&Command::Upgrade).unwrap();
-    let survivors = story.fleet.machines["gpu1"].awaited_jobs.clone();
+    let survivors =
+        ["gpu1", "gpu2"].map(|it| story.fleet.machines[it].awaited_jobs.clone()).concat();
     story.tell(&[Event::Submit, Event::Change(NewerSlurm)]);
-    let later = story.fleet.job_ids().into_iter().filter(|it| !survivors.contains(it)).collect_vec();
+    let later =
+        story.fleet.job_ids().into_iter().filter(|it| !survivors.contains(it)).collect_vec();
     let first_change = story.kills(&Command::Upgrade).into_iter().find(|it| !it.changes.is_empty());
     assert!(!survivors.is_empty());
     assert_eq!(first_change.unwrap().fleet.job_ids(), later);
@@ -88,14 +92,18 @@ fn an_abort_lets_srun_go() {
 #[test]
 fn an_upgrade_that_format_1_has_left_halfway_is_finished_or_undone() {
     let phases = [Phase::StateSaved, Phase::Installed, Phase::Converted];
-    for (phase, command) in phases.into_iter().cartesian_product([Command::Upgrade, Command::Rollback]) {
+    for (phase, command) in
+        phases.into_iter().cartesian_product([Command::Upgrade, Command::Rollback])
+    {
         let mut story = due(Release::V24_11);
         let (from, to) = (Version::any_of(Release::V24_11), Version::any_of(story.spec.release));
         let (backups, state_owner) = (String::new(), Some(HostName::from("ctl1")));
         let mut journal = Journal::default().following(0);
-        journal.slurm = Some(ControlPlaneUpgrade { from, to, phase, backups, state_owner, config: None });
+        journal.slurm =
+            Some(ControlPlaneUpgrade { from, to, phase, backups, state_owner, config: None });
         let fleet = &mut story.fleet;
-        (fleet.backup.dump, fleet.backup.jobs) = (Some(fleet.machines["db"].database), fleet.job_ids());
+        (fleet.backup.dump, fleet.backup.jobs) =
+            (Some(fleet.machines["db"].database), fleet.job_ids());
         fleet.backup.state = Some((fleet.folder("ctl1"), fleet.job_ids()));
         for (host, daemon) in [("ctl2", Slurmctld), ("ctl1", Slurmctld), ("db", Slurmdbd)] {
             let machine = fleet.host(host);
@@ -103,7 +111,10 @@ fn an_upgrade_that_format_1_has_left_halfway_is_finished_or_undone() {
             machine.held.insert(daemon);
             machine.state.slurm_version = Some(if phase == Phase::StateSaved { from } else { to });
             let content = journal.to_json().unwrap().as_bytes().into();
-            machine.put(paths::JOURNAL, HostFile { content, ..machine.state.files[paths::MEMBER].clone() });
+            machine.put(
+                paths::JOURNAL,
+                HostFile { content, ..machine.state.files[paths::MEMBER].clone() },
+            );
         }
         fleet.settle();
         if phase == Phase::Converted {
@@ -138,7 +149,8 @@ fn the_only_controller_is_named_and_left() {
     let mut story = Story::busy(spec, true);
     story.run(&Command::Patch).unwrap();
     assert_eq!(story.fleet.tended, ["db", "gpu1", "gpu2", "login"]);
-    let warning = "warning: ctl1: left out (update the system, reboot), since it is the only controller";
+    let warning =
+        "warning: ctl1: left out (update the system, reboot), since it is the only controller";
     assert!(story.shown.contains(&warning.into()), "{:?}", story.shown);
 }
 

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Drift, Gpus, Jobs, LastChange, Nodes, Progress, Service, State, Status};
 use crate::cluster::basics::{Daemon, HostName, drains, short_name};
-use crate::cluster::checks::{self, Blueprint, Intent, Proposal, Target, Overlay};
+use crate::cluster::checks::{self, Blueprint, Intent, Overlay, Proposal, Target};
 use crate::cluster::commands::site::Absent;
 use crate::cluster::goal::{Goal, due};
 use crate::cluster::model::{Cluster, Member};

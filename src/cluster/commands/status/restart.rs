@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::health::by_text;
 use crate::cluster::basics::Daemon;
-use crate::cluster::checks::{Intent, Proposal, Target, Overlay, named_paths, rehearsal};
+use crate::cluster::checks::{Intent, Overlay, Proposal, Target, named_paths, rehearsal};
 use crate::cluster::commands::site::Site;
 use crate::cluster::model::Duty;
 use crate::cluster::observe::trials;
@@ -19,8 +19,7 @@ impl Site {
         seen: &Observation,
         sessions: &Sessions,
     ) -> Result<Vec<String>> {
-        let (blueprint, intent) =
-            (self.blueprint(), Intent::of(Target::Running(Overlay::AsItIs)));
+        let (blueprint, intent) = (self.blueprint(), Intent::of(Target::Running(Overlay::AsItIs)));
         // There is no cluster yet, or its daemons are stopped on purpose.
         let proposal = Proposal::new(&blueprint, seen, intent).ok();
         let Some(proposal) = proposal.filter(|_| seen.journal.interruption().is_none()) else {

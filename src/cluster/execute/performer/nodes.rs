@@ -9,7 +9,7 @@ use super::{Outcomes, Performer};
 use crate::cluster::basics::{Action, Daemon, NodeName, drains};
 use crate::cluster::checks::{Proposal, Target};
 use crate::cluster::plan::Registration;
-use crate::cluster::remote::scontrol;
+use crate::cluster::remote::{scontrol, scripts};
 use crate::cluster::state::{Record, Rows};
 use crate::host::Session;
 use crate::slurm::output::NodeRow;
@@ -65,11 +65,24 @@ impl Performer<'_> {
         let outcomes = self.await_registrations(registrations).await;
         match outcomes.context("no controller answers") {
             Ok(mut outcomes) => {
-                let failure = self.prove_accounting().await.err();
+                let (_, proof) =
+                    futures::join!(self.wake_steps(registrations), self.prove_accounting());
+                let failure = proof.err();
                 outcomes.extend(failure.map(|error| (console.into(), Err(error))));
                 Ok(outcomes)
             }
             Err(error) => Ok(vec![(console.into(), Err(error))]),
+        }
+    }
+
+    /// Those that asked to start before their nodes had registered. A failure costs only time.
+    async fn wake_steps(&self, registrations: &[Registration]) {
+        let Proposal { cluster, seen, .. } = **self.checked;
+        let has_jobs = seen.queue.as_ref().is_none_or(|queue| queue.running_jobs() > 0);
+        if has_jobs && !registrations.is_empty() {
+            let entrances = cluster.members.iter().filter(|it| cluster.is_entrance(it));
+            let hosts = registrations.iter().map(|it| &it.host).chain(entrances.map(|it| &it.host));
+            self.run(hosts.unique(), &scripts::wake_steps()).await;
         }
     }
 

@@ -53,7 +53,9 @@ impl Performer<'_> {
                 return Ok(self.on_all(hosts, take_back).await);
             }
             Task::ProveDump(folder) => scripts.database(DatabaseAction::Prove, folder, None),
-            Task::RestoreDatabase(folder) => scripts.database(DatabaseAction::Restore, folder, None),
+            Task::RestoreDatabase(folder) => {
+                scripts.database(DatabaseAction::Restore, folder, None)
+            }
             Task::Announce(work) => announcement(*work),
             Task::Tend(work) => return self.tend(*work, hosts).await,
             Task::LoadDump(dump, replacing) => {

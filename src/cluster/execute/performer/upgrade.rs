@@ -27,11 +27,13 @@ impl Performer<'_> {
         let stage = async |host: &HostName| {
             remote::run(self.session(host)?, &command).await?;
             let described = self.checked.seen.reached(cluster.member(host)).next();
-            if let Some((member, own)) = described.filter(|it| containers::has_pyxis(cluster, it.0)) {
+            if let Some((member, own)) = described.filter(|it| containers::has_pyxis(cluster, it.0))
+            {
                 let later = HostState { slurm_version: Some(version), ..own.clone() };
                 let headers = format!("{}/root/usr/include", scripts::stage_of(version));
-                let variables = variables.of(member, &later).with("slurm_headers", headers);
-                runner.run_built_in(host, "pyxis_ahead", Some(variables)).await?;
+                let variables =
+                    variables.of(member, &later).with("containers_staged_headers", headers);
+                runner.run_built_in(host, "containers", Some(variables)).await?;
             }
             Ok(true)
         };
@@ -42,8 +44,9 @@ impl Performer<'_> {
     pub(super) async fn switch(&self, switch: &Switch, hosts: &[HostName]) -> Outcomes {
         let seen = self.checked.seen;
         let run = async |host: &HostName, session: &Session| {
-            let own = seen.hosts.get(host).and_then(|it| it.slurm_version).context("has no Slurm")?;
-            let command = self.scripts().switch(switch, own.release, seen.row(&host.node_name()));
+            let own =
+                seen.hosts.get(host).and_then(|it| it.slurm_version).context("has no Slurm")?;
+            let command = self.scripts().switch(switch, own, seen.row(&host.node_name()));
             remote::run(session, &command).await
         };
         self.on_all(hosts, run).await
@@ -58,7 +61,8 @@ impl Performer<'_> {
 
     pub(super) async fn tend(&self, work: HostWork, hosts: &[HostName]) -> Result<Outcomes> {
         let runner = self.runner()?;
-        let tend = async |host: &HostName, session: &Session| runner.tend(host, session, work).await;
+        let tend =
+            async |host: &HostName, session: &Session| runner.tend(host, session, work).await;
         Ok(self.on_all(hosts, tend).await)
     }
 }

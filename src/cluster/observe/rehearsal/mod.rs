@@ -94,7 +94,8 @@ async fn attempt(
         Some(_) => LIST_SCRIPT.into(),
         None => format!("({LIST_SCRIPT}) || exit\necho '== nodes'\n{NODES_SCRIPT}"),
     };
-    let command = command.arg(list_script).arg(staged.unwrap_or_default()).args(proposal.files_leaving(host));
+    let command =
+        command.arg(list_script).arg(staged.unwrap_or_default()).args(proposal.files_leaving(host));
     let command = command.stdin(archive(config)?).timeout(limit).patience(limit * 2);
     let output = session.query(&command).await?;
     let text = output.text();

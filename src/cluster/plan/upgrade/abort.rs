@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::release;
 use crate::cluster::basics::drains;
-use crate::cluster::checks::{Checked, Intent, Target, Overlay};
+use crate::cluster::checks::{Checked, Intent, Overlay, Target};
 use crate::cluster::model::Cluster;
 use crate::cluster::plan::{Next, Operation, Step, Task};
 use crate::cluster::state::Observation;

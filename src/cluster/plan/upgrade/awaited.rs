@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use itertools::Itertools;
 
+use crate::cluster::checks::fold_by_name;
 use crate::cluster::state::{Answer, Observation};
 use crate::diagnostic::Diagnostics;
-use crate::cluster::checks::fold_by_name;
 use crate::slurm::output::describe_jobs;
 
 /// Those of the last answers that are still in the queue, in words.

@@ -10,11 +10,11 @@ use itertools::Itertools;
 use sha2::{Digest, Sha256};
 
 use super::Order;
-use crate::cluster::basics::Daemon::{Slurmctld, Slurmdbd};
+use crate::cluster::basics::Daemon::{Slurmctld, Slurmd, Slurmdbd};
 use crate::cluster::basics::{Action, Config, paths};
-use crate::cluster::checks::{Checked, Intent, Proposal, Target, Overlay, fold};
-use crate::cluster::model::{Cluster, Limit};
-use crate::cluster::plan::{Next, Operation, Step, Switch, Task, converge};
+use crate::cluster::checks::{Checked, Intent, Overlay, Proposal, Target, fold};
+use crate::cluster::model::{Cluster, Limit, Member};
+use crate::cluster::plan::{Next, Operation, Registration, Step, Switch, Task, converge};
 use crate::cluster::state::Observation;
 use crate::cluster::state::journal::{ControlPlaneUpgrade, Phase, Work};
 use crate::diagnostic::{Diagnostic, Diagnostics};
@@ -105,13 +105,25 @@ impl UpgradeControlPlane {
         let (first, others): (Vec<_>, Vec<_>) =
             behind.into_iter().partition(|it| it.host == owner.host);
         let standbys = cluster.controllers().filter(|it| it.host != owner.host);
-        Ok(Some(vec![
+        let answering = seen.reached(cluster.nodes()).filter(|(node, host)| {
+            host.runs(Slurmd) && seen.row(&node.name).is_some_and(|it| it.state.is_responding())
+        });
+        let registration = |(node, _): (&Member, _)| Registration {
+            host: node.host.clone(),
+            is_fresh: false,
+            worked: true,
+        };
+        let registrations = answering.map(registration).collect_vec();
+        let verify = (!registrations.is_empty()).then_some(Step::Verify(registrations));
+        let steps = [
             Step::save(journal),
             // One that took over could not read the new state.
             Step::service(Slurmctld, Action::Hold, standbys),
             Step::task(switch(true), first),
-            Step::task(switch(false), others),
-        ]))
+        ];
+        Ok(Some(
+            steps.into_iter().chain(verify).chain([Step::task(switch(false), others)]).collect(),
+        ))
     }
 }
 

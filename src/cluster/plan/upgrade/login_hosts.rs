@@ -36,7 +36,9 @@ impl Operation for UpgradeLoginHosts {
         if let Some(mut hosts) = self.switched.take() {
             hosts.retain(is_sound);
             let tasks = [Task::Unstage, Task::RebuildForSlurm];
-            return Ok(Next::Finish(tasks.map(|task| Step::Task { task, hosts: hosts.clone() }).into()));
+            return Ok(Next::Finish(
+                tasks.map(|task| Step::Task { task, hosts: hosts.clone() }).into(),
+            ));
         }
         let behind = due::behind(cluster, seen, goal).collect_vec();
         let due = behind.iter().filter(|it| self.order.limit.admits(it) && is_sound(&it.host));

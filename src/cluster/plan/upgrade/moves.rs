@@ -7,6 +7,7 @@ use jiff::SignedDuration;
 
 use super::progress::jobs_by_node;
 use crate::cluster::basics::{NodeName, drains};
+use crate::cluster::plan::Step;
 use crate::cluster::state::Queue;
 use crate::cluster::state::journal::{Entry, Stage};
 use crate::slurm::output::NodeRow;
@@ -55,6 +56,13 @@ pub fn foreign_reason(row: &NodeRow, entry: Option<&Entry>) -> Option<String> {
     }
 }
 
+/// A killed run may have noted them, and not made them.
+pub fn reservations_to_come(entries: &Entries, queue: Option<&Queue>) -> Step {
+    let seconds = |entry: &Entry| Some(entry.fills_until?.duration_since(queue?.read_at).as_secs());
+    let filling = entries.iter().filter_map(|(name, it)| Some((name.clone(), seconds(it)?)));
+    Step::ReserveLater(filling.filter(|(_, seconds)| *seconds > 0).collect())
+}
+
 pub fn decide(before: &Entries, policy: &Policy, queue: &Queue) -> Moves {
     let mut moves = Moves { entries: before.clone(), ..Moves::default() };
     let jobs = jobs_by_node(queue);
@@ -89,7 +97,12 @@ pub fn decide(before: &Entries, policy: &Policy, queue: &Queue) -> Moves {
             None => Standing::Other,
         };
         let kind = policy.kinds.get(name).copied().unwrap_or_default();
-        Node { partitions: &row.partitions, standing, kind, is_staging: policy.staging.contains(name) }
+        Node {
+            partitions: &row.partitions,
+            standing,
+            kind,
+            is_staging: policy.staging.contains(name),
+        }
     });
     let nodes = nodes.collect_vec();
     let chosen: HashSet<usize> = match policy.is_all_at_once {
@@ -109,18 +122,20 @@ pub fn decide(before: &Entries, policy: &Policy, queue: &Queue) -> Moves {
             let (now, may_fill) = (queue.read_at, foreign.is_none() && !policy.is_all_at_once);
             let seconds = last_limit(name).filter(|_| may_fill && !row.state.has_drain());
             let seconds = seconds.and_then(|limit| window::time_to_fill(now.as_second(), limit));
-            let fills_until = seconds.and_then(|it| now.checked_add(SignedDuration::from_secs(it)).ok());
+            let fills_until =
+                seconds.and_then(|it| now.checked_add(SignedDuration::from_secs(it)).ok());
             if !moves.entries.contains_key(name) {
                 moves.fill.extend(seconds.map(|seconds| (name.clone(), seconds)));
-                let entry = Entry { foreign_reason: foreign.clone(), fills_until, ..Entry::default() };
+                let entry =
+                    Entry { foreign_reason: foreign.clone(), fills_until, ..Entry::default() };
                 moves.entries.insert(name.clone(), entry);
             }
         }
         if let Some(entry) = moves.entries.get_mut(name) {
-            // From then on a short job would hold the node up. The drain also stands in for a
-            // reservation that a killed run has not made.
+            // Once its long jobs have ended, a short one would hold the node up.
             entry.fills_until.take_if(|until| {
-                *until <= queue.read_at || last_limit(name) <= Some(until.as_second() + SLACK_SECONDS)
+                *until <= queue.read_at
+                    || last_limit(name) <= Some(until.as_second() + SLACK_SECONDS)
             });
             if entry.fills_until.is_some() {
                 waiting += 1;
@@ -167,15 +182,18 @@ mod tests {
 
     fn policy(queue: &Queue) -> Policy {
         let (due, staging) = (queue.nodes.keys().cloned().collect(), HashSet::new());
-        Policy { due, staging, kinds: HashMap::new(), budget: Budget::Nodes(1), is_all_at_once: false }
+        Policy {
+            due,
+            staging,
+            kinds: HashMap::new(),
+            budget: Budget::Nodes(1),
+            is_all_at_once: false,
+        }
     }
 
     fn moves(entries: &[(&str, Stage)], queue: &Queue) -> Moves {
         let entries = entries.iter().cloned().map(|(name, stage)| {
-            (
-                name.into(),
-                Entry { is_touched: stage != Stage::Draining, stage, ..Entry::default() },
-            )
+            (name.into(), Entry { is_touched: stage != Stage::Draining, stage, ..Entry::default() })
         });
         decide(&entries.collect(), &policy(queue), queue)
     }
@@ -184,6 +202,22 @@ mod tests {
     fn the_node_whose_jobs_end_soonest_is_drained() {
         let jobs = "1|RUNNING|p|g0|||NONE|u|None\n2|RUNNING|p|g1|||900|u|None\n3|RUNNING|p|g2|||800|u|None";
         assert_eq!(moves(&[], &queue(&[("MIXED", ""); 3], jobs)).drain, ["g2".into()]);
+    }
+
+    #[test]
+    fn a_node_takes_short_jobs_until_its_long_ones_have_ended() {
+        let with_limit =
+            |end: i64| queue(&[("MIXED", "")], &format!("1|RUNNING|p|g0|||{end}|u|None"));
+        let long = with_limit(100_000);
+        let first = decide(&Entries::new(), &policy(&long), &long);
+        let [(_, seconds)] = first.fill[..] else { panic!("{first:?}") };
+        assert!(first.drain.is_empty() && first.has_more && seconds < 100_000);
+        let again = decide(&first.entries, &policy(&long), &long);
+        assert!(again.entries == first.entries && again.fill.is_empty() && again.drain.is_empty());
+        assert_eq!(
+            decide(&first.entries, &policy(&long), &with_limit(seconds)).drain,
+            ["g0".into()]
+        );
     }
 
     #[test]

@@ -37,7 +37,9 @@ pub fn of_host(proposal: &Proposal, member: &Member, host: &HostState) -> Option
         _ if !answers => "slurmd does not answer".into(),
         _ if !changes_release(proposal, host) => return None,
         Some(key) => format!("a switch under jobs is not proven with {key}"),
-        _ if !goal.config.uses_munge() => "a switch under jobs is not proven with auth/slurm".into(),
+        _ if !goal.config.uses_munge() => {
+            "a switch under jobs is not proven with auth/slurm".into()
+        }
         _ if has_step_managers => STEP_MANAGERS.into(),
         None => return None,
     })
@@ -46,17 +48,18 @@ pub fn of_host(proposal: &Proposal, member: &Member, host: &HostState) -> Option
 const STEP_MANAGERS: &str = "a job's old slurmstepd would manage the steps of a new srun";
 
 pub fn of_answers(answers: &[Answer]) -> HashMap<NodeName, String> {
-    let found = answers.iter().flat_map(|Answer { host, question, result }| match (question, result) {
-        (Question::StepManagers, Ok(lists)) => {
-            let nodes = lists.lines().flat_map(hostlist::expand).flatten();
-            nodes.map(|node| (node.into(), STEP_MANAGERS.into())).collect()
-        }
-        (_, Ok(plugins)) if plugins.trim().is_empty() => Vec::new(),
-        (_, Ok(plugins)) => {
-            let plugins = plugins.lines().join(" and ");
-            vec![(host.node_name(), format!("the SPANK plugin {plugins} must be rebuilt"))]
-        }
-        (_, Err(error)) => vec![(host.node_name(), error.message.clone())],
-    });
+    let found =
+        answers.iter().flat_map(|Answer { host, question, result }| match (question, result) {
+            (Question::StepManagers, Ok(lists)) => {
+                let nodes = lists.lines().flat_map(hostlist::expand).flatten();
+                nodes.map(|node| (node.into(), STEP_MANAGERS.into())).collect()
+            }
+            (_, Ok(plugins)) if plugins.trim().is_empty() => Vec::new(),
+            (_, Ok(plugins)) => {
+                let plugins = plugins.lines().join(" and ");
+                vec![(host.node_name(), format!("the SPANK plugin {plugins} must be rebuilt"))]
+            }
+            (_, Err(error)) => vec![(host.node_name(), error.message.clone())],
+        });
     found.collect()
 }

@@ -37,7 +37,8 @@ pub fn judge(
     let cgroup = after("cgroup ").filter(|_| is_node).map(|it| format!("cgroup_{it}.so"));
     let needed = named.iter().cloned().chain(LOADED_ANYWAY.map(Into::into)).chain(cgroup);
     let needed = needed.filter(|file| lost.contains(&**file)).unique().join(", ");
-    let lack = |what: &str| Diagnostic::error(format!("the packages of Slurm {version} lack {what}"));
+    let lack =
+        |what: &str| Diagnostic::error(format!("the packages of Slurm {version} lack {what}"));
     if !needed.is_empty() {
         return Some(lack(&needed).with_hint("the cluster uses it: get a build that has it"));
     }

@@ -87,7 +87,12 @@ impl Order {
     }
 
     /// What is left to do of the admin's own work on this host.
-    pub fn work_on(&self, cluster: &Cluster, journal: &Journal, member: &Member) -> Option<HostWork> {
+    pub fn work_on(
+        &self,
+        cluster: &Cluster,
+        journal: &Journal,
+        member: &Member,
+    ) -> Option<HostWork> {
         let is_due =
             !journal.has_toured(&member.host) && self.reason_to_spare(cluster, member).is_none();
         Some(self.asks_of(member)).filter(|work| is_due && *work != HostWork::default())

@@ -117,7 +117,8 @@ fn about_builds<'a>(proposal: &Proposal<'a>, order: &Order) -> Result<Questions<
 fn about_state<'a>(proposal: &Proposal<'a>, _: &Order) -> Result<Questions<'a>> {
     let Proposal { cluster, seen, ref goal, .. } = *proposal;
     let holder = seen.state_holder(cluster);
-    let holder = holder.filter(|(member, host)| !(seen.is_forecast && installs_builds(member, host)));
+    let holder =
+        holder.filter(|(member, host)| !(seen.is_forecast && installs_builds(member, host)));
     let asked = holder.zip(goal.deferred_version);
     Ok(Vec::from_iter(asked.map(|((member, _), (_, to))| (member, Question::NewController(to)))))
 }
@@ -136,7 +137,12 @@ fn about_driver<'a>(proposal: &Proposal<'a>, order: &Order) -> Result<Questions<
     Ok(due.filter_map(|(member, _)| wanted(member)).collect())
 }
 
-fn judge(Proposal { goal, .. }: &Proposal, order: &Order, member: &Member, answer: &Answer) -> Option<Diagnostic> {
+fn judge(
+    Proposal { goal, .. }: &Proposal,
+    order: &Order,
+    member: &Member,
+    answer: &Answer,
+) -> Option<Diagnostic> {
     let is_way_back = |version| goal.deferred_version.is_some_and(|(from, _)| from == version);
     match (&answer.question, answer.result.clone()) {
         (&Question::Packages(version), result) if is_way_back(version) => Some(
@@ -148,7 +154,12 @@ fn judge(Proposal { goal, .. }: &Proposal, order: &Order, member: &Member, answe
         (Question::Packages(version), Ok(output)) => {
             let named = plugin_files(&goal.config.files, version.release).into_iter();
             let named = named.filter(|it| member.runs_any(it.loaded_by)).map(|it| it.file);
-            offer::judge(&output, &named.collect_vec(), member.is_node(), &order.dispensable_plugins)
+            offer::judge(
+                &output,
+                &named.collect_vec(),
+                member.is_node(),
+                &order.dispensable_plugins,
+            )
         }
         (Question::Driver(_), Ok(output)) => (output.trim() == "unlisted").then(|| {
             Diagnostic::warning("the driver's packages cannot be checked without their repository")

@@ -12,7 +12,7 @@ use super::moves::{self, Moves};
 use super::scope::{self, Scope};
 use super::{Order, Progress, release};
 use crate::cluster::basics::{Config, NodeName, drains};
-use crate::cluster::checks::{Checked, Intent, Proposal, Target, Overlay};
+use crate::cluster::checks::{Checked, Intent, Overlay, Proposal, Target};
 use crate::cluster::goal::Departed;
 use crate::cluster::model::Cluster;
 use crate::cluster::plan::{Message, Next, NodeUpdate, Operation, Step, converge};
@@ -76,6 +76,7 @@ impl RollNodes {
         let Scope { rollout, needs, .. } = &mut scope;
         steps
             .extend(release::untouched(seen, &mut rollout.nodes, |name| !needs.contains_key(name)));
+        steps.push(moves::reservations_to_come(&rollout.nodes, seen.queue.as_ref()));
         let (order, config) = (Rc::clone(&self.order), checked.goal.config.text.clone());
         let roll =
             Roll { order, scope, phase: Phase::Steer, config, reserved: Vec::new(), failures: 0 };
@@ -168,7 +169,8 @@ impl Roll {
             (entry.stage, entry.is_touched) = (Stage::Updating, true);
         }
         let mut journal = self.journal(seen);
-        let configured = ready.iter().filter(|name| self.scope.needs[*name].need.config).collect_vec();
+        let configured =
+            ready.iter().filter(|name| self.scope.needs[*name].need.config).collect_vec();
         journal
             .ahead
             .extend(configured.iter().map(|&name| (name.clone(), self.scope.settings.clone())));

@@ -36,7 +36,8 @@ impl Operation for AwaitSurvivors {
             awaited::unanswered(checked.seen).into_result()?;
             return Ok(Next::Finish(Vec::new()));
         }
-        let hops = checked.goal.deferred_version.is_some_and(|(from, to)| from.release != to.release);
+        let hops =
+            checked.goal.deferred_version.is_some_and(|(from, to)| from.release != to.release);
         let nodes = checked.seen.set_up(checked.cluster.nodes()).filter(|_| hops);
         Ok(Next::Ask(nodes.map(|(node, _)| (node.host.clone(), Question::Survivors)).collect()))
     }

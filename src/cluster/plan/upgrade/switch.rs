@@ -50,7 +50,8 @@ impl SwitchNodes {
             obstacles::changes_release(proposal, host)
                 && self.obstacle(proposal, member, host).is_none()
         });
-        let mut asked = hopping.map(|(it, _)| (it.host.clone(), Question::OwnPlugins)).collect_vec();
+        let mut asked =
+            hopping.map(|(it, _)| (it.host.clone(), Question::OwnPlugins)).collect_vec();
         let console = proposal.seen.consoles(proposal.cluster).next().filter(|_| !asked.is_empty());
         asked.extend(console.map(|host| (host.clone(), Question::StepManagers)));
         asked
@@ -95,7 +96,8 @@ impl SwitchNodes {
     /// The heading, and for a run that goes on from another, srun's wait on the hosts that are ahead.
     fn opening(&self, proposal: &Proposal) -> Vec<Step> {
         let Proposal { cluster, seen, ref goal, .. } = *proposal;
-        let hops = self.behind(proposal).iter().any(|it| obstacles::changes_release(proposal, it.1));
+        let hops =
+            self.behind(proposal).iter().any(|it| obstacles::changes_release(proposal, it.1));
         let ahead = seen.set_up(&cluster.members).filter(|(member, host)| {
             hops && member.runs_slurm() && !host.lacks(goal.version) && !host.has_staged_slurm()
         });
@@ -121,7 +123,8 @@ impl SwitchNodes {
         let mut left = BTreeMap::<_, Vec<_>>::new();
         for (member, host) in self.behind(proposal).into_iter().filter(|_| !self.order.drains) {
             let reason = self.obstacle(proposal, member, host);
-            let reason = reason.unwrap_or("it shares a job with a node that keeps its Slurm".into());
+            let reason =
+                reason.unwrap_or("it shares a job with a node that keeps its Slurm".into());
             left.entry(reason).or_default().push(&member.host);
         }
         let lines = left.iter().map(|(why, hosts)| format!("\n  {}: {why}", hostlist::fold(hosts)));

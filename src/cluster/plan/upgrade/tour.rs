@@ -159,7 +159,10 @@ impl Operation for TendHosts {
 
     fn waits_for(&self, checked: &Checked) -> Option<String> {
         let Visit { host, .. } = self.visit.as_ref().filter(|it| it.round == Round::Await)?;
-        Some(format!("the jobs whose srun or salloc runs on {host}: {}", awaited::jobs(checked.seen)?))
+        Some(format!(
+            "the jobs whose srun or salloc runs on {host}: {}",
+            awaited::jobs(checked.seen)?
+        ))
     }
 
     fn next(&mut self, checked: &Checked) -> Result<Next> {

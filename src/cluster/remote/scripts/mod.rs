@@ -55,6 +55,8 @@ const PACKAGES: &str = concat!(
     include_str!("staging.sh"),
     include_str!("placing.sh"),
     include_str!("gates.sh"),
+    include_str!("waiting_sruns.sh"),
+    include_str!("late_plugins.sh"),
     include_str!("switch.sh"),
     include_str!("packages.sh")
 );
@@ -116,7 +118,12 @@ impl<'a> Scripts<'a> {
     }
 
     /// `staged` is the version that is to convert it.
-    pub fn database(self, action: DatabaseAction, folder: &str, staged: Option<Version>) -> Command {
+    pub fn database(
+        self,
+        action: DatabaseAction,
+        folder: &str,
+        staged: Option<Version>,
+    ) -> Command {
         use DatabaseAction::{Check, Compare, Interrupt, Room};
         let Cluster { name, slurm_user, .. } = self.cluster;
         let stage = staged.map(stage_of).unwrap_or_default();
@@ -128,14 +135,17 @@ impl<'a> Scripts<'a> {
         }
     }
 
-    /// `from` is the host's own release. A canary tries a job on `node`.
-    pub fn switch(self, switch: &Switch, from: Release, node: Option<&NodeRow>) -> Command {
+    /// `from` is the host's own version. A canary tries a job on `node`.
+    pub fn switch(self, switch: &Switch, from: Version, node: Option<&NodeRow>) -> Command {
         let Switch { to, holds_srun, backups, saves_state, is_canary } = switch;
-        let flags = [from >= Release::V23_11, from != to.release, *holds_srun && from != to.release];
+        let hands_over = from.release >= Release::V23_11;
+        let (loads_late, hops) = (from.release <= Release::V24_11, from.release != to.release);
+        let flags = [hands_over, loads_late, hops, *holds_srun && hops];
         let state = if *saves_state { &*self.cluster.state_dir.value } else { "" };
         let node = node.filter(|node| *is_canary && !node.partitions.is_empty());
         let trial = node.into_iter().flat_map(|it| [it.name.clone(), it.partitions.join(",")]);
         packages(PackagesAction::Switch, *to)
+            .arg(from.to_string())
             .args(flags.map(|flag| if flag { "yes" } else { "no" }))
             .args([&*self.cluster.slurm_user, backups.as_deref().unwrap_or_default(), state])
             .args(trial)
@@ -211,6 +221,11 @@ pub fn packages(action: PackagesAction, version: Version) -> Command {
 pub fn check_packages(version: Version, folder: Option<&str>) -> Command {
     let action = PackagesAction::Check.into();
     Command::script(PACKAGES, [action, &*version.to_string(), folder.unwrap_or_default()])
+}
+
+pub fn wake_steps() -> Command {
+    let script = concat!(include_str!("waiting_sruns.sh"), include_str!("wake_steps.sh"));
+    Command::script(script, [""; 0])
 }
 
 pub fn jobs(action: JobsAction) -> Command {

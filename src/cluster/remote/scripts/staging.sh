@@ -137,7 +137,7 @@ install_needs() {
     install_from needs --mark-auto --no-remove
 }
 
-# The packages' scripts would restart the daemons.
+# The packages' scripts would restart the daemons. Arguments: more options for apt.
 install_slurm() {
     for unit in slurmdbd slurmctld slurmd; do
         mkdir -p "/run/systemd/system/$unit.service.d"
@@ -145,7 +145,7 @@ install_slurm() {
     done
     systemctl daemon-reload
     status=0
-    install_from slurm --reinstall || status=$?
+    install_from slurm --reinstall "$@" || status=$?
     rm -f /run/systemd/system/slurm*.service.d/slurmforge-install.conf
     systemctl daemon-reload
     return $status

@@ -178,6 +178,7 @@ halt_daemons() {
     done
     [ -n "$daemons" ] || sleep 0.5
     within 20 is_settled || true
+    keep_late_plugins
     case $hands_over:$daemons in yes:*slurmctld*)
         signal slurmctld 7
         within 12000 is_parked slurmctld || fail "slurmctld has not answered a reload for ten minutes"
@@ -188,7 +189,7 @@ halt_daemons() {
 change_files() {
     put_back
     tidy_up
-    rm -f "$stage"/*.pid
+    rm -f "$stage"/*.pid "$stage/hidden"
     daemons=
     for daemon in slurmd slurmctld; do
         if systemctl is-active --quiet $daemon; then daemons="$daemons $daemon"; fi
@@ -231,12 +232,13 @@ restart_slurmdbd() {
     await_slurmdbd
 }
 
-# Arguments: whether the daemons can hand over, the release changes, and srun is to wait for the nodes,
-# each as yes or no. Then Slurm's user, the folder of the backups or "", the state folder or "", and
-# for a canary the arguments of try_job.
+# Arguments: the host's version, and as yes or no whether its daemons can hand over, its srun loads a
+# plugin late, the release changes, and the new srun is to wait for the nodes. Then Slurm's user, the
+# folder of the backups or "", the state folder or "", and for a canary the arguments of try_job.
 switch() {
-    hands_over=$1 changes_release=$2 holds_srun=$3 slurm_user=$4 backups=$5 state=$6 began=$(date +%s)
-    shift 6
+    from=$1 hands_over=$2 loads_late=$3 changes_release=$4 holds_srun=$5 slurm_user=$6 backups=$7 state=$8
+    shift 8
+    began=$(date +%s) exact=$(sed 's/^.*://; s/-.*//' "$stage/version")
     install_needs
     if [ -e "$stage/placed" ]; then
         [ ! -e "$stage/folders" ] || place
@@ -245,7 +247,9 @@ switch() {
     fi
     [ -z "$state" ] || save_state
     if [ -e $real_srun ]; then divert_srun; fi
-    install_slurm
+    # shellcheck disable=SC2046 # one word for each option
+    install_slurm $(sparing_hidden_names)
+    give_names_back_later
     tidy_up
     restart_slurmdbd
 }

@@ -96,8 +96,10 @@ impl Fleet {
             Slurmdbd => {
                 let conf = machine.on_disk();
                 let password = conf.files.slurmdbd.as_ref().and_then(|it| it.get("StoragePass"));
-                let is_converted =
-                    machine.database.release.is_none_or(|it| Some(it) == machine.staged_dbd.or(machine.release()));
+                let is_converted = machine
+                    .database
+                    .release
+                    .is_none_or(|it| Some(it) == machine.staged_dbd.or(machine.release()));
                 password == machine.db_password.as_deref() && is_converted
             }
             // The unit of the built-in role compares the stamps.

@@ -171,7 +171,11 @@ impl Hosts for Run<'_> {
             self.act(index)?;
             let is_through_slurm = matches!(
                 step,
-                Step::Drain { .. } | Step::Resume(_) | Step::Reserve(_) | Step::ReserveLater(_) | Step::Unreserve(_)
+                Step::Drain { .. }
+                    | Step::Resume(_)
+                    | Step::Reserve(_)
+                    | Step::ReserveLater(_)
+                    | Step::Unreserve(_)
             );
             assert!(
                 if is_through_slurm { self.fleet.active.is_some() } else { self.is_up(host) },

@@ -122,7 +122,9 @@ impl Run<'_> {
                 self.fleet.settle();
             }
             Action::Release => drop(machine.held.remove(&daemon)),
-            Action::Await | Action::AwaitBacklog => assert!(machine.state.runs(daemon), "{daemon} is awaited in vain"),
+            Action::Await | Action::AwaitBacklog => {
+                assert!(machine.state.runs(daemon), "{daemon} is awaited in vain")
+            }
             Action::Reconfigure => self.fleet.reconfigure(Some(host)),
             Action::Reload | Action::Defer => {
                 self.fleet.reload(host, daemon, true);

@@ -138,20 +138,22 @@ impl Story {
                 Request::Apply(options, Selection::whole(limit.clone()))
             }
             Command::Rollback => Request::Rollback,
-            Command::Upgrade | Command::DrainingUpgrade | Command::Patch => Request::Upgrade(Order {
-                budget: Budget::Nodes(1),
-                max_failures: 1,
-                staging: Default::default(),
-                own_work: OwnWork { playbook: None, reboots: patches, updates_system: patches },
-                drains: matches!(command, Command::DrainingUpgrade),
-                accepts_outage: false,
-                dispensable_plugins: Vec::new(),
-                targets: None,
-                limit: limit.clone(),
-                is_forced: false,
-                by: "admin".into(),
-                at: Default::default(),
-            }),
+            Command::Upgrade | Command::DrainingUpgrade | Command::Patch => {
+                Request::Upgrade(Order {
+                    budget: Budget::Nodes(1),
+                    max_failures: 1,
+                    staging: Default::default(),
+                    own_work: OwnWork { playbook: None, reboots: patches, updates_system: patches },
+                    drains: matches!(command, Command::DrainingUpgrade),
+                    accepts_outage: false,
+                    dispensable_plugins: Vec::new(),
+                    targets: None,
+                    limit: limit.clone(),
+                    is_forced: false,
+                    by: "admin".into(),
+                    at: Default::default(),
+                })
+            }
             Command::Abort => Request::AbortUpgrade,
             Command::RotateKey(behind) => {
                 Request::RotateKey { behind: behind.iter().map(|&it| it.into()).collect() }

@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 
+use super::Fleet;
 use super::fleet::Backup;
 use super::run::Run;
-use super::Fleet;
 use crate::cluster::basics::Daemon::{Database, Munge, Slurmctld, Slurmd, Slurmdbd};
 use crate::cluster::basics::{Action, HostName, paths};
 use crate::cluster::checks::Checked;
@@ -155,7 +155,9 @@ impl Fleet {
             Question::QueueIsUnchanged(_) if *jobs != self.job_ids() => {
                 Err("the queue has changed since the backup")
             }
-            Question::NewController(_) if self.is_new_release_unfit => Err("it cannot read the state"),
+            Question::NewController(_) if self.is_new_release_unfit => {
+                Err("it cannot read the state")
+            }
             Question::OwnPlugins if self.machines[host].has_own_plugin => Ok("site.so\n".into()),
             Question::Survivors | Question::Sessions => {
                 let ids = self.jobs.iter().map(|(job, _)| &job.id);
