@@ -238,7 +238,8 @@ impl Cluster {
         loop {
             let nodes = self.machines.iter().map(|it| {
                 let due = waves::Standing::Due { is_in_service: true };
-                let standing = if it.is_done { waves::Standing::Proven } else { due };
+                let standing =
+                    if it.is_done { waves::Standing::Proven { is_in_service: true } } else { due };
                 waves::Node { standing, kind: 0, is_staging: false }
             });
             let wave = waves::next(&nodes.collect_vec(), &self.nodes_of_jobs(), BUDGET).nodes;
@@ -292,7 +293,7 @@ fn the_window_keeps_its_budget_and_costs_under_half_of_fixed_batches() {
         });
     assert!(window.0 * 2 < batches.0 && window.1 * 2 < batches.1, "{window:?} beside {batches:?}");
     assert!(window.0 * 2 < loose.0 && window.1 < loose.1, "{window:?} beside {loose:?}");
-    assert!(window.1 * 3 < unfilled.1 * 2, "{window:?} beside {unfilled:?}");
+    assert!(window.0 <= unfilled.0 && window.1 * 2 < unfilled.1, "{window:?} beside {unfilled:?}");
 }
 
 #[test]

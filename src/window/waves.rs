@@ -11,9 +11,11 @@ pub enum Standing {
     Due {
         is_in_service: bool,
     },
-    /// It has the new Slurm, and takes jobs.
-    Proven,
-    /// It has the new Slurm, and is out of service or out of reach.
+    /// It has the new Slurm.
+    Proven {
+        is_in_service: bool,
+    },
+    /// It has the new Slurm, and has failed or is out of reach.
     Switched,
     /// It keeps the old one.
     Stays,
@@ -55,7 +57,13 @@ pub fn next(nodes: &[Node], jobs: &[Vec<usize>], budget: Budget) -> Wave {
     let is_staging = |group: &&Group| group.nodes.iter().any(|&it| nodes[it].is_staging);
     let mut trial = groups.iter().filter(is_staging).collect_vec();
     if trial.is_empty() {
-        let proven = nodes.iter().filter(|it| it.standing == Standing::Proven);
+        let can_prove =
+            nodes.iter().filter(|it| it.standing == Standing::Due { is_in_service: true });
+        let can_prove: HashSet<_> = can_prove.map(|it| it.kind).collect();
+        let proven = nodes.iter().filter(|it| match it.standing {
+            Standing::Proven { is_in_service } => is_in_service || !can_prove.contains(&it.kind),
+            _ => false,
+        });
         let mut covered: HashSet<_> = proven.map(|it| it.kind).collect();
         trial.extend(groups.iter().filter(|group| {
             let before = covered.len();
@@ -104,12 +112,12 @@ fn groups(nodes: &[Node], jobs: &[Vec<usize>]) -> Vec<Group> {
 mod tests {
     use super::*;
 
-    /// A word for each node: `d`ue, `o`ut of service and due, `p`roven or `s`taying, with `'` for
+    /// A word for each node: `d`ue, `o`ut of service and due, `p`roven, `q` for that and out of service, or `s`taying, with `'` for
     /// another kind and `*` for staging.
     fn wave(words: &str, jobs: &[&[usize]], budget: usize) -> (Vec<usize>, bool) {
         let nodes = words.split(' ').map(|word| Node {
             standing: match &word[..1] {
-                "p" => Standing::Proven,
+                letter @ ("p" | "q") => Standing::Proven { is_in_service: letter == "p" },
                 "s" => Standing::Stays,
                 letter => Standing::Due { is_in_service: letter == "d" },
             },
@@ -126,6 +134,12 @@ mod tests {
         assert_eq!(wave("o d d d' d'", &[&[1], &[3], &[4]], 9), (vec![2, 3], true));
         assert_eq!(wave("o d p d' d'", &[&[1]], 9), (vec![3], true));
         assert_eq!(wave("o d p p' d'", &[&[1]], 9), (vec![0, 1, 4], false));
+    }
+
+    #[test]
+    fn a_drained_canary_counts_only_if_its_whole_kind_is_drained() {
+        assert_eq!(wave("q o o", &[], 9), (vec![1, 2], false));
+        assert_eq!(wave("q o d", &[], 9), (vec![2], true));
     }
 
     #[test]

@@ -34,6 +34,8 @@ pub const BUILDS: &str = "/var/lib/slurmforge-packages";
 
 /// A folder for each version of Slurm that an upgrade has downloaded and unpacked.
 pub const STAGED: &str = "/var/cache/slurmforge/staged";
+/// While a host has a new Slurm's files, and its switch has not ended.
+pub const UNFINISHED_SWITCH: &str = "/var/cache/slurmforge/staged/unfinished";
 
 /// The regular dumps of the database, on its host and on the one that keeps copies.
 pub const DUMPS: &str = "/var/backups/slurm-accounting";
@@ -47,7 +49,7 @@ pub const LOGIN_RULES: &str = "/etc/ssh/slurmforge";
 pub const SSSD: &str = "/etc/sssd/sssd.conf";
 
 /// Each shows that an optional part has been set up on a host, or that an upgrade is at work there.
-pub const TRACES: &[&str] = &[LOGIN_RULES, SSSD, STAGED];
+pub const TRACES: &[&str] = &[LOGIN_RULES, SSSD, STAGED, UNFINISHED_SWITCH];
 
 pub const fn of(file: File) -> &'static str {
     file.path()

@@ -28,8 +28,7 @@ pub fn settings(goal: &Goal) -> Vec<Setting> {
 pub fn need(member: &Member, host: &HostState, seen: &Observation, goal: &Goal) -> Need {
     let mut need = Need::default();
     let version = goal.wanted_version();
-    if let Some(own) = host.slurm_version.filter(|own| member.runs_slurm() && !version.admits(*own))
-    {
+    if let Some(own) = host.slurm_version.filter(|_| member.runs_slurm() && host.lacks(version)) {
         need.slurm = true;
         need.changes.push(format!("Slurm {own} -> {version}"));
     }

@@ -1,7 +1,7 @@
 //! What the cluster would look like after a step. With this, a dry run goes through every round of
 //! an operation. The simulator holds it to what the steps really do.
 
-use super::{Mark, Step, Task};
+use super::{Mark, Step, Switch, Task};
 use crate::cluster::basics::{Action, Daemon, HostName, NodeName, paths};
 use crate::cluster::model::Cluster;
 use crate::cluster::state::{Answer, DaemonState, HostFile, HostState, Observation, Update};
@@ -61,6 +61,7 @@ impl Observation {
                 for update in updates {
                     self.on([&update.host], |host| {
                         host.slurm_version = version;
+                        host.traces.remove(paths::UNFINISHED_SWITCH);
                         host.expect(Daemon::Slurmd, Action::Restart);
                     });
                     self.updates.insert(update.host.node_name(), Update::Running);
@@ -179,12 +180,12 @@ impl HostState {
 
     fn expect_task(&mut self, task: &Task) {
         match task {
-            Task::InstallSlurm(version) => self.slurm_version = Some(*version),
             Task::StageSlurm(_) | Task::HoldSrun(_) => drop(self.traces.insert(paths::STAGED)),
             Task::Unstage => drop(self.traces.remove(paths::STAGED)),
-            Task::SwitchSlurm(switch) => {
-                self.slurm_version = Some(switch.to);
-                self.traces.insert(paths::STAGED);
+            Task::InstallSlurm(to) | Task::SwitchSlurm(Switch { to, .. }) => {
+                self.slurm_version = Some(*to);
+                self.traces.remove(paths::UNFINISHED_SWITCH);
+                self.traces.extend(matches!(task, Task::SwitchSlurm(_)).then_some(paths::STAGED));
             }
             Task::ConvertCopy(..) => self.expect(Daemon::Slurmdbd, Action::Stop),
             Task::SwitchDatabase(..) | Task::TakeBackDatabase(_) => {

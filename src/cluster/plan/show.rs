@@ -172,6 +172,7 @@ impl Task {
                 "return to the old slurmdbd, unless that would lose a record"
             }
             Self::ProveDump(_) => "restore the dump on trial",
+            Self::CompareDatabase(_) => "compare the database with the dump once more",
             Self::RestoreDatabase(_) => "restore the database",
             Self::RestoreState(_) => "restore the state",
             Self::StopIfQueueIsEmpty => "stop slurmctld if no job is left",

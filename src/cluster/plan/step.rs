@@ -147,6 +147,8 @@ pub enum Task {
     TakeBackDatabase(String),
     /// Restores the dump under another name.
     ProveDump(String),
+    /// Fails if the database has records that the dump lacks.
+    CompareDatabase(String),
     RestoreDatabase(String),
     /// Brings one of the regular dumps to the database's host, and restores it.
     LoadDump(Dump, Replacing),

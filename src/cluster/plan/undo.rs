@@ -107,6 +107,8 @@ impl Operation for UndoUpgrade {
                 let is_first = upgrade.phase != Phase::Halted;
                 steps.extend(is_first.then(|| converge::partitions::note_all_closed(checked)));
                 if is_first && seen.active_controller(cluster).is_some() {
+                    // The proof may have taken hours.
+                    steps.push(Step::task(Task::CompareDatabase(folder()), cluster.dbd()));
                     let standbys = cluster.controllers().filter(|it| it.host != owner.host);
                     steps.push(Step::service(Slurmctld, Action::Stop, standbys));
                     steps.push(Step::task(Task::StopIfQueueIsUnchanged(folder()), [owner]));

@@ -200,9 +200,10 @@ impl HostState {
         self.traces.contains(paths::STAGED)
     }
 
-    /// Whether its Slurm is another than `version`.
+    /// Whether its Slurm is another than `version`, or is halfway between two.
     pub fn lacks(&self, version: Version) -> bool {
         self.slurm_version.is_some_and(|own| !version.admits(own))
+            || self.traces.contains(paths::UNFINISHED_SWITCH)
     }
 
     pub fn may_have_jobs(&self) -> bool {

@@ -79,6 +79,8 @@ pub struct Rollout {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tour {
     pub own_work: OwnWork,
+    /// The hosts that any of its runs was for.
+    pub hosts: BTreeSet<HostName>,
     pub done: BTreeSet<HostName>,
 }
 

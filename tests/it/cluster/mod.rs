@@ -15,4 +15,5 @@ mod policy;
 mod rehearsal;
 mod sources;
 mod status;
+mod switch;
 mod upgrade;

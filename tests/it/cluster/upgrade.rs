@@ -22,6 +22,9 @@ slurm_version: '24.11'
 slurm_config: { SlurmctldTimeout: 10, MessageTimeout: 5 }
 ";
 
+/// Debian builds 26.05 without PMIx.
+pub const UPGRADE: &[&str] = &["upgrade", "--without-plugin", "mpi_pmix"];
+
 const VARS: &str = "group_vars/all.yml";
 
 /// Logs the nodes that are drained or reserved, as Slurm sees them.
@@ -33,7 +36,7 @@ const HISTORY: &str = "sacct -a -X -D -n -P -S 2020-01-01 -o jobid,jobname,eligi
 
 /// Runs a command, and kills it once it has printed `text`.
 #[track_caller]
-fn kill_at(lab: &Lab, args: &[&str], text: &str) {
+pub fn kill_at(lab: &Lab, args: &[&str], text: &str) {
     let (reader, writer) = std::io::pipe().unwrap();
     let mut command = lab.command(args);
     command.stdin(Stdio::null()).stdout(writer.try_clone().unwrap()).stderr(writer);
@@ -58,7 +61,7 @@ fn occupy(lab: &Lab, node: &str) -> String {
     job
 }
 
-fn version(lab: &Lab, host: &str) -> String {
+pub fn version(lab: &Lab, host: &str) -> String {
     lab.sh(host, "sinfo --version | grep -o '[0-9][0-9][.][0-9][0-9]' | head -n 1")
 }
 
@@ -70,24 +73,30 @@ fn refuses_and_rolls_back(lab: &Lab, newer: &str) {
     assert_has(&lab.forge(&["upgrade"]).exits(1), "knl_generic");
     lab.edit(VARS, ", NodeFeaturesPlugins: knl_generic", "");
     assert_has(&lab.forge(&["upgrade", "--limit", "g1"]).exits(1), "is outside --limit");
-    assert_has(&lab.forge(&["upgrade", "--check"]).success(), "Control plane: Slurm 24.11");
+    assert_has(
+        &lab.forge(&[UPGRADE, &["--check"]].concat()).success(),
+        "Control plane: Slurm 24.11",
+    );
     lab.slurm("test ! -e /var/lib/slurmforge/journal.json");
 
-    kill_at(lab, &["upgrade"], "converts the database");
+    kill_at(lab, UPGRADE, "on the converted copy");
     assert_has(&lab.forge(&["apply"]).exits(1), "has not finished");
-    lab.sh("ctl2", "cd /var/lib/slurmforge/backups/* && mv database.sql aside");
+    assert_has(&lab.as_checked(&["rollback"]), "runs Slurm 24.11");
+    lab.slurm("sacctmgr show config | grep -q 'SLURMDBD_VERSION *= 24.11'");
+
+    kill_at(lab, UPGRADE, "switch to Slurm");
+    let newest = "cd $(ls -d /var/lib/slurmforge/backups/* | tail -n 1)";
+    lab.sh("ctl2", &format!("{newest} && mv database.sql aside"));
     assert_has(&lab.forge(&["rollback"]).exits(1), "database.sql is missing");
-    lab.sh("ctl2", "sacctmgr -n show cluster | grep -q . && cd /var/lib/slurmforge/backups/* && mv aside database.sql");
+    lab.sh("ctl2", &format!("{newest} && mv aside database.sql"));
     assert_has(&lab.as_checked(&["rollback"]), "runs Slurm 24.11");
     assert_eq!([version(lab, "ctl1"), version(lab, "ctl2")], ["24.11"; 2]);
 }
 
-fn upgrades_through_kills(lab: &Lab, newer: &str) {
-    for text in ["stop slurmdbd", "stop slurmctld", "let slurmctld start"] {
-        kill_at(lab, &["upgrade"], text);
-    }
-    kill_at(lab, &["upgrade"], "g1 waits for job");
-    assert_eq!(lab.slurm("ls /var/lib/slurmforge/backups | wc -l"), "2");
+fn drains_for_a_release(lab: &Lab, newer: &str) {
+    let draining = &[UPGRADE, &["--drain"]].concat();
+    kill_at(lab, draining, "g1 waits for job");
+    assert_eq!(lab.slurm("ls /var/lib/slurmforge/backups | wc -l"), "3");
     assert_has(&lab.forge(&["status"]), "g1 waits for job");
     lab.apply();
     assert_eq!([version(lab, "ctl1"), version(lab, "g2")], [newer, "24.11"]);
@@ -99,8 +108,8 @@ fn upgrades_through_kills(lab: &Lab, newer: &str) {
     }
     assert_has(&lab.forge(&["rollback"]).exits(1), "since the backup");
     std::thread::scope(|scope| {
-        let run = scope.spawn(|| lab.forge(&["upgrade"]));
-        lab.wait_for("ctl2", "sinfo -h -R | grep -q 'slurmforge: upgrade'");
+        let run = scope.spawn(|| lab.forge(draining));
+        lab.wait_for("ctl2", "scontrol show reservation | grep -q slurmforge-");
         lab.sh("ctl1", "systemctl stop slurmctld");
         lab.sh("g1", "touch /tmp/end");
         lab.sh("g2", "touch /tmp/end");
@@ -111,7 +120,7 @@ fn upgrades_through_kills(lab: &Lab, newer: &str) {
     lab.wait_for("ctl2", &format!("{HISTORY} | grep -q '^{job}|wrap|2.*|COMPLETED'"));
     lab.apply();
     assert_eq!(["g1", "g2", "g3"].map(|node| version(lab, node)), [newer; 3]);
-    assert_eq!(lab.slurm("scontrol show config | grep -c 'Timeout *= 65533' || true"), "0");
+    assert_eq!(lab.slurm("scontrol show config | grep -c 'MaxDBDMsgs *= 1000000' || true"), "0");
 }
 
 fn rotates_the_key(lab: &Lab) {
@@ -142,15 +151,13 @@ fn rotates_the_key(lab: &Lab) {
 }
 
 fn rolls_a_playbook_and_a_setting(lab: &Lab) {
-    let play =
-        |task| format!("- hosts: g1:g2:ctl1\n  gather_facts: false\n  tasks: [shell: {task}]\n");
+    let play = |task| format!("- hosts: g1:g2\n  gather_facts: false\n  tasks: [shell: {task}]\n");
     let path = lab.sandbox.path("work.yml");
     let run = ["upgrade", "--run", path.to_str().unwrap()];
     lab.sandbox.write("work.yml", play("echo no firmware >&2; false"));
     let tagged = lab.sandbox.finish(lab.command(&run).env("ANSIBLE_RUN_TAGS", "bios"));
     assert_has(&tagged.exits(1), "only a part of");
     let stopped = lab.forge(&run).exits(2);
-    assert_has(&stopped, "work.yml is not run on ctl1");
     assert_has(&stopped, "The rollout has stopped");
     assert_eq!(lab.slurm("sinfo -h -N -n g1,g2 -t drain -o %E | grep -c 'upgrade failed'"), "1");
 
@@ -202,7 +209,7 @@ fn upgrades_rollbacks_and_key_rotations_lose_no_job() {
     let held = lab.submit("--hold", "true");
 
     refuses_and_rolls_back(lab, newer);
-    upgrades_through_kills(lab, newer);
+    drains_for_a_release(lab, newer);
     rotates_the_key(lab);
     rolls_a_playbook_and_a_setting(lab);
     rolls_a_driver(lab);

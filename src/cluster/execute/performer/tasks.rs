@@ -53,6 +53,9 @@ impl Performer<'_> {
                 return Ok(self.on_all(hosts, take_back).await);
             }
             Task::ProveDump(folder) => scripts.database(DatabaseAction::Prove, folder, None),
+            Task::CompareDatabase(folder) => {
+                scripts.database(DatabaseAction::Compare, folder, None)
+            }
             Task::RestoreDatabase(folder) => {
                 scripts.database(DatabaseAction::Restore, folder, None)
             }

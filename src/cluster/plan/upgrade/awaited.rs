@@ -12,7 +12,10 @@ use crate::slurm::output::describe_jobs;
 /// Those of the last answers that are still in the queue, in words.
 pub fn jobs(seen: &Observation) -> Option<String> {
     let ids: HashSet<_> = seen.answers.iter().flat_map(Answer::job_ids).collect();
-    let jobs = seen.queue.as_ref()?.jobs.iter().filter(|job| ids.contains(&*job.id)).collect_vec();
+    let Some(queue) = &seen.queue else {
+        return (!ids.is_empty()).then(|| "no controller says whether they have ended".into());
+    };
+    let jobs = queue.jobs.iter().filter(|job| ids.contains(&*job.id)).collect_vec();
     (!jobs.is_empty()).then(|| describe_jobs(&jobs))
 }
 

@@ -69,7 +69,10 @@ impl UpgradeControlPlane {
                 // A round later, since they read the version from the hosts.
                 None => {
                     let roles = Step::task(Task::RebuildForSlurm, cluster.control_plane());
-                    (Phase::Started, vec![roles, await_backlog(checked)])
+                    (
+                        Phase::Started,
+                        [restart(checked), vec![roles, await_backlog(checked)]].concat(),
+                    )
                 }
             },
             Phase::Started => {
@@ -132,7 +135,7 @@ fn convert(checked: &Checked, upgrade: &ControlPlaneUpgrade) -> Vec<Step> {
     let Some((dbd, host)) = seen.reached(cluster.dbd()).next() else { return Vec::new() };
     let (folder, to) = (|| upgrade.backups.clone(), upgrade.to);
     vec![
-        Step::task(Task::StageSlurm(to), Some(dbd).filter(|_| !host.has_staged_slurm())),
+        Step::task(Task::StageSlurm(to), [dbd]),
         Step::service(Slurmdbd, Action::Release, Some(dbd).filter(|_| !host.runs(Slurmdbd))),
         Step::task(Task::ConvertCopy(folder(), to), [dbd]),
         Step::task(Task::SwitchDatabase(folder(), to), [dbd]),
@@ -194,7 +197,7 @@ impl Operation for UpgradeControlPlane {
     }
 
     fn advice(&self) -> &'static str {
-        "The control plane's upgrade has stopped. `slurmforge upgrade` goes on with it, and `slurmforge rollback` undoes it if that loses nothing."
+        "The control plane's upgrade has stopped, and the standbys may be down. `slurmforge upgrade` goes on with it, and `slurmforge rollback` undoes it if that loses nothing."
     }
 }
 

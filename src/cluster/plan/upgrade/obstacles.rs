@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use anyhow::Result;
 use itertools::Itertools;
 
 use crate::cluster::basics::{Daemon, NodeName};
@@ -47,19 +48,25 @@ pub fn of_host(proposal: &Proposal, member: &Member, host: &HostState) -> Option
 
 const STEP_MANAGERS: &str = "a job's old slurmstepd would manage the steps of a new srun";
 
-pub fn of_answers(answers: &[Answer]) -> HashMap<NodeName, String> {
-    let found =
-        answers.iter().flat_map(|Answer { host, question, result }| match (question, result) {
-            (Question::StepManagers, Ok(lists)) => {
-                let nodes = lists.lines().flat_map(hostlist::expand).flatten();
-                nodes.map(|node| (node.into(), STEP_MANAGERS.into())).collect()
+/// Fails if the controller has not said which jobs manage their own steps.
+pub fn of_answers(answers: &[Answer]) -> Result<HashMap<NodeName, String>> {
+    let mut found = HashMap::new();
+    for Answer { host, question, result } in answers {
+        match (question, result.clone()) {
+            (Question::StepManagers, lists) => {
+                let nodes = hostlist::expand(&lists?.lines().join(","))?;
+                found.extend(nodes.into_iter().map(|node| (node.into(), STEP_MANAGERS.into())));
             }
-            (_, Ok(plugins)) if plugins.trim().is_empty() => Vec::new(),
+            (_, Ok(plugins)) if plugins.trim().is_empty() => {}
             (_, Ok(plugins)) => {
                 let plugins = plugins.lines().join(" and ");
-                vec![(host.node_name(), format!("the SPANK plugin {plugins} must be rebuilt"))]
+                found.insert(
+                    host.node_name(),
+                    format!("the SPANK plugin {plugins} must be rebuilt"),
+                );
             }
-            (_, Err(error)) => vec![(host.node_name(), error.message.clone())],
-        });
-    found.collect()
+            (_, Err(error)) => drop(found.insert(host.node_name(), error.message.clone())),
+        }
+    }
+    Ok(found)
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use itertools::Itertools;
 
 use super::scope::Scope;
-use super::{Order, check_reach, offer};
+use super::{Order, check_reach, obstacles, offer};
 use crate::cluster::basics::{Daemon, Version};
 use crate::cluster::checks::{Checked, Intent, Proposal, fold, no_cluster, takeover};
 use crate::cluster::goal::{driver, due, lint};
@@ -193,6 +193,7 @@ fn check_control_plane(
             .with_hint("start it with `slurmforge apply`")
     }));
     found.extend(laggards(proposal, to));
+    found.extend(busy_control_plane(proposal, order));
     let findings = slurm::findings_of_upgrade(&goal.config.files, goal.release(), to.release);
     found.extend(lint::placed(cluster, findings, to.release));
     let storage = goal.config.files.slurmdbd.as_ref().and_then(|it| it.get("StorageHost"));
@@ -202,6 +203,24 @@ fn check_control_plane(
             .with_hint("an upgrade needs it on the host of slurmdbd")
     }));
     found
+}
+
+/// A host's packages move together, so such a node cannot wait for the rollout.
+fn busy_control_plane(proposal: &Proposal, order: &Order) -> Diagnostics {
+    let Proposal { cluster, seen, .. } = *proposal;
+    let jobs = || seen.queue.iter().flat_map(|queue| &queue.jobs);
+    let busy = seen.reached(cluster.control_plane());
+    fold(busy.filter(|(it, _)| jobs().any(|job| job.is_on(&it.name))).filter_map(
+        |(member, host)| {
+            let asked = order.drains.then(|| "--drain asks for empty nodes".into());
+            let reason = asked.or_else(|| obstacles::of_host(proposal, member, host))?;
+            let message = format!("has jobs and must change with the controllers, but {reason}");
+            Some((
+                member,
+                Diagnostic::error(message).with_hint("drain it, and upgrade once it is empty"),
+            ))
+        },
+    ))
 }
 
 /// Why Slurm cannot go from one release to the other in one upgrade.

@@ -2,7 +2,7 @@
 //!
 //! It needs no journal, since each host shows its version. What it leaves is for the rollout.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
@@ -19,16 +19,20 @@ use crate::window::waves::{self, Node, Standing, Wave};
 
 pub struct SwitchNodes {
     order: Rc<Order>,
+    /// Whether this wave's questions have been answered.
     has_asked: bool,
-    /// From the hosts' answers, once the first wave is planned.
-    obstacles: Option<HashMap<NodeName, String>>,
+    /// The hosts that have named their plugins.
+    questioned: HashSet<HostName>,
+    /// From the answers so far.
+    obstacles: HashMap<NodeName, String>,
     /// Those that this run has tried.
     tried: Vec<HostName>,
 }
 
 impl SwitchNodes {
     pub fn new(order: Rc<Order>) -> Self {
-        Self { order, has_asked: false, obstacles: None, tried: Vec::new() }
+        let (questioned, obstacles, tried) = Default::default();
+        Self { order, has_asked: false, questioned, obstacles, tried }
     }
 
     /// The nodes within the limit that lack the version.
@@ -42,19 +46,20 @@ impl SwitchNodes {
         let has_failed = proposal.seen.failed.contains(&member.host);
         (has_failed.then(|| "it has failed in this run".into()))
             .or_else(|| obstacles::of_host(proposal, member, host))
-            .or_else(|| self.obstacles.as_ref()?.get(&member.name).cloned())
+            .or_else(|| self.obstacles.get(&member.name).cloned())
     }
 
-    fn questions(&self, proposal: &Proposal) -> Vec<(HostName, Question)> {
+    fn questions(&mut self, proposal: &Proposal) -> Vec<(HostName, Question)> {
         let hopping = self.behind(proposal).into_iter().filter(|(member, host)| {
             obstacles::changes_release(proposal, host)
                 && self.obstacle(proposal, member, host).is_none()
         });
-        let mut asked =
-            hopping.map(|(it, _)| (it.host.clone(), Question::OwnPlugins)).collect_vec();
-        let console = proposal.seen.consoles(proposal.cluster).next().filter(|_| !asked.is_empty());
-        asked.extend(console.map(|host| (host.clone(), Question::StepManagers)));
-        asked
+        let hopping = hopping.map(|(member, _)| member.host.clone()).collect_vec();
+        let console =
+            proposal.seen.consoles(proposal.cluster).next().filter(|_| !hopping.is_empty());
+        let new = hopping.into_iter().filter(|host| self.questioned.insert(host.clone()));
+        let of_jobs = console.map(|host| (host.clone(), Question::StepManagers));
+        new.map(|host| (host, Question::OwnPlugins)).chain(of_jobs).collect()
     }
 
     fn wave<'a>(&self, proposal: &Proposal<'a>) -> Result<(Vec<&'a Member>, bool)> {
@@ -64,10 +69,12 @@ impl SwitchNodes {
         let kinds = scope::kinds(proposal);
         let nodes = queue.nodes.iter().map(|(name, row)| {
             let standing = match seen.set_up(members.get(name).copied()).next() {
-                Some((_, host)) if !host.lacks(goal.version) => match row.state.is_in_service() {
-                    true => Standing::Proven,
-                    false => Standing::Switched,
-                },
+                Some((member, host)) if !host.lacks(goal.version) => {
+                    match (seen.failed.contains(&member.host), row.state.is_in_service()) {
+                        (true, _) => Standing::Switched,
+                        (false, is_in_service) => Standing::Proven { is_in_service },
+                    }
+                }
                 Some((member, host))
                     if self.order.limit.admits(member)
                         && self.obstacle(proposal, member, host).is_none() =>
@@ -145,13 +152,6 @@ impl Operation for SwitchNodes {
     }
 
     fn next(&mut self, checked: &Checked) -> Result<Next> {
-        if self.order.drains || self.behind(checked).is_empty() {
-            return Ok(Next::Finish(self.closing(checked)));
-        }
-        if !std::mem::replace(&mut self.has_asked, true) {
-            return Ok(Next::Ask(self.questions(checked)));
-        }
-        self.obstacles.get_or_insert_with(|| obstacles::of_answers(&checked.seen.answers));
         let failed = self.tried.iter().filter(|it| checked.seen.failed.contains(*it)).collect_vec();
         if failed.len() >= self.order.max_failures {
             return Ok(Next::GiveUp(vec![Step::note(format!(
@@ -161,6 +161,14 @@ impl Operation for SwitchNodes {
                 hostlist::fold(failed)
             ))]));
         }
+        if self.order.drains || self.behind(checked).is_empty() {
+            return Ok(Next::Finish(self.closing(checked)));
+        }
+        self.has_asked = !self.has_asked;
+        if self.has_asked {
+            return Ok(Next::Ask(self.questions(checked)));
+        }
+        self.obstacles.extend(obstacles::of_answers(&checked.seen.answers)?);
         let (wave, is_canary) = self.wave(checked)?;
         if wave.is_empty() {
             return Ok(Next::Finish(self.closing(checked)));

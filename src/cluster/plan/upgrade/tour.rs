@@ -17,7 +17,7 @@ use crate::cluster::goal::Departed;
 use crate::cluster::model::{Cluster, Duty, Member};
 use crate::cluster::plan::{HostWork, Next, Operation, Step, Task, converge, summary};
 use crate::cluster::state::journal::{Journal, Tour};
-use crate::cluster::state::{Observation, Question};
+use crate::cluster::state::{Answer, Observation, Question};
 use crate::diagnostic::Diagnostic;
 use crate::slurm::hostlist;
 
@@ -57,10 +57,17 @@ impl TendHosts {
         Self { is_before_nodes: false, ..Self::before_nodes(order) }
     }
 
-    fn journal(&self, seen: &Observation, done: Option<&HostName>) -> Journal {
-        let mut journal = seen.journal.clone();
-        let begun = || Tour { own_work: self.order.own_work.clone(), done: Default::default() };
-        journal.tour.get_or_insert_with(begun).done.extend(done.cloned());
+    /// With the hosts that this run is for.
+    fn journal(
+        &self,
+        Proposal { cluster, seen, .. }: &Proposal,
+        done: Option<&HostName>,
+    ) -> Journal {
+        let (mut journal, own_work) = (seen.journal.clone(), self.order.own_work.clone());
+        let tour = journal.tour.get_or_insert(Tour { own_work, hosts: [].into(), done: [].into() });
+        let due = |it: &&Member| self.order.work_on(cluster, &seen.journal, it).is_some();
+        tour.hosts.extend(cluster.members.iter().filter(due).map(|it| it.host.clone()));
+        tour.done.extend(done.cloned());
         journal
     }
 
@@ -129,7 +136,15 @@ impl TendHosts {
             )));
             return Next::GiveUp(steps);
         }
-        if seen.journal.tour.is_some() {
+        let open = seen.journal.tour.iter().flat_map(|tour| tour.hosts.difference(&tour.done));
+        let outside =
+            open.filter_map(|it| cluster.member(it)).filter(|it| !self.order.limit.admits(it));
+        let outside = hostlist::fold(outside.map(|member| &member.host));
+        if !outside.is_empty() {
+            steps.push(Step::note(format!(
+                "The same command without --limit goes on with {outside}."
+            )));
+        } else if seen.journal.tour.is_some() {
             let mut journal = seen.journal.clone();
             journal.tour = None;
             steps.push(Step::save(journal));
@@ -172,7 +187,7 @@ impl Operation for TendHosts {
         else {
             let has_begun = seen.journal.tour.is_some();
             if self.is_before_nodes && !has_begun && !self.due(checked).is_empty() {
-                return Ok(Next::Steps(vec![Step::save(self.journal(seen, None))]));
+                return Ok(Next::Steps(vec![Step::save(self.journal(checked, None))]));
             }
             return Ok(self.begin_visit(checked).unwrap_or_else(|| match self.is_before_nodes {
                 true => Next::Finish(Vec::new()),
@@ -182,6 +197,13 @@ impl Operation for TendHosts {
         let (round, steps) = match visit.round {
             Round::Await => {
                 awaited::unanswered(seen).into_result()?;
+                // Others may have begun meanwhile.
+                if !seen.is_forecast
+                    && seen.answers.iter().flat_map(Answer::job_ids).next().is_some()
+                {
+                    self.visit = Some(visit);
+                    return Ok(Next::Ask(vec![(member.host.clone(), Question::Sessions)]));
+                }
                 let round = if member.is_control_plane() { Round::Prepare } else { Round::Work };
                 (Some(round), vec![Step::heading(&*member.host)])
             }
@@ -194,7 +216,7 @@ impl Operation for TendHosts {
                 }
             },
             Round::Return => {
-                let mut steps = vec![Step::save(self.journal(seen, Some(&member.host)))];
+                let mut steps = vec![Step::save(self.journal(checked, Some(&member.host)))];
                 steps.extend(converge::steps(checked));
                 steps.extend(member.is(Duty::Dbd).then(|| await_backlog(checked)));
                 (member.is(Duty::Dbd).then_some(Round::LiftOverlay), steps)

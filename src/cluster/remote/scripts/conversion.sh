@@ -12,8 +12,8 @@ is_paused() {
 
 end_pause() {
     systemctl stop slurmforge-backlog slurmforge-trial 2>/dev/null || true
+    rm -rf "$folder/converted" $pause $work
     sql -e "DROP DATABASE IF EXISTS $trial; DROP USER IF EXISTS $trial@localhost" || true
-    rm -rf $pause $work "$folder/converted"
     systemctl daemon-reload
     systemctl reset-failed slurmdbd 2>/dev/null || true
     systemctl start slurmdbd
@@ -71,8 +71,9 @@ configure_trial() {
             "StorageUser=$trial" "StoragePass=Aa-$password" "StorageLoc=$trial"
     } >$work/slurmdbd.conf
     : >$work/log
-    chown "$slurm_user" $work/slurmdbd.conf $work/log
-    chown "$slurm_user" $work
+    : >$work/pid
+    chown "$slurm_user" $work/slurmdbd.conf $work/log $work/pid
+    chmod 711 $work
 }
 
 convert_copy() {

@@ -117,10 +117,10 @@ restart_database() {
     (launch start && await) 2>/dev/null || true
 }
 
-# Fails once the backlog has not shrunk for a while.
+# Until it fits the smallest limit ten times. Fails once it has not shrunk for a while.
 await_backlog() {
     least=
-    while waiting=$(sdiag 2>/dev/null | sed -n 's/^DBD Agent queue size: //p') && [ "${waiting:-0}" -gt 10 ]; do
+    while waiting=$(sdiag 2>/dev/null | sed -n 's/^DBD Agent queue size: //p') && [ "${waiting:-0}" -gt 1000 ]; do
         if [ "$waiting" -lt "${least:-$((waiting + 1))}" ]; then least=$waiting since=$(date +%s); fi
         if is_late; then
             echo "slurmctld has $waiting records that it does not send to slurmdbd" >&2
@@ -133,7 +133,8 @@ await_backlog() {
 # It stays down through a reboot, since it must not start beside the backup that is in control.
 hand_over() {
     systemctl disable --quiet "$unit" && scontrol takeover && control stop || return
-    until answers; do
+    # A command that comes too early sleeps for half of SlurmctldTimeout.
+    until timeout 2 scontrol show partition >/dev/null 2>&1; do
         ! is_late || { echo "no backup has taken over" >&2 && exit 1; }
         sleep 0.2
     done

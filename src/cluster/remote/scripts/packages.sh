@@ -10,6 +10,8 @@
 #   unstage    removes every stage, and what holds srun
 action=$1 version=$2 stage=$3
 shift 3
+# From the moment that the new files are in place until their packages are installed.
+unfinished=/var/cache/slurmforge/staged/unfinished
 set -e
 umask 022
 cd /
@@ -38,14 +40,21 @@ case $action in
         stage
         install_needs
         install_slurm
+        rm -f "$unfinished"
         ;;
     hold-srun)
         mkdir -p "${stage%/*}"
         hold_srun
         ;;
     unstage)
+        [ ! -e "$unfinished" ] || fail "its switch to another Slurm has not finished: run the upgrade again"
+        staged=${stage%/*}
+        for stage in "$staged"/*; do
+            [ -e "$stage/placed" ] || put_back
+            tidy_up
+        done
         remove_gates
-        rm -rf "${stage%/*}" "${stage%/*}"-on-trial-*
+        rm -rf "$staged" "$staged"-on-trial-*
         ;;
     *) echo "unknown action: $action" >&2 && exit 2 ;;
 esac

@@ -5,10 +5,13 @@ new=.slurmforge-new old=.slurmforge-old
 
 # Argument: a path that is about to change.
 keep() {
-    if [ ! -d "${1%/*}/$old" ]; then
-        mkdir -p "${1%/*}/$new" "${1%/*}/$old"
+    case " ${folders-} " in *" ${1%/*} "*) ;; *)
+        folders="${folders-} ${1%/*}"
         echo "${1%/*}" >>"$stage/folders"
-    fi
+        rm -rf "${1%/*}/$new" "${1%/*}/$old"
+        mkdir -p "${1%/*}/$new" "${1%/*}/$old"
+        ;;
+    esac
     if [ -e "$1" ] || [ -L "$1" ]; then ln -fP "$1" "${1%/*}/$old"; else echo "$1" >>"$stage/added"; fi
 }
 

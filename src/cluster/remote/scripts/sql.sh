@@ -18,8 +18,9 @@ moves() {
 # Gives a database the tables of the trial, in one statement.
 # Arguments: the database, and a new one for its own tables.
 swap() {
-    replaced=$(moves "$1" "$2")
+    replaced=$(moves "$1" "$2") incoming=$(moves $trial "$1")
+    [ -n "$incoming" ] || { echo "$trial has no tables" >&2 && return 1; }
     sql -e "CREATE DATABASE IF NOT EXISTS \`$1\`"
     if [ -n "$replaced" ]; then sql -e "CREATE DATABASE $2"; fi
-    echo "RENAME TABLE $({ echo "$replaced" && moves $trial "$1"; } | grep . | paste -s -d ,)" | sql
+    echo "RENAME TABLE $(printf '%s\n' "$replaced" "$incoming" | grep . | paste -s -d ,)" | sql
 }

@@ -138,14 +138,19 @@ try_job() {
     case $said in *"Unable to allocate resources"*) ;; *) fail "a job fails on the new Slurm: $said" ;; esac
 }
 
+# Whether a new controller has saved the state, which the old one cannot read then.
+has_new_state() {
+    [ -n "$state" ] && [ -e "$stage/placed" ] && [ "$(main_pid slurmctld)" != "$(cat "$stage/slurmctld.pid" 2>/dev/null)" ] &&
+        ! as_slurm test "$state/job_state" -ef "$state/$before/job_state"
+}
+
 go_back() {
-    # The new controller has saved a state that the old one cannot read.
-    if [ -n "${has_new_state-}" ]; then
-        systemctl restart slurmd
+    if has_new_state || [ -n "${has_new_controller-}" ]; then
+        [ -z "$state" ] || save_state
         return
     fi
     put_back
-    rm -f "$stage/placed"
+    rm -f "$stage/placed" "$unfinished"
     exec 5>&- 6>&- 7>&-
     for daemon in $daemons; do
         if [ "$(main_pid "$daemon")" != "$(cat "$stage/$daemon.pid" 2>/dev/null || main_pid "$daemon")" ]; then
@@ -195,6 +200,7 @@ change_files() {
         if systemctl is-active --quiet $daemon; then daemons="$daemons $daemon"; fi
     done
     trap go_back EXIT
+    trap 'exit 1' TERM
     offer_staged_files
     offer_pyxis
     gated=$(commands)
@@ -206,7 +212,7 @@ change_files() {
     hold_commands
     halt_daemons
     [ -z "$state" ] || link_state
-    : >"$stage/placed"
+    : >"$stage/placed" >"$unfinished"
     note_survivors
     place
     exec 5>&- 6>&- 7>&-
@@ -217,10 +223,22 @@ change_files() {
         case "$daemons " in *" $daemon "*) ;; *) continue ;; esac
         await_successor $daemon || fail "the new $daemon did not start
 $(journalctl --quiet --output=cat --unit=$daemon --since="@$began" | grep -E 'fatal:|error:' | tail -n 4)"
-        [ $daemon != slurmctld ] || has_new_state=yes
+        [ $daemon != slurmctld ] || has_new_controller=yes
     done
     [ $# = 0 ] || try_job "$@"
     trap - EXIT
+}
+
+# For a switch that was cut short between its files and its daemons.
+restart_old_daemons() {
+    for daemon in slurmctld slurmd; do
+        pid=$(main_pid $daemon)
+        if [ "$pid" = 0 ] || cmp -s "/proc/$pid/exe" /usr/sbin/$daemon; then continue; fi
+        systemctl stop $daemon
+        [ $daemon != slurmctld ] || [ -z "$state" ] || link_state
+        # It may lack a plugin that the roles are yet to build.
+        systemctl start $daemon || true
+    done
 }
 
 # The new slurmdbd has run from the stage so far.
@@ -239,10 +257,11 @@ switch() {
     from=$1 hands_over=$2 loads_late=$3 changes_release=$4 holds_srun=$5 slurm_user=$6 backups=$7 state=$8
     shift 8
     began=$(date +%s) exact=$(sed 's/^.*://; s/-.*//' "$stage/version")
-    install_needs
     if [ -e "$stage/placed" ]; then
         [ ! -e "$stage/folders" ] || place
+        restart_old_daemons
     else
+        install_needs
         change_files "$@"
     fi
     [ -z "$state" ] || save_state
@@ -252,4 +271,5 @@ switch() {
     give_names_back_later
     tidy_up
     restart_slurmdbd
+    rm -f "$unfinished"
 }

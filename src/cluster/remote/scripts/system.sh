@@ -4,7 +4,7 @@
 #   update    updates the operating system, without Slurm and NVIDIA's software. It fails if the kernel
 #             that would boot next lacks the driver's module.
 #   announce  tells the users the text, and gives them so many seconds to log out
-#   await-sessions  returns once no srun or salloc runs here
+#   await-sessions  fails unless, within two minutes, no srun or salloc runs here
 action=$1
 set -e
 
@@ -22,14 +22,14 @@ with_apt() {
     # It brings a new kernel, and removes nothing.
     set -- "$@" --with-new-pkgs -o Dpkg::Options::=--force-confdef -o Dpkg::Options::=--force-confold upgrade
     apt-get --download-only "$@"
-    pause_slurmdbd
+    if apt-get --simulate "$@" | grep -Eq '^Inst (mariadb|mysql)'; then pause_slurmdbd; fi
     apt-get "$@"
 }
 
 with_dnf() {
     set -- -qy --refresh --nobest "--exclude=$(rpm -qa --qf '%{NAME}\n' | grep -E "$held" | paste -s -d ,)" upgrade
     dnf --downloadonly "$@"
-    pause_slurmdbd
+    dnf -q check-update 'mariadb*' 'mysql*' >/dev/null || pause_slurmdbd
     dnf "$@"
 }
 
@@ -70,6 +70,13 @@ case $action in
         deadline=$(($(date +%s) + $3))
         while who | grep -Eq ' (pts/|tty)[0-9]' && [ "$(date +%s)" -lt $deadline ]; do sleep 2; done
         ;;
-    await-sessions) while pgrep -x 'srun|salloc' >/dev/null; do sleep 2; done ;;
+    await-sessions)
+        for _ in $(seq 60); do
+            pgrep -x 'srun|salloc' >/dev/null || exit 0
+            sleep 2
+        done
+        echo "not rebooted, since that would end the job of an srun or salloc that has started here" >&2
+        exit 1
+        ;;
     *) echo "unknown action: $action" >&2 && exit 2 ;;
 esac

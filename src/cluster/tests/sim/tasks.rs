@@ -28,7 +28,10 @@ impl Run<'_> {
                 );
                 fleet.host(host).builds.insert(build.to_string());
             }
-            Task::RebuildForSlurm | Task::AwaitPackages | Task::Announce(_) => {}
+            Task::RebuildForSlurm
+            | Task::CompareDatabase(_)
+            | Task::AwaitPackages
+            | Task::Announce(_) => {}
             Task::StageSlurm(_) => drop(fleet.host(host).state.traces.insert(paths::STAGED)),
             Task::HoldSrun(_) => {
                 fleet.host(host).holds_srun = true;
