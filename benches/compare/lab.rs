@@ -16,7 +16,7 @@ use crate::verdict::Sheet;
 use crate::verdict::Targets::{AtLeast, AtMost};
 use crate::{Settings, delay, floor};
 
-const VARIABLES: &str = "inventory/group_vars/all.yml";
+pub const VARIABLES: &str = "inventory/group_vars/all.yml";
 
 /// The limit of the partition `processing`.
 const LIMIT: &str = "MaxTime: 24:00:00";
@@ -52,12 +52,13 @@ struct Change {
 }
 
 impl<'a> Lab<'a> {
-    pub fn blank(settings: &'a Settings) -> Result<Self> {
+    /// `flags` are those of `testbed up`.
+    pub fn blank(settings: &'a Settings, flags: &'static [&'static str]) -> Result<Self> {
         let project = Project::new(settings, "lab")?;
         project.copy("inventory/lab", "inventory")?;
         // What --testbed chooses, since the containers share one machine's memory.
         project.write("inventory/group_vars/slurm_dbd.yml", "slurm_db_buffer_pool_mb: 128\n")?;
-        Ok(Self { testbed: Testbed::up(project, &[])? })
+        Ok(Self { testbed: Testbed::up(project, flags)? })
     }
 
     /// With `--testbed`, as an apply would otherwise wait for time servers that are out of reach.

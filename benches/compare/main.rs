@@ -12,6 +12,7 @@ mod project;
 mod scale;
 mod site;
 mod testbed;
+mod upgrade;
 mod verdict;
 
 use std::num::NonZeroUsize;
@@ -84,6 +85,8 @@ enum Row {
     Delay,
     /// The rehearsal of a change to the lab, with 10,000 jobs in its queue
     Rehearsal,
+    /// The lab, to the newer Slurm under a stream of steps and submissions
+    Upgrade,
     /// `plan` for a large fleet, through a jump host
     Fleet,
     /// `validate` for 10,000 hosts
@@ -117,6 +120,9 @@ fn main() -> ExitCode {
         let measured = on_the_lab(&settings, mitogen_limit, &mut sheet);
         sheet.keep(measured);
     }
+    if settings.wants(&[Row::Upgrade]) {
+        sheet.row("upgrade: the lab, under its jobs", |sheet| upgrade::measure(&settings, sheet));
+    }
     sheet.conclude()
 }
 
@@ -133,7 +139,7 @@ fn on_the_site(settings: &Settings, sheet: &mut Sheet) -> Result<Option<f64>> {
 }
 
 fn on_the_lab(settings: &Settings, mitogen_limit: Option<f64>, sheet: &mut Sheet) -> Result<()> {
-    let lab = Lab::blank(settings)?;
+    let lab = Lab::blank(settings, &[])?;
     if settings.wants(&[Row::Blank]) {
         sheet.row("blank: the lab, to its first job", |sheet| lab.first_job(sheet));
     }

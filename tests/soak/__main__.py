@@ -16,7 +16,7 @@ from .history import History
 from .inventory import PRIMARY, STANDBY
 from .judge import Violation
 from .sabotage import prove_judge
-from .scenario import DEFAULT_RELEASE, Scenario
+from .scenario import BOTH_RELEASES, DEFAULT_RELEASE, Scenario
 from .schedule import Kinds, changes
 from .testbed import Failed, private_testbed
 
@@ -38,7 +38,7 @@ def parse_options() -> tuple[argparse.Namespace, Kinds]:
     add = parser.add_argument
     add("seed", type=int, help="the same seed and kinds give the same changes")
     add("--changes", type=int, default=100, metavar="N", help="default: %(default)s")
-    add("--slurm", choices=[DEFAULT_RELEASE, "newer"], default=DEFAULT_RELEASE)
+    add("--slurm", choices=[DEFAULT_RELEASE, "newer", BOTH_RELEASES], default=DEFAULT_RELEASE)
     add("--binary", type=Path, required=True, help="default: a release build of the checkout")
     for family, known in FAMILIES.items():
         hint = f"draw only these, of: {', '.join(known)}"
@@ -62,7 +62,10 @@ def parse_options() -> tuple[argparse.Namespace, Kinds]:
 def soak(scenario: Scenario, options: argparse.Namespace, kinds: Kinds) -> None:
     began = time.monotonic()
     for change in islice(changes(options.seed, kinds), options.changes):
-        scenario.play(change)
+        if options.slurm == BOTH_RELEASES and change.number == (options.changes + 1) // 2:
+            scenario.change_release(change)
+        else:
+            scenario.play(change)
     scenario.finish()
     pace = (time.monotonic() - began) / max(options.changes, 1)
     lines = [line.split()[0] for line in scenario.workload.journal().elements() if line]

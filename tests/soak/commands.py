@@ -36,6 +36,10 @@ ROTATE_KEY = Command("rotate-key")
 UPGRADE = Command(
     "upgrade --run roll.yml --max-unavailable 100%", applies=True, waits_for_jobs=True
 )
+PATCH = Command("upgrade --os --max-unavailable 100%", applies=True, waits_for_jobs=True)
+# Debian builds 26.05 without PMIx. A soak has one such change at most, so it is not drawn.
+NEW_RELEASE = Command("upgrade --without-plugin mpi_pmix", applies=True, waits_for_jobs=True)
+UPGRADES = (UPGRADE, PATCH, NEW_RELEASE)
 COMMANDS = {
     "apply": APPLY,
     "limit": LIMIT,
@@ -45,6 +49,7 @@ COMMANDS = {
     "rollback": ROLLBACK,
     "rotate-key": ROTATE_KEY,
     "upgrade": UPGRADE,
+    "patch": PATCH,
 }
 
 

@@ -11,15 +11,17 @@ from .admin import Admin
 from .commands import (
     APPLY,
     LIMIT,
+    NEW_RELEASE,
     PLAN,
     PRUNE,
     ROLLBACK,
     ROTATE_KEY,
-    UPGRADE,
+    UPGRADES,
     Command,
     Interruption,
     Outcome,
 )
+from .edits import EDITS
 from .faults import NO_FAULT, Aftermath, Fault
 from .history import History
 from .inventory import NODES, SPARE_NODE, Inventory
@@ -30,6 +32,8 @@ from .testbed import Testbed
 from .workload import FOREVER, Workload
 
 DEFAULT_RELEASE = "24.11"
+# The default release at first, and the newer one from halfway.
+BOTH_RELEASES = "both"
 
 
 class Scenario:
@@ -45,8 +49,8 @@ class Scenario:
         self.judge = Judge(self.slurm, self.workload, self.admin)
 
     def build(self, release: str) -> None:
-        if release == DEFAULT_RELEASE:
-            self.inventory.variables["slurm_version"] = release
+        if release in (DEFAULT_RELEASE, BOTH_RELEASES):
+            self.inventory.variables["slurm_version"] = DEFAULT_RELEASE
         self.inventory.write(self.testbed.inventory)
         self.testbed.up(*([] if release == DEFAULT_RELEASE else ["--newer-slurm"]))
         self.workload.install()
@@ -76,6 +80,16 @@ class Scenario:
             self.judge.insist_on(PROGRESS, effect or "true")
             self.inventory = edited
         self._restore(change, outcome, is_edit_kept=self.inventory == edited)
+
+    def change_release(self, change: Change) -> None:
+        """With the change's jobs and fault. If that stops the upgrade, the admin runs it again."""
+        offers = "apt-cache madison slurmctld | awk '{ print substr($3, 1, 5) }' | sort | tail -n 1"
+        self.inventory.variables["slurm_version"] = newer = self.testbed.sh(PRIMARY, offers)
+        for fault_name in dict.fromkeys([change.fault_name, None]):
+            self.play(
+                replace(change, edit=EDITS["nothing"], command=NEW_RELEASE, fault_name=fault_name)
+            )
+        self.judge.insist_on(PROGRESS, f'test "$(sinfo -h -o %v | cut -c 1-5)" = {newer}')
 
     def finish(self) -> None:
         """With nothing left to hold them back, all jobs must run."""
@@ -153,7 +167,7 @@ class Scenario:
 
     def _check_secrets(self, before: list[str], outcome: Outcome, declares_password: bool) -> None:
         (old_key, old_password), (key, password) = before, self.judge.secrets()
-        if declares_password and outcome.command in (APPLY, PRUNE, UPGRADE):
+        if declares_password and outcome.command in (APPLY, PRUNE, *UPGRADES):
             password = old_password
         if password != old_password or (key != old_key and outcome.command is not ROTATE_KEY):
             raise Violation(SECRETS, f"`{outcome.command}` changed one")
@@ -171,7 +185,7 @@ class Scenario:
             self.testbed.sh(SPARE_NODE, "systemctl stop slurmd")
             self._attempt(change, LIMIT, self.inventory)
         is_unfinished = command is ROTATE_KEY and outcome.code != 0
-        is_unfinished |= command is UPGRADE and not is_done
+        is_unfinished |= command in UPGRADES and not is_done
         for again in [command, APPLY] if is_unfinished and not is_untouched else [APPLY]:
             mending = self._attempt(change, again, self.inventory, Aftermath(change.fault))
             _require_success(mending, "with the last good inventory and no fault")

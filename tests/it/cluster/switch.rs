@@ -101,7 +101,10 @@ fn switches_through_kills(lab: &Lab, newer: &str) {
     for host in HOSTS {
         let leftovers = "/usr/lib/slurmforge /var/cache/slurmforge/staged* /usr/*bin/.slurmforge*";
         assert_eq!(
-            lab.sh(host, &format!("ls -d {leftovers} 2>/dev/null; dpkg-divert --list '*srun'")),
+            lab.sh(
+                host,
+                &format!("ls -d {leftovers} 2>/dev/null || true; dpkg-divert --list '*srun'")
+            ),
             ""
         );
     }

@@ -241,7 +241,7 @@ pub fn system(action: SystemAction) -> Command {
 
 /// Returns once an earlier run's installation has ended.
 pub fn await_packages() -> Command {
-    detached("packages", "true", [])
+    await_unit("slurmforge-packages")
 }
 
 pub fn list_builds(with_needs: bool) -> Command {
@@ -259,10 +259,11 @@ pub fn builds(action: BuildsAction, build: &Build) -> Command {
 
 /// Returns once an earlier run's build has ended.
 pub fn await_compiler() -> Command {
-    Command::script(
-        "while systemctl is-active --quiet \"$1\"; do sleep 1; done",
-        ["slurmforge-build"],
-    )
+    await_unit("slurmforge-build")
+}
+
+fn await_unit(name: &str) -> Command {
+    Command::script("while systemctl is-active --quiet \"$1\"; do sleep 1; done", [name])
 }
 
 /// `fabric` are Fabric Manager's packages, if the node needs it.
