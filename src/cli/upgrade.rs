@@ -49,6 +49,7 @@ pub struct Args {
 
     /// Accept a new Slurm that lacks this plugin for `srun --mpi`
     #[arg(long = "without-plugin", value_name = "NAME", value_delimiter = ',')]
+    #[arg(value_parser = ["mpi_pmix", "mpi_pmi2"])]
     without_plugins: Vec<String>,
 
     /// Also update every host's operating system, without Slurm and the NVIDIA driver

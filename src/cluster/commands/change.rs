@@ -88,7 +88,13 @@ impl Site {
             at: Timestamp::now(),
         };
         let roles = self.load_roles()?;
-        self.change("upgrade", Request::Upgrade(order), Some(roles), options.playbook.clone()).await
+        self.change(
+            "upgrade",
+            Request::Upgrade(order.into()),
+            Some(roles),
+            options.playbook.clone(),
+        )
+        .await
     }
 
     pub async fn abort_upgrade(&mut self) -> Result<Outcome> {

@@ -29,7 +29,7 @@ const RESTORE_ATTEMPTS: usize = 3;
 pub enum Request {
     Apply(ApplyOptions, Selection),
     Rollback,
-    Upgrade(Order),
+    Upgrade(Box<Order>),
     AbortUpgrade,
     RotateKey { behind: HashSet<HostName> },
     RestoreDb(RestoreOptions),
@@ -121,7 +121,7 @@ impl Driver {
             Request::Apply(options, selection) => {
                 (vec![Box::new(Apply::new(options, selection))], false)
             }
-            Request::Upgrade(order) => (upgrade::operations(order), true),
+            Request::Upgrade(order) => (upgrade::operations(*order), true),
             Request::AbortUpgrade => (vec![Box::new(Abort)], true),
             Request::RotateKey { behind } => {
                 (vec![Box::new(RotateKey::new(behind, MungeKey::random()))], true)

@@ -45,7 +45,7 @@ pub fn judge(
     let is_missed = |name: &&&str| {
         is_node
             && lost.contains(&*format!("{name}.so"))
-            && !dispensable.iter().any(|it| it.trim_end_matches(".so") == **name)
+            && !dispensable.iter().any(|it| it == **name)
     };
     let missed = OF_JOBS.iter().filter(is_missed).join(",");
     (!missed.is_empty()).then(|| {

@@ -87,12 +87,13 @@ convert_copy() {
         if ! systemctl is-active --quiet slurmforge-trial; then
             { cat $work/log && journalctl --quiet --output=cat --unit=slurmforge-trial --lines=5; } |
                 grep -E 'fatal|error' | tail -n 5 >&2
+            rm "$stage/version"
             fail "the new slurmdbd cannot convert a copy of the database. The old one runs again."
         fi
         sleep 0.2
     done
     systemctl stop slurmforge-trial
-    [ "$(own_records $trial)" = "$(cat "$folder/own-records")" ] ||
+    [ "$(own_records "$trial")" = "$(cat "$folder/own-records")" ] ||
         fail "the converted copy has other jobs or steps than the database. The old slurmdbd runs again."
 }
 
@@ -119,7 +120,7 @@ switch_to_copy() {
 # Only the queue of a controller that is still old can go with the old database.
 take_back() {
     check
-    load $trial
+    load "$trial"
     systemctl stop slurmdbd
     trap end_pause EXIT
     compare

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2034
 # The accounting database through an upgrade.
 # Arguments: the action, the database, the backups' folder, the cluster's name, Slurm's user, and the
 # folder of the staged Slurm.

@@ -20,15 +20,15 @@ load() {
         fail "the dump is cut short. Remove it from that host, and the next newest is taken."
     sql -e "DROP DATABASE IF EXISTS $trial; CREATE DATABASE $trial"
     # The dump names its own database.
-    gzip -dc "$dump" | sed -e '/^CREATE DATABASE /d' -e '/^USE /d' | sql $trial
-    tables $trial | grep -qxF "${cluster}_job_table" || fail "the dump is not of the cluster $cluster"
+    gzip -dc "$dump" | sed -e '/^CREATE DATABASE /d' -e '/^USE /d' | sql "$trial"
+    tables "$trial" | grep -qxF "${cluster}_job_table" || fail "the dump is not of the cluster $cluster"
 }
 
 keeps_every_job() {
     lost=0
     for table in $(tables "$database" | grep '_job_table$'); do
         known="SELECT 1 FROM $trial.\`$table\` old WHERE old.id_job = new.id_job AND old.time_submit = new.time_submit"
-        tables $trial | grep -qxF "$table" || known='SELECT 1 FROM DUAL WHERE 0'
+        tables "$trial" | grep -qxF "$table" || known='SELECT 1 FROM DUAL WHERE 0'
         lost=$((lost + $(sql "$database" -e "SELECT COUNT(*) FROM \`$table\` new WHERE NOT EXISTS ($known)")))
     done
     [ $lost = 0 ] || fail "the database has records of $lost jobs that the dump lacks. With --force, they are set aside.$(stranded)"

@@ -58,7 +58,7 @@ for ((waited = 0; ; waited++)); do
     behind=$(/usr/bin/scontrol --oneliner show node ${nodes:+"$nodes"} 2>/dev/null </dev/null |
         /usr/bin/grep -v " Version=$release" | /usr/bin/grep -Ev " State=[^ ]*($out_of_play)" | /usr/bin/grep -c '^NodeName=')
     # An srun outside a job may well get new nodes only.
-    if ((behind == 0)) || [[ -z ${SLURM_JOB_ID-} && $waited -ge 300 ]]; then exec -a srun "$real" "$@"; fi
+    if ((behind == 0)) || [[ -z ${SLURM_JOB_ID-} && $SECONDS -ge 300 ]]; then exec -a srun "$real" "$@"; fi
     if ((waited == 60)); then echo "srun: waiting for $behind nodes to get Slurm $release" >&2; fi
     /bin/sleep $((1 + waited / 30))
 done

@@ -1,4 +1,4 @@
-# shellcheck shell=sh
+# shellcheck shell=sh disable=SC2034
 # Moves all of a host's Slurm packages to one version, up or down.
 # Arguments: the action, a release or an exact version, the folder to stage it in, then the action's own.
 #   check      stages it, in a temporary folder unless one is named. Prints its exact "version", the
@@ -30,7 +30,11 @@ case $action in
         if [ -e /sys/fs/cgroup/cgroup.controllers ]; then echo "cgroup v2"; else echo "cgroup v1"; fi
         lost_plugins | sed 's/^/lost /'
         ;;
-    stage) stage ;;
+    stage)
+        # The repositories may have a better build by now.
+        if [ -n "$(find "$stage/version" -mmin +10 2>/dev/null)" ]; then outdate_stage; fi
+        stage
+        ;;
     switch)
         stage
         switch "$@"

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2115
 # Goes before switch.sh. Puts the staged files in place within milliseconds, where a package manager
 # takes seconds. Each folder gets one of the new files beside it, and one of links to the old.
 new=.slurmforge-new old=.slurmforge-old

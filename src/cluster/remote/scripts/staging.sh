@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2013,SC2016
 # Goes before packages.sh. Downloads a version of Slurm into the folder $stage, and installs from there.
 #   slurm/, needs/  Slurm's packages, and the others that they bring
 #   root/           all of them, unpacked
@@ -97,6 +97,8 @@ describe_mounts() {
 
 stage() {
     [ ! -e "$stage/version" ] || return 0
+    put_back
+    tidy_up
     rm -rf "${stage:?}"/*
     mkdir -p "$stage/slurm" "$stage/needs" "$stage/root"
     : >"$stage/listed"
@@ -107,6 +109,10 @@ stage() {
     find "$stage/root" -name 'lib*.so.*' -printf '%h\n' | sort -u | paste -s -d : >"$stage/libraries"
     sync -f "$stage"
     echo "$exact" >"$stage/version"
+}
+
+outdate_stage() {
+    [ -e "$stage/placed" ] || [ -e "$dbd_on_stage" ] || rm -f "$stage/version"
 }
 
 lost_plugins() {

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2154,SC2034,SC2013
 # Goes before packages.sh. Moves a host to the staged Slurm under its jobs.
 #
 # From 23.11, a daemon that gets SIGHUP starts the program at its own path, and hands that its listening
@@ -120,7 +120,7 @@ offer_pyxis() {
 offer_srun_gate() {
     [ "$holds_srun" = yes ] && may_hold_srun || return 0
     add_srun_keeper
-    offer "$stage/root/usr/bin/srun" $real_srun
+    offer "$stage/root/usr/bin/srun" "$real_srun"
     echo "#!$keepers/await-nodes" >"/usr/bin/$new/srun"
 }
 
@@ -132,8 +132,8 @@ has_registered() {
 try_job() {
     within 200 has_registered "$1" || fail "the new slurmd has not registered with the controller"
     srun=srun
-    [ ! -e $real_srun ] || srun=$real_srun
-    said=$(timeout 120 $srun --job-name=slurmforge-check --nodelist="$1" --partition="$2" --mem=64 --time=1 \
+    [ ! -e "$real_srun" ] || srun=$real_srun
+    said=$(timeout 120 "$srun" --job-name=slurmforge-check --nodelist="$1" --partition="$2" --mem=64 --time=1 \
         --immediate=2 --chdir=/ true 2>&1) && return
     case $said in *"Unable to allocate resources"*) ;; *) fail "a job fails on the new Slurm: $said" ;; esac
 }
@@ -160,6 +160,7 @@ go_back() {
     [ -z "$state" ] || as_slurm rm -rf "${state:?}/$before"
     sleep 1
     tidy_up
+    outdate_stage
     echo "The host is on its old Slurm again." >&2
 }
 
@@ -212,7 +213,8 @@ change_files() {
     hold_commands
     halt_daemons
     [ -z "$state" ] || link_state
-    : >"$stage/placed" >"$unfinished"
+    : >"$unfinished"
+    : >"$stage/placed"
     note_survivors
     place
     exec 5>&- 6>&- 7>&-
@@ -265,7 +267,7 @@ switch() {
         change_files "$@"
     fi
     [ -z "$state" ] || save_state
-    if [ -e $real_srun ]; then divert_srun; fi
+    if [ -e "$real_srun" ]; then divert_srun; fi
     # shellcheck disable=SC2046 # one word for each option
     install_slurm $(sparing_hidden_names)
     give_names_back_later

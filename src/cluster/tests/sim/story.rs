@@ -139,7 +139,7 @@ impl Story {
             }
             Command::Rollback => Request::Rollback,
             Command::Upgrade | Command::DrainingUpgrade | Command::Patch => {
-                Request::Upgrade(Order {
+                Request::Upgrade(Box::new(Order {
                     budget: Budget::Nodes(1),
                     max_failures: 1,
                     staging: Default::default(),
@@ -152,7 +152,7 @@ impl Story {
                     is_forced: false,
                     by: "admin".into(),
                     at: Default::default(),
-                })
+                }))
             }
             Command::Abort => Request::AbortUpgrade,
             Command::RotateKey(behind) => {

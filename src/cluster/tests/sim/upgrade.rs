@@ -36,7 +36,7 @@ impl Fleet {
             }
         }
         let runs = |name| self.machines.get(name).is_some_and(|it| it.state.runs(Slurmctld));
-        assert!(!switch.saves_state || !(runs("ctl1") && runs("ctl2")), "an old standby runs");
+        assert!(!(switch.saves_state && runs("ctl1") && runs("ctl2")), "an old standby runs");
         self.settle();
         if self.active == Some(host) {
             self.read_partitions(false);
