@@ -62,7 +62,7 @@ pub fn of_answers(answers: &[Answer]) -> Result<HashMap<NodeName, String>> {
                 let plugins = plugins.lines().join(" and ");
                 found.insert(
                     host.node_name(),
-                    format!("the SPANK plugin {plugins} must be rebuilt"),
+                    format!("the SPANK plugin {plugins} may have to be rebuilt"),
                 );
             }
             (_, Err(error)) => drop(found.insert(host.node_name(), error.message.clone())),

@@ -42,6 +42,9 @@ struct Roll {
 
 enum Phase {
     Steer,
+    /// Writes the partitions' states into slurm.conf, since one of these nodes is a controller that
+    /// may reboot.
+    KeepStates(Vec<NodeName>),
     /// Makes the changes that the journal now allows for these nodes, and begins their updates.
     Configure(Vec<NodeName>),
     Finish,
@@ -91,9 +94,9 @@ impl Operation for RollNodes {
     }
 
     fn intent(&self, _: &Cluster, _: &Observation) -> Result<Option<Intent>> {
-        Ok(Some(Intent::of(match self.needs_only_queue() {
-            true => Target::Running(Overlay::AsItIs),
-            false => Target::Inventory { removable: Departed::default() },
+        Ok(Some(Intent::of(match self.roll.as_ref().map(|roll| &roll.phase) {
+            Some(Phase::Steer | Phase::KeepStates(_)) => Target::Running(Overlay::AsItIs),
+            _ => Target::Inventory { removable: Departed::default() },
         })))
     }
 
@@ -113,13 +116,16 @@ impl Operation for RollNodes {
         let (seen, queue) =
             (checked.seen, checked.seen.queue.as_ref().context("no controller answers")?);
         Ok(Next::Steps(match std::mem::replace(&mut roll.phase, Phase::Steer) {
+            Phase::KeepStates(nodes) => {
+                [converge::steps(checked), roll.begin_updates(nodes)].concat()
+            }
             Phase::Configure(nodes) => {
                 [roll.configure(checked)?, vec![roll.updates(&nodes)]].concat()
             }
             Phase::Finish => return roll.finish(checked),
             Phase::Steer => match roll.due(seen, queue) {
                 Due::Conclude(node) => roll.conclude(seen, &node),
-                Due::Move(moves) => roll.make(seen, moves),
+                Due::Move(moves) => roll.make(checked, moves),
                 Due::Wait => Vec::new(),
                 Due::Finish => {
                     roll.phase = Phase::Finish;
@@ -157,7 +163,7 @@ impl Roll {
 
     fn make(
         &mut self,
-        seen: &Observation,
+        Proposal { cluster, seen, .. }: &Proposal,
         Moves { entries, drain, fill, start, forget, .. }: Moves,
     ) -> Vec<Step> {
         let reserved = std::mem::take(&mut self.reserved);
@@ -182,11 +188,20 @@ impl Roll {
             Step::Reserve(empty.clone()),
         ];
         self.reserved = empty;
-        match configured.is_empty() {
-            true => steps.push(self.updates(&ready)),
-            false => self.phase = Phase::Configure(ready),
+        match cluster.controllers().any(|it| ready.contains(&it.name)) {
+            true => self.phase = Phase::KeepStates(ready),
+            false => steps.extend(self.begin_updates(ready)),
         }
         steps
+    }
+
+    /// Now, or after a round that changes their files.
+    fn begin_updates(&mut self, nodes: Vec<NodeName>) -> Vec<Step> {
+        if nodes.iter().any(|name| self.scope.needs[name].need.config) {
+            self.phase = Phase::Configure(nodes);
+            return Vec::new();
+        }
+        vec![self.updates(&nodes)]
     }
 
     fn updates(&self, nodes: &[NodeName]) -> Step {

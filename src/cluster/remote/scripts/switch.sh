@@ -158,6 +158,7 @@ go_back() {
         fi
     done
     [ -z "$state" ] || as_slurm rm -rf "${state:?}/$before"
+    let_jobs_on
     sleep 1
     tidy_up
     outdate_stage
@@ -169,6 +170,18 @@ note_survivors() {
     case $daemons in *slurmd*) ;; *) return 0 ;; esac
     [ "$changes_release" = no ] ||
         pgrep -a slurmstepd | sed -n 's/.*\[\([0-9]*\)[.].*/\1/p' >/run/slurmforge-survivors
+}
+
+# slurmd stands still before slurmctld does. A controller that left a launch unanswered there would
+# have the job requeued and held.
+keep_jobs_off() {
+    [ "$daemons" = " slurmd slurmctld" ] || return 0
+    scontrol create reservation ReservationName=slurmforge-switch "Nodes=$(scontrol show aliases | tr " " ,)" Users=root \
+        StartTime=now Duration=10 Flags=MAINT,IGNORE_JOBS >/dev/null || true
+}
+
+let_jobs_on() {
+    [ "$daemons" != " slurmd slurmctld" ] || timeout 30 scontrol delete ReservationName=slurmforge-switch || true
 }
 
 halt_daemons() {
@@ -210,6 +223,7 @@ change_files() {
     [ -z "$backups" ] || save_files
     sync -f /usr
 
+    keep_jobs_off
     hold_commands
     halt_daemons
     [ -z "$state" ] || link_state
@@ -227,6 +241,7 @@ change_files() {
 $(journalctl --quiet --output=cat --unit=$daemon --since="@$began" | grep -E 'fatal:|error:' | tail -n 4)"
         [ $daemon != slurmctld ] || has_new_controller=yes
     done
+    let_jobs_on
     [ $# = 0 ] || try_job "$@"
     trap - EXIT
 }
