@@ -48,6 +48,12 @@ pub fn of_host(proposal: &Proposal, member: &Member, host: &HostState) -> Option
 
 const STEP_MANAGERS: &str = "a job's old slurmstepd would manage the steps of a new srun";
 
+/// From the answer to [`Question::OwnPlugins`].
+pub fn of_plugins(answer: &str) -> Option<String> {
+    let plugins = answer.lines().join(" and ");
+    (!plugins.is_empty()).then(|| format!("the SPANK plugin {plugins} may have to be rebuilt"))
+}
+
 /// Fails if the controller has not said which jobs manage their own steps.
 pub fn of_answers(answers: &[Answer]) -> Result<HashMap<NodeName, String>> {
     let mut found = HashMap::new();
@@ -57,14 +63,7 @@ pub fn of_answers(answers: &[Answer]) -> Result<HashMap<NodeName, String>> {
                 let nodes = hostlist::expand(&lists?.lines().join(","))?;
                 found.extend(nodes.into_iter().map(|node| (node.into(), STEP_MANAGERS.into())));
             }
-            (_, Ok(plugins)) if plugins.trim().is_empty() => {}
-            (_, Ok(plugins)) => {
-                let plugins = plugins.lines().join(" and ");
-                found.insert(
-                    host.node_name(),
-                    format!("the SPANK plugin {plugins} may have to be rebuilt"),
-                );
-            }
+            (_, Ok(plugins)) => found.extend(of_plugins(&plugins).map(|it| (host.node_name(), it))),
             (_, Err(error)) => drop(found.insert(host.node_name(), error.message.clone())),
         }
     }

@@ -14,7 +14,7 @@ use crate::cluster::goal::{driver, due, lint};
 use crate::cluster::model::{Cluster, Member};
 use crate::cluster::plan::builds::installs_builds;
 use crate::cluster::plan::{Next, Operation, Step};
-use crate::cluster::state::{Answer, Observation, Question};
+use crate::cluster::state::{Answer, HostState, Observation, Question};
 use crate::diagnostic::{Diagnostic, Diagnostics, Kind};
 use crate::slurm::{self, Release, hostlist, plugin_files};
 
@@ -93,6 +93,8 @@ fn about_slurm<'a>(proposal: &Proposal<'a>, order: &Order) -> Result<Questions<'
     if let Some((from, to)) = goal.deferred_version {
         found.extend(check_control_plane(proposal, order, from, to));
         questions.extend(cluster.dbd().map(|dbd| (dbd, Question::RoomForDump)));
+        let hopping = busy_control_plane(proposal).filter(|_| from.release != to.release);
+        questions.extend(hopping.map(|(member, _)| (member, Question::OwnPlugins)));
         questions.extend(cluster.controllers().map(|it| (it, Question::RoomForState)));
         questions.extend(cluster.control_plane().map(|it| (it, Question::Packages(from))));
     }
@@ -161,6 +163,9 @@ fn judge(
                 &order.dispensable_plugins,
             )
         }
+        (Question::OwnPlugins, Ok(plugins)) => {
+            Some(must_be_empty(&obstacles::of_plugins(&plugins)?))
+        }
         (Question::Driver(_), Ok(output)) => (output.trim() == "unlisted").then(|| {
             Diagnostic::warning("the driver's packages cannot be checked without their repository")
                 .with_hint("`slurmforge apply` adds it, and so does the upgrade before it checks")
@@ -193,7 +198,11 @@ fn check_control_plane(
             .with_hint("start it with `slurmforge apply`")
     }));
     found.extend(laggards(proposal, to));
-    found.extend(busy_control_plane(proposal, order));
+    found.extend(fold(busy_control_plane(proposal).filter_map(|(member, host)| {
+        let asked = order.drains.then(|| "--drain asks for empty nodes".into());
+        let reason = asked.or_else(|| obstacles::of_host(proposal, member, host))?;
+        Some((member, must_be_empty(&reason)))
+    })));
     let findings = slurm::findings_of_upgrade(&goal.config.files, goal.release(), to.release);
     found.extend(lint::placed(cluster, findings, to.release));
     let storage = goal.config.files.slurmdbd.as_ref().and_then(|it| it.get("StorageHost"));
@@ -205,22 +214,19 @@ fn check_control_plane(
     found
 }
 
-/// A host's packages move together, so such a node cannot wait for the rollout.
-fn busy_control_plane(proposal: &Proposal, order: &Order) -> Diagnostics {
+/// A host's packages move together, so these nodes cannot wait for the rollout.
+fn busy_control_plane<'a>(
+    proposal: &Proposal<'a>,
+) -> impl Iterator<Item = (&'a Member, &'a HostState)> + use<'a> {
     let Proposal { cluster, seen, .. } = *proposal;
     let jobs = || seen.queue.iter().flat_map(|queue| &queue.jobs);
-    let busy = seen.reached(cluster.control_plane());
-    fold(busy.filter(|(it, _)| jobs().any(|job| job.is_on(&it.name))).filter_map(
-        |(member, host)| {
-            let asked = order.drains.then(|| "--drain asks for empty nodes".into());
-            let reason = asked.or_else(|| obstacles::of_host(proposal, member, host))?;
-            let message = format!("has jobs and must change with the controllers, but {reason}");
-            Some((
-                member,
-                Diagnostic::error(message).with_hint("drain it, and upgrade once it is empty"),
-            ))
-        },
-    ))
+    seen.reached(cluster.control_plane())
+        .filter(move |(it, _)| jobs().any(|job| job.is_on(&it.name)))
+}
+
+fn must_be_empty(reason: &str) -> Diagnostic {
+    Diagnostic::error(format!("has jobs and must change with the controllers, but {reason}"))
+        .with_hint("drain it, and upgrade once it is empty")
 }
 
 /// Why Slurm cannot go from one release to the other in one upgrade.
