@@ -36,6 +36,8 @@ pub const BUILDS: &str = "/var/lib/slurmforge-packages";
 pub const STAGED: &str = "/var/cache/slurmforge/staged";
 /// While a host has a new Slurm's files, and its switch has not ended.
 pub const UNFINISHED_SWITCH: &str = "/var/cache/slurmforge/staged/unfinished";
+/// While a script that a run has left to itself changes the host's packages.
+pub const PACKAGES_UNIT: &str = "/run/systemd/transient/slurmforge-packages.service";
 
 /// The regular dumps of the database, on its host and on the one that keeps copies.
 pub const DUMPS: &str = "/var/backups/slurm-accounting";
@@ -49,7 +51,7 @@ pub const LOGIN_RULES: &str = "/etc/ssh/slurmforge";
 pub const SSSD: &str = "/etc/sssd/sssd.conf";
 
 /// Each shows that an optional part has been set up on a host, or that an upgrade is at work there.
-pub const TRACES: &[&str] = &[LOGIN_RULES, SSSD, STAGED, UNFINISHED_SWITCH];
+pub const TRACES: &[&str] = &[LOGIN_RULES, SSSD, STAGED, UNFINISHED_SWITCH, PACKAGES_UNIT];
 
 pub const fn of(file: File) -> &'static str {
     file.path()

@@ -181,6 +181,7 @@ impl HostState {
     fn expect_task(&mut self, task: &Task) {
         match task {
             Task::StageSlurm(_) | Task::HoldSrun(_) => drop(self.traces.insert(paths::STAGED)),
+            Task::AwaitPackages => drop(self.traces.remove(paths::PACKAGES_UNIT)),
             Task::Unstage => drop(self.traces.remove(paths::STAGED)),
             Task::InstallSlurm(to) | Task::SwitchSlurm(Switch { to, .. }) => {
                 self.slurm_version = Some(*to);

@@ -200,6 +200,15 @@ impl HostState {
         self.traces.contains(paths::STAGED)
     }
 
+    pub fn is_changing_packages(&self) -> bool {
+        self.traces.contains(paths::PACKAGES_UNIT)
+    }
+
+    /// Whether its files may be another Slurm's than its packages say, now or at any moment.
+    pub fn is_in_flux(&self) -> bool {
+        self.is_changing_packages() || self.traces.contains(paths::UNFINISHED_SWITCH)
+    }
+
     /// Whether its Slurm is another than `version`, or is halfway between two.
     pub fn lacks(&self, version: Version) -> bool {
         self.slurm_version.is_some_and(|own| !version.admits(own))

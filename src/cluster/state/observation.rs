@@ -147,16 +147,15 @@ impl Observation {
         })
     }
 
-    /// Whether a rollout is in the middle of this host's update, so that nothing else may touch it.
+    /// Whether an upgrade is in the middle of this host's update, so that nothing else may touch it.
     pub fn is_held(&self, host: &HostName) -> bool {
         let name = &host.node_name();
         let has_failed =
             self.journal.entry(name).is_some_and(|it| matches!(it.stage, Stage::Failed(_)));
         let row = self.row(name);
         let is_taken_back = has_failed && row.is_some_and(|row| row.state.is_in_service());
-        self.journal.holds(name)
-            && !is_taken_back
-            && self.hosts.get(host).is_some_and(HostState::is_set_up)
+        let is_updated = self.journal.holds(name) && !is_taken_back;
+        self.hosts.get(host).is_some_and(|it| it.is_set_up() && (is_updated || it.is_in_flux()))
     }
 
     /// The nodes that a rollout has emptied, and keeps empty.

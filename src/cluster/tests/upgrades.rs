@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::operations::{after, assert_settled, busy, kills, releases};
 use super::sim::Change::*;
 use super::sim::*;
-use crate::cluster::basics::Daemon::{Slurmctld, Slurmdbd};
+use crate::cluster::basics::Daemon::{Slurmctld, Slurmd, Slurmdbd};
 use crate::cluster::basics::{HostName, Version, paths};
 use crate::cluster::state::journal::{ControlPlaneUpgrade, Journal, Phase};
 use crate::cluster::state::{HostFile, Stored};
@@ -77,6 +77,17 @@ fn a_second_hop_waits_for_the_jobs_of_the_first() {
     let first_change = story.kills(&Command::Upgrade).into_iter().find(|it| !it.changes.is_empty());
     assert!(!survivors.is_empty());
     assert_eq!(first_change.unwrap().fleet.job_ids(), later);
+}
+
+#[test]
+fn an_apply_leaves_a_node_alone_whose_switch_is_under_way() {
+    for trace in [paths::PACKAGES_UNIT, paths::UNFINISHED_SWITCH] {
+        let mut story = busy(Release::V24_11);
+        story.fleet.host("gpu1").state.traces.insert(trace);
+        story.fleet.host("gpu1").stop(Slurmd);
+        story.apply(&Apply::default()).unwrap();
+        assert!(!story.changes.iter().any(|it| it.starts_with("gpu1")), "{:?}", story.changes);
+    }
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! A new Slurm under jobs that keep starting steps, and a reboot of every host.
 
+use std::process::Stdio;
+
 use super::lab::{Lab, assert_has, assert_lacks};
 use super::upgrade::{UPGRADE, kill_at, version};
 use crate::support::Sandbox;
@@ -80,9 +82,15 @@ fn switches_through_kills(lab: &Lab, newer: &str) {
     start_streams(lab);
     // Its srun, of the old release, waits in the queue until its host has the new one.
     lab.slurm("systemd-run --quiet --unit=waiting srun -J waiting --hold -N2 --mem=10 true");
-    for text in ["restart slurmctld", "convert a copy", "stop slurmctld", "under their jobs"] {
+    for text in ["restart slurmctld", "convert a copy", "stop slurmctld", "The backups are"] {
         kill_at(lab, UPGRADE, text);
     }
+    // The next run begins while the nodes of a job are being switched.
+    let mut killed =
+        lab.command(UPGRADE).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    lab.wait_for("g2", "test -e /usr/bin/.slurmforge-old");
+    killed.kill().unwrap();
+    killed.wait().unwrap();
     assert_lacks(&lab.forge(UPGRADE).success(), "drain");
     lab.slurm("scontrol release $(squeue -h -n waiting -o %i)");
     lab.wait_for(

@@ -16,6 +16,7 @@ mod rollout;
 mod scope;
 mod second_hop;
 mod staging;
+mod strays;
 mod switch;
 mod tour;
 
@@ -33,6 +34,7 @@ pub use self::progress::Progress;
 use self::rollout::RollNodes;
 use self::second_hop::AwaitSurvivors;
 use self::staging::StageSlurm;
+use self::strays::AwaitStrays;
 use self::switch::SwitchNodes;
 use self::tour::TendHosts;
 use super::{Apply, Operation};
@@ -42,6 +44,7 @@ pub use crate::window::Budget;
 pub fn operations(order: Order) -> Vec<Box<dyn Operation>> {
     let order = Rc::new(order);
     vec![
+        Box::new(AwaitStrays),
         Box::new(UpgradeControlPlane::unfinished(Rc::clone(&order))),
         Box::new(Preflight::of_slurm(Rc::clone(&order))),
         Box::new(BuildSlurm::new(Rc::clone(&order))),

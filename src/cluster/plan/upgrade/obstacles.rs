@@ -34,7 +34,9 @@ pub fn of_host(proposal: &Proposal, member: &Member, host: &HostState) -> Option
         _ if host.slurm_version.is_some_and(|it| it.release < Release::V23_11) => {
             "before 23.11, slurmd cannot hand over to a new one".into()
         }
-        _ if seen.is_held(&member.host) => "an earlier update has not finished".into(),
+        _ if seen.is_held(&member.host) && !host.is_in_flux() => {
+            "an earlier update has not finished".into()
+        }
         _ if !answers => "slurmd does not answer".into(),
         _ if !changes_release(proposal, host) => return None,
         Some(key) => format!("a switch under jobs is not proven with {key}"),
