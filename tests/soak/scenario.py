@@ -24,7 +24,7 @@ from .commands import (
 from .edits import EDITS
 from .faults import NO_FAULT, Aftermath, Fault
 from .history import History
-from .inventory import NODES, SPARE_NODE, Inventory
+from .inventory import NODES, PRIMARY, SPARE_NODE, Inventory
 from .judge import PROGRESS, SECRETS, Judge, Violation
 from .schedule import Change
 from .slurm import Slurm
